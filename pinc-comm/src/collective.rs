@@ -1,0 +1,118 @@
+//! Collectives over pairwise exchange, each in O(log p) steps. The algorithms are those of
+//! Thakur, Rabenseifner and Gropp, "Optimization of Collective Communication Operations in
+//! MPICH" (2005). Peers here are positions among the call's members.
+
+use crate::{Buffer, Call, Combine, Comm, Expected, Message, Result};
+
+/// 1, 2, 4, ... below `limit`.
+fn doublings(limit: usize) -> impl DoubleEndedIterator<Item = usize> {
+    (0..limit.next_power_of_two().ilog2()).map(|step| 1 << step)
+}
+
+/// At most one send and one receive, of `(peer, bytes)` and `(peer, length)`.
+fn step<C: Comm + ?Sized>(
+    comm: &C,
+    call: &Call<'_>,
+    send: Option<(usize, &[u8])>,
+    receive: Option<(usize, usize)>,
+) -> Result<Buffer> {
+    let send = send.map(|(peer, data)| Message { peer: call.members[peer], data: data.into() });
+    let receive = receive.map(|(peer, len)| Expected { peer: call.members[peer], len });
+    Ok(comm.exchange(call, Vec::from_iter(send), receive.as_slice())?.pop().unwrap_or_default())
+}
+
+/// Binomial tree.
+pub(crate) fn broadcast<C: Comm + ?Sized>(
+    comm: &C,
+    call: &Call<'_>,
+    root: usize,
+    data: &mut [u8],
+) -> Result<()> {
+    let size = call.members.len();
+    let node = (call.position + size - root) % size;
+    let subtree = if node == 0 { size } else { 1 << node.trailing_zeros() };
+    if node != 0 {
+        let parent = (node - subtree + root) % size;
+        data.copy_from_slice(&step(comm, call, None, Some((parent, data.len())))?);
+    }
+    for child in doublings(subtree).rev().map(|distance| node + distance) {
+        if child < size {
+            step(comm, call, Some(((child + root) % size, data)), None)?;
+        }
+    }
+    Ok(())
+}
+
+/// Recursive doubling. Neighbours pair up first to leave a power of two, so operands stay in
+/// order and every member gets the same bits.
+pub(crate) fn allreduce<C: Comm + ?Sized>(
+    comm: &C,
+    call: &Call<'_>,
+    data: &mut [u8],
+    combine: Combine<'_>,
+) -> Result<()> {
+    let (me, size, len) = (call.position, call.members.len(), data.len());
+    let nodes = 1 << size.ilog2();
+    let pairs = size - nodes;
+    let paired = me < 2 * pairs;
+    if paired && me % 2 == 1 {
+        data.copy_from_slice(&step(comm, call, Some((me - 1, data)), Some((me - 1, len)))?);
+        return Ok(());
+    }
+    if paired {
+        combine(data, &step(comm, call, None, Some((me + 1, len)))?);
+    }
+    let node = if paired { me / 2 } else { me - pairs };
+    for other in doublings(nodes).map(|distance| node ^ distance) {
+        let peer = if other < pairs { 2 * other } else { other + pairs };
+        let mut theirs = step(comm, call, Some((peer, data)), Some((peer, len)))?;
+        if other > node {
+            combine(data, &theirs);
+        } else {
+            combine(&mut theirs, data);
+            data.copy_from_slice(&theirs);
+        }
+    }
+    if paired {
+        step(comm, call, Some((me + 1, data)), None)?;
+    }
+    Ok(())
+}
+
+/// Bruck's algorithm.
+pub(crate) fn allgather<C: Comm + ?Sized>(
+    comm: &C,
+    call: &Call<'_>,
+    own: &[u8],
+    all: &mut [u8],
+) -> Result<()> {
+    let (me, size, block) = (call.position, call.members.len(), own.len());
+    all[..block].copy_from_slice(own);
+    for held in doublings(size) {
+        let len = held.min(size - held) * block;
+        let (to, from) = ((me + size - held) % size, (me + held) % size);
+        let more = step(comm, call, Some((to, &all[..len])), Some((from, len)))?;
+        all[held * block..][..len].copy_from_slice(&more);
+    }
+    all.rotate_right(me * block);
+    Ok(())
+}
+
+/// Swaps one word with each member, by Bruck's algorithm: no rank talks to all the others.
+pub(crate) fn alltoall(comm: &dyn Comm, call: &Call<'_>, words: &mut [u64]) -> Result<()> {
+    let (me, size) = (call.position, call.members.len());
+    // From here on, the word at index i has i ranks to go.
+    words.rotate_left(me);
+    for distance in doublings(size) {
+        let moving = || (0..size).filter(move |index| index & distance != 0);
+        let out: Vec<u8> = moving().flat_map(|index| words[index].to_le_bytes()).collect();
+        let (to, from) = ((me + distance) % size, (me + size - distance) % size);
+        let arrived = step(comm, call, Some((to, &out)), Some((from, out.len())))?;
+        for (index, word) in moving().zip(arrived.as_chunks().0) {
+            words[index] = u64::from_le_bytes(*word);
+        }
+    }
+    words.reverse();
+    words.rotate_right((me + 1) % size);
+    Ok(())
+}

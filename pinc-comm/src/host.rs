@@ -1,0 +1,59 @@
+//! Which ranks share a host, and which share cores.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{fs, thread};
+
+use rustix::thread::sched_getaffinity;
+
+/// Fingerprints of where a rank runs: its host, its kernel, and the cores it may use there.
+pub(crate) type Place = [u64; 3];
+
+fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// Containers and network namespaces count as hosts of their own, but share their cores.
+pub(crate) fn here() -> Place {
+    let name = rustix::system::uname().nodename().to_owned();
+    let boot = fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| name.clone().into());
+    let network = fs::read_link("/proc/self/ns/net").ok();
+    let affinity = sched_getaffinity(None).ok();
+    [fingerprint((&boot, name, network)), fingerprint(&boot), fingerprint((&boot, affinity))]
+}
+
+/// All the cores of this host.
+pub(crate) fn online_cores() -> usize {
+    // SAFETY: `sysconf` takes no pointers and has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.try_into().unwrap_or(1)
+}
+
+/// The cores that this rank can keep busy without taking any from another rank.
+pub(crate) fn own_cores(own: Place, all: &[Place]) -> usize {
+    let usable = thread::available_parallelism().map_or(1, usize::from);
+    let allowed = sched_getaffinity(None).map_or(usable, |cores| cores.count() as usize);
+    // Fewer usable than allowed cores means a quota, which is shared however ranks are pinned.
+    let total = if usable < allowed { usable } else { online_cores() };
+    share(own, all, allowed, total)
+}
+
+fn share(own: Place, all: &[Place], allowed: usize, total: usize) -> usize {
+    let sharing = |field: usize| all.iter().filter(|place| place[field] == own[field]).count();
+    (total / sharing(1)).min(allowed / sharing(2)).max(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cores_are_divided_among_the_ranks_that_may_use_them() {
+        let (a, b, elsewhere) = ([1, 1, 10], [1, 1, 11], [2, 2, 20]);
+        assert_eq!(share(a, &[a, elsewhere], 16, 16), 16);
+        assert_eq!(share(a, &[a, a, a], 16, 16), 5);
+        assert_eq!(share(a, &[a, b], 8, 16), 8, "pinned apart");
+        assert_eq!(share(a, &[a, a], 4, 16), 2, "pinned together");
+        assert_eq!(share(a, &[a; 16], 2, 2), 1);
+    }
+}

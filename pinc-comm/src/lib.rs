@@ -1,0 +1,53 @@
+//! Ranks and bytes: how the processes of a pinc job find and talk to each other.
+//!
+//! Programs use a [`World`]. Transports implement [`Comm`], a pairwise exchange of owned
+//! buffers over which every collective is written once. This crate knows nothing of NetCDF.
+//!
+//! ```
+//! use pinc_comm::{Reduce, World};
+//!
+//! let totals = World::threads(4, |world| {
+//!     let mut total = [world.rank() as u64];
+//!     world.allreduce(&mut total, Reduce::Sum)?;
+//!     Ok::<_, pinc_comm::Error>(total[0])
+//! })?;
+//! assert_eq!(totals, [6, 6, 6, 6]);
+//! # Ok::<_, pinc_comm::Error>(())
+//! ```
+
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+compile_error!("pinc runs on 64-bit Linux");
+
+mod buffer;
+mod collective;
+mod comm;
+mod error;
+mod host;
+mod launch;
+mod log;
+mod number;
+mod session;
+mod stall;
+mod tcp;
+mod text;
+mod threads;
+mod wire;
+mod world;
+
+pub use buffer::Buffer;
+pub use comm::{Call, Channel, Combine, Comm, Expected, Message};
+pub use error::{Error, ErrorKind, Result};
+pub use number::{Number, Reduce};
+pub use threads::ThreadComm;
+pub use world::World;
+
+/// What pinc's other crates need beyond the public API. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::launch::{Backend, Launch};
+    pub use crate::log::{Level, log, log_enabled};
+    pub use crate::session::Session;
+    pub use crate::tcp::random;
+    pub use crate::text::Escaped;
+    pub use crate::wire::{Reader, Writer};
+}

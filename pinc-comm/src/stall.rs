@@ -1,0 +1,254 @@
+//! Why a wait does not end.
+//!
+//! A rank that has waited for a while asks its peers what they are doing. A peer that is
+//! waiting too answers with its own wait, and with what it has learnt from asking in turn. The
+//! resulting chain ends at a rank that is busy elsewhere, which is fine, or it shows ranks in
+//! different calls or waiting in a circle, which is not.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use crate::log::{Level, log};
+use crate::wire::{Reader, Writer};
+use crate::{Call, Channel, Error, ErrorKind, Expected, Result, text};
+
+/// The longest circle that is found before the deadline.
+const LONGEST_CHAIN: usize = 32;
+/// How many aborted channels a rank can answer for. For older ones there is the deadline.
+const REMEMBERED_ABORTS: usize = 4096;
+const FIRST_QUESTION: Duration = Duration::from_millis(20);
+const QUESTION_INTERVAL: Duration = Duration::from_millis(500);
+/// A circle must last this long, in case a second thread is just about to break it.
+const CIRCLE_GRACE: Duration = Duration::from_secs(1);
+const WARN_AFTER: Duration = Duration::from_secs(60);
+
+/// One rank's wait for a message.
+#[derive(Clone, Debug)]
+pub(crate) struct Wait {
+    rank: usize,
+    /// Tells this wait from the rank's others.
+    id: u64,
+    /// The channel and number of a collective call.
+    collective: Option<(u64, u64)>,
+    name: String,
+    call: String,
+    /// Only one thread of the rank has ever communicated, so no other will end this wait.
+    alone: bool,
+}
+
+impl Wait {
+    pub(crate) fn encode(&self, out: &mut Writer) {
+        let (channel, number) = self.collective.map_or((0, 0), |(channel, n)| (channel, n + 1));
+        out.index(self.rank).number(self.id).number(channel).number(number);
+        out.text(&self.name).text(&self.call).number(self.alone.into());
+    }
+
+    pub(crate) fn decode(input: &mut Reader<'_>) -> Option<Self> {
+        let (rank, id, channel) = (input.index()?, input.number()?, input.number()?);
+        Some(Self {
+            rank,
+            id,
+            collective: input.number()?.checked_sub(1).map(|number| (channel, number)),
+            name: input.text()?.into(),
+            call: input.text()?.into(),
+            alone: input.number()? != 0,
+        })
+    }
+}
+
+/// What a rank says when asked about a channel.
+#[derive(Clone, Debug)]
+pub(crate) enum Answer {
+    /// Its own wait first, then that of the rank it waits for, and so on. Empty if it is busy.
+    Chain(Vec<Wait>),
+    Aborted(Error),
+}
+
+/// What one rank knows about itself, to answer with.
+#[derive(Debug, Default)]
+pub(crate) struct Ledger {
+    /// The chain that starts at each of this rank's long waits.
+    chains: BTreeMap<u64, Vec<Wait>>,
+    aborts: VecDeque<(Channel, Error)>,
+    waits: u64,
+    first_thread: Option<ThreadId>,
+    threaded: bool,
+    last_call: Option<&'static str>,
+}
+
+impl Ledger {
+    pub(crate) fn answer(&self, channel: Channel) -> Answer {
+        match self.abort_cause(channel) {
+            Some(cause) => Answer::Aborted(cause.clone()),
+            None => Answer::Chain(self.chains.values().next().cloned().unwrap_or_default()),
+        }
+    }
+
+    pub(crate) fn abort(&mut self, channel: Channel, cause: &Error) {
+        self.aborts.truncate(REMEMBERED_ABORTS - 1);
+        self.aborts.push_front((channel, cause.clone()));
+    }
+
+    pub(crate) fn abort_cause(&self, channel: Channel) -> Option<&Error> {
+        self.aborts.iter().find(|(aborted, _)| *aborted == channel).map(|(_, cause)| cause)
+    }
+
+    /// The parting words of a rank that exits.
+    pub(crate) fn farewell(&self) -> Farewell {
+        let how = match self.last_call {
+            _ if thread::panicking() => "panicked".into(),
+            Some(name) => format!("exited after `{name}`"),
+            None => "exited".into(),
+        };
+        Farewell { how, aborts: self.aborts.iter().take(16).cloned().collect() }
+    }
+}
+
+/// How a rank left the job.
+#[derive(Clone, Debug)]
+pub(crate) struct Farewell {
+    /// Completes "rank 3 ...".
+    pub(crate) how: String,
+    /// Its latest aborts: a rank that left because of a failure passes on the first cause.
+    pub(crate) aborts: Vec<(Channel, Error)>,
+}
+
+impl Farewell {
+    pub(crate) fn sudden(how: impl Into<String>) -> Self {
+        Self { how: how.into(), aborts: Vec::new() }
+    }
+
+    /// The error for `call`, which still needs the rank `peer` that left.
+    pub(crate) fn error(&self, peer: usize, call: &Call<'_>) -> Error {
+        if let Some((_, cause)) = self.aborts.iter().find(|(channel, _)| *channel == call.channel) {
+            return cause.clone();
+        }
+        let me = call.members[call.position];
+        let message = format!("rank {peer} {}, while rank {me} needed it in {call}", self.how);
+        Error::new(ErrorKind::RankLost, message)
+    }
+}
+
+/// Checks a message of `len` bytes, sent in the call `name`, against what `call` expects.
+pub(crate) fn check_arrival(
+    call: &Call<'_>,
+    expected: &Expected,
+    name: &str,
+    len: usize,
+) -> Result<()> {
+    let (me, peer) = (call.members[call.position], expected.peer);
+    let message = if call.tag.is_none() && name != call.name {
+        format!("rank {me} is in {call}, but rank {peer} is in `{name}`")
+    } else if len != expected.len {
+        format!("rank {me} expected {} bytes in {call}, but rank {peer} sent {len}", expected.len)
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(ErrorKind::Mismatch, message))
+}
+
+/// The clock of one exchange.
+#[derive(Debug)]
+pub(crate) struct Watch<'a> {
+    call: &'a Call<'a>,
+    pub(crate) id: u64,
+    started: Instant,
+    next_question: Duration,
+    warned: bool,
+}
+
+impl<'a> Watch<'a> {
+    pub(crate) fn start(ledger: &mut Ledger, call: &'a Call<'a>) -> Self {
+        let thread = thread::current().id();
+        ledger.threaded |= *ledger.first_thread.get_or_insert(thread) != thread;
+        ledger.waits += 1;
+        let next_question = FIRST_QUESTION.min(call.timeout);
+        Self { call, id: ledger.waits, started: Instant::now(), next_question, warned: false }
+    }
+
+    pub(crate) fn stop(self, ledger: &mut Ledger) {
+        ledger.chains.remove(&self.id);
+        ledger.last_call = Some(self.call.name);
+    }
+
+    pub(crate) fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// How long the rank may sleep before its next [`review`](Self::review).
+    pub(crate) fn patience(&self) -> Duration {
+        self.next_question.saturating_sub(self.elapsed())
+    }
+
+    /// Weighs the latest answers of the `peers` that are still needed, and sets the time of the
+    /// next review. A peer that is only being sent to has no answer.
+    pub(crate) fn review(
+        &mut self,
+        ledger: &mut Ledger,
+        peers: &[(usize, Option<Vec<Wait>>)],
+    ) -> Result<()> {
+        let (call, elapsed) = (self.call, self.elapsed());
+        self.next_question = (elapsed + elapsed.min(QUESTION_INTERVAL)).min(call.timeout);
+        let own = Wait {
+            rank: call.members[call.position],
+            id: self.id,
+            collective: call.tag.is_none().then_some((call.channel.0, call.number)),
+            name: call.name.into(),
+            call: call.to_string(),
+            alone: !ledger.threaded,
+        };
+        let chains = || peers.iter().filter_map(|(_, chain)| chain.as_deref());
+        if let Some(fault) = chains().find_map(|chain| fault(&own, chain, elapsed)) {
+            return Err(Error::new(ErrorKind::Mismatch, fault));
+        }
+        if elapsed >= call.timeout {
+            return Err(Error::new(ErrorKind::Timeout, self.describe(&own, peers)));
+        }
+        if !self.warned && elapsed >= WARN_AFTER.min(call.timeout / 2) {
+            self.warned = true;
+            log(Level::Warn, own.rank, format_args!("{}", self.describe(&own, peers)));
+        }
+        let behind = chains().max_by_key(|chain| chain.len()).unwrap_or_default();
+        let chain = [own].into_iter().chain(behind.iter().cloned());
+        ledger.chains.insert(self.id, chain.take(LONGEST_CHAIN).collect());
+        Ok(())
+    }
+
+    fn describe(&self, own: &Wait, peers: &[(usize, Option<Vec<Wait>>)]) -> String {
+        let mut ranks: Vec<_> = peers.iter().map(|(peer, _)| *peer).collect();
+        ranks.sort_unstable();
+        ranks.dedup();
+        let (seconds, ranks) = (self.elapsed().as_secs_f64(), text::ranks(&ranks));
+        let waited = format!("rank {} waited {seconds:.1} s in {} for {ranks}", own.rank, own.call);
+        match peers.first() {
+            None => waited,
+            Some((peer, None)) => format!("{waited}; rank {peer} does not answer"),
+            Some((peer, Some(chain))) if chain.is_empty() => {
+                format!("{waited}; rank {peer} is alive, but has not made the call")
+            }
+            Some((_, Some(chain))) => {
+                let others = chain.iter().take_while(|wait| wait.rank != own.rank);
+                format!("{waited}; {}", recite(others))
+            }
+        }
+    }
+}
+
+/// What is certainly wrong, given that `own` waits for the first rank of `chain`.
+fn fault(own: &Wait, chain: &[Wait], elapsed: Duration) -> Option<String> {
+    let same_turn = |wait: &&Wait| own.collective.is_some() && wait.collective == own.collective;
+    if let Some(other) = chain.iter().filter(same_turn).find(|wait| wait.name != own.name) {
+        let (me, peer) = (own.rank, other.rank);
+        return Some(format!("rank {me} is in {}, but rank {peer} is in {}", own.call, other.call));
+    }
+    let back = chain.iter().position(|wait| (wait.rank, wait.id) == (own.rank, own.id))?;
+    let circle = || [own].into_iter().chain(&chain[..back]);
+    (elapsed >= CIRCLE_GRACE && circle().all(|wait| wait.alone))
+        .then(|| format!("ranks wait for each other: {}", recite(circle())))
+}
+
+fn recite<'a>(waits: impl Iterator<Item = &'a Wait>) -> String {
+    let waits = waits.map(|wait| format!("rank {} waits in {}", wait.rank, wait.call));
+    waits.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,67 @@
+//! A listening socket that lets through only callers with the key.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags};
+
+use super::handshake::{Caller, Hello, Key};
+use super::socket::Socket;
+
+/// Unproven callers held at once; more wait in the kernel's queue.
+const MOST_CALLERS: usize = 128;
+/// How long a caller may take, and how long when others are queueing. A member that is dropped
+/// for being slow calls again.
+const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE_WHEN_FULL: Duration = Duration::from_secs(1);
+const REST_AFTER_ERROR: Duration = Duration::from_millis(100);
+
+#[derive(Debug)]
+pub(super) struct Door {
+    listener: Socket,
+    pub(super) address: SocketAddr,
+    callers: Vec<Caller>,
+    /// Accepting failed, mostly for want of descriptors; trying again at once would spin.
+    resting_until: Instant,
+}
+
+impl Door {
+    pub(super) fn open(address: SocketAddr) -> io::Result<Self> {
+        let listener = Socket::listen(address)?;
+        let address = listener.local_address()?;
+        Ok(Self { listener, address, callers: Vec::new(), resting_until: Instant::now() })
+    }
+
+    fn is_accepting(&self) -> bool {
+        self.callers.len() < MOST_CALLERS && Instant::now() >= self.resting_until
+    }
+
+    pub(super) fn interests(&self) -> impl Iterator<Item = PollFd<'_>> {
+        let listener = self.is_accepting().then_some(&self.listener);
+        let sockets = listener.into_iter().chain(self.callers.iter().map(Caller::socket));
+        sockets.map(|socket| socket.interest(PollFlags::IN))
+    }
+
+    /// Advances every handshake, and gives the callers that have now proven themselves.
+    pub(super) fn admit(&mut self, key: &Key) -> Vec<(Hello, Caller)> {
+        while self.is_accepting() {
+            match self.listener.accept() {
+                Ok(Some(socket)) => self.callers.push(Caller::new(socket)),
+                Ok(None) => break,
+                Err(_) => self.resting_until = Instant::now() + REST_AFTER_ERROR,
+            }
+        }
+        let full = self.callers.len() == MOST_CALLERS;
+        let patience = if full { PATIENCE_WHEN_FULL } else { PATIENCE };
+        let mut proven = Vec::new();
+        for mut caller in std::mem::take(&mut self.callers) {
+            match caller.advance(key) {
+                Ok(Some(hello)) => proven.push((hello, caller)),
+                Ok(None) if caller.age() < patience => self.callers.push(caller),
+                _ => {}
+            }
+        }
+        proven
+    }
+}

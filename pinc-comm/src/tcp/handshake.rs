@@ -1,0 +1,265 @@
+//! How a connection proves that it belongs to the job. The key itself never travels.
+//!
+//! ```text
+//! caller → door   hello      magic, version, job size, from, to, port, nonce
+//! door → caller   challenge  nonce, HMAC(key, "door", hello, nonce)
+//! caller → door   proof      HMAC(key, "caller", hello, nonce)
+//! door → caller   verdict
+//! ```
+//!
+//! Each message has a fixed size and neither side blocks, so a silent or babbling connection
+//! costs a few hundred bytes until it is dropped.
+
+use std::io::{self, IoSlice};
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use hmac::{Hmac, KeyInit, Mac};
+use rustix::event::{PollFd, PollFlags};
+use rustix::rand::{GetRandomFlags, getrandom};
+use sha2::Sha256;
+
+use super::socket::Socket;
+use crate::wire::{Reader, Writer};
+
+/// The last byte is the version of the protocol.
+const MAGIC: &[u8] = b"pinc\x01";
+const NONCE: usize = 16;
+const PROOF: usize = 32;
+const HELLO: usize = 64;
+const VERDICT: usize = 160;
+
+/// Bytes from the kernel's generator.
+pub fn random() -> io::Result<[u8; NONCE]> {
+    let mut bytes = [0; NONCE];
+    rustix::io::retry_on_intr(|| getrandom(&mut bytes, GetRandomFlags::empty()))?;
+    Ok(bytes)
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Key(Hmac<Sha256>);
+
+impl Key {
+    pub(super) fn new(parts: &[&[u8]]) -> Self {
+        Self(Hmac::new_from_slice(&parts.concat()).expect("HMAC takes a key of any length"))
+    }
+
+    fn sign(&self, role: &[u8], transcript: &[u8]) -> Hmac<Sha256> {
+        self.0.clone().chain_update(role).chain_update(transcript)
+    }
+}
+
+/// Who is calling whom.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Hello {
+    pub(super) size: usize,
+    pub(super) from: usize,
+    pub(super) to: usize,
+    /// Where the caller listens for links.
+    pub(super) port: u16,
+}
+
+impl Hello {
+    fn encode(&self) -> io::Result<Vec<u8>> {
+        let mut out = Writer([MAGIC, &random()?].concat());
+        out.index(self.size).index(self.from).index(self.to).number(self.port.into());
+        out.0.resize(HELLO, 0);
+        Ok(out.0)
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut input = Reader(bytes.strip_prefix(MAGIC)?.get(NONCE..)?);
+        let (size, from, to) = (input.index()?, input.index()?, input.index()?);
+        Some(Self { size, from, to, port: input.number()?.try_into().ok()? })
+    }
+}
+
+/// A door's answer to a proven caller.
+#[derive(Debug)]
+pub(super) enum Verdict {
+    Linked,
+    /// Both ranks dialled at once, and the other connection is the one to keep.
+    Crossed,
+    Admitted(Admission),
+    Refused(String),
+}
+
+/// What rank 0 tells a rank that has joined.
+#[derive(Debug)]
+pub(super) struct Admission {
+    /// Part of the key of links, which sets this run apart from any earlier one.
+    pub(super) run: Vec<u8>,
+    /// The rank that will pass on everyone's address.
+    pub(super) parent: usize,
+    pub(super) parent_address: SocketAddr,
+    /// How much longer rank 0 will wait for the rest.
+    pub(super) patience: Duration,
+}
+
+impl Verdict {
+    fn encode(&self) -> Vec<u8> {
+        let mut out = Writer::default();
+        match self {
+            Self::Linked => out.number(0),
+            Self::Crossed => out.number(1),
+            Self::Admitted(it) => {
+                out.number(2).bytes(&it.run).index(it.parent).text(&it.parent_address.to_string());
+                out.number(it.patience.as_millis() as u64)
+            }
+            Self::Refused(reason) => out.number(3).text(reason),
+        };
+        out.0.resize(VERDICT, 0);
+        out.0
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut input = Reader(bytes);
+        Some(match input.number()? {
+            0 => Self::Linked,
+            1 => Self::Crossed,
+            2 => Self::Admitted(Admission {
+                run: input.bytes()?.into(),
+                parent: input.index()?,
+                parent_address: input.text()?.parse().ok()?,
+                patience: Duration::from_millis(input.number()?),
+            }),
+            3 => Self::Refused(input.text()?.into()),
+            _ => return None,
+        })
+    }
+}
+
+/// The other end is not of this job, or not of this version of the protocol.
+fn stranger() -> io::Error {
+    io::ErrorKind::PermissionDenied.into()
+}
+
+/// A connection, and all that was said on it so far.
+#[derive(Debug)]
+struct Talk {
+    socket: Socket,
+    said: Vec<u8>,
+    started: Instant,
+}
+
+impl Talk {
+    const CHALLENGED: usize = HELLO + NONCE + PROOF;
+    const PROVEN: usize = Self::CHALLENGED + PROOF;
+
+    fn new(socket: Socket) -> Self {
+        Self { socket, said: Vec::new(), started: Instant::now() }
+    }
+
+    /// Whether the connection was up to take `message`. A new socket takes it whole.
+    fn say(&mut self, message: &[u8]) -> io::Result<bool> {
+        match self.socket.send(&[IoSlice::new(message)])? {
+            None => return Ok(false),
+            Some(len) if len < message.len() => return Err(io::ErrorKind::WriteZero.into()),
+            Some(_) => self.said.extend(message),
+        }
+        Ok(true)
+    }
+
+    /// Whether the talk has come to `len` bytes.
+    fn hear(&mut self, len: usize) -> io::Result<bool> {
+        let part = &mut [0; VERDICT][..len - self.said.len()];
+        let heard = self.socket.receive(part)?.unwrap_or(0);
+        self.said.extend(&part[..heard]);
+        Ok(self.said.len() == len)
+    }
+
+    fn signature(&self, key: &Key, role: &[u8]) -> Vec<u8> {
+        key.sign(role, &self.said[..HELLO + NONCE]).finalize().into_bytes().to_vec()
+    }
+
+    fn verify(&self, key: &Key, role: &[u8]) -> io::Result<()> {
+        let proof = &self.said[self.said.len() - PROOF..];
+        key.sign(role, &self.said[..HELLO + NONCE]).verify_slice(proof).map_err(|_| stranger())
+    }
+}
+
+/// The calling side of a handshake.
+#[derive(Debug)]
+pub(super) struct Dial {
+    talk: Talk,
+    hello: Hello,
+}
+
+impl Dial {
+    pub(super) fn new(socket: Socket, hello: Hello) -> Self {
+        Self { talk: Talk::new(socket), hello }
+    }
+
+    pub(super) fn is_connected(&self) -> bool {
+        !self.talk.said.is_empty()
+    }
+
+    pub(super) fn interest(&self) -> PollFd<'_> {
+        self.talk.socket.interest(if self.is_connected() { PollFlags::IN } else { PollFlags::OUT })
+    }
+
+    /// Goes as far as it can. `PermissionDenied` means that a stranger answered.
+    pub(super) fn advance(&mut self, key: &Key) -> io::Result<Option<Verdict>> {
+        let talk = &mut self.talk;
+        if talk.said.is_empty() && !talk.say(&self.hello.encode()?)? {
+            return Ok(None);
+        }
+        if talk.said.len() < Talk::CHALLENGED {
+            if !talk.hear(Talk::CHALLENGED)? {
+                return Ok(None);
+            }
+            talk.verify(key, b"door")?;
+            talk.say(&talk.signature(key, b"caller"))?;
+        }
+        if !talk.hear(Talk::PROVEN + VERDICT)? {
+            return Ok(None);
+        }
+        Verdict::decode(&talk.said[Talk::PROVEN..]).map(Some).ok_or_else(stranger)
+    }
+
+    pub(super) fn into_socket(self) -> Socket {
+        self.talk.socket
+    }
+}
+
+/// The called side of a handshake.
+#[derive(Debug)]
+pub(super) struct Caller(Talk);
+
+impl Caller {
+    pub(super) fn new(socket: Socket) -> Self {
+        Self(Talk::new(socket))
+    }
+
+    pub(super) fn age(&self) -> Duration {
+        self.0.started.elapsed()
+    }
+
+    pub(super) fn socket(&self) -> &Socket {
+        &self.0.socket
+    }
+
+    /// Goes as far as it can, and gives the caller's hello once it is proven.
+    pub(super) fn advance(&mut self, key: &Key) -> io::Result<Option<Hello>> {
+        let talk = &mut self.0;
+        if talk.said.len() < HELLO {
+            if !talk.hear(HELLO)? {
+                return Ok(None);
+            }
+            Hello::decode(&talk.said).ok_or_else(stranger)?;
+            let nonce = random()?;
+            let signature = key.sign(b"door", &[&talk.said[..], &nonce].concat()).finalize();
+            talk.say(&[&nonce[..], &signature.into_bytes()].concat())?;
+        }
+        if !talk.hear(Talk::PROVEN)? {
+            return Ok(None);
+        }
+        talk.verify(key, b"caller")?;
+        Ok(Hello::decode(&talk.said))
+    }
+
+    pub(super) fn answer(mut self, verdict: &Verdict) -> io::Result<Socket> {
+        self.0.say(&verdict.encode())?;
+        Ok(self.0.socket)
+    }
+}

@@ -1,0 +1,130 @@
+//! Sockets that never block and never raise SIGPIPE, and ways to wait for them.
+
+use std::ffi::c_int;
+use std::io::{self, IoSlice};
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, AsRawFd};
+use std::time::Duration;
+
+use rustix::event::{self, EventfdFlags, PollFd, PollFlags};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, sockopt};
+
+use super::fork::Descriptor;
+
+const FLAGS: SocketFlags = SocketFlags::NONBLOCK.union(SocketFlags::CLOEXEC);
+
+/// `None` where a call would have blocked.
+fn ready<T>(call: impl FnMut() -> rustix::io::Result<T>) -> io::Result<Option<T>> {
+    match retry_on_intr(call) {
+        Err(Errno::AGAIN) => Ok(None),
+        result => Ok(Some(result?)),
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Socket(Descriptor);
+
+impl Socket {
+    fn new(address: SocketAddr) -> io::Result<Self> {
+        let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+        let fd = net::socket_with(family, SocketType::STREAM, FLAGS, None)?;
+        // Accepted sockets inherit this from their listener.
+        sockopt::set_tcp_nodelay(&fd, true)?;
+        Ok(Self(Descriptor::new(fd)))
+    }
+
+    pub(super) fn listen(address: SocketAddr) -> io::Result<Self> {
+        let socket = Self::new(address)?;
+        // A fixed port may be held for us by the launcher, or linger from the job before.
+        sockopt::set_socket_reuseaddr(&socket.0, address.port() != 0)?;
+        net::bind(&socket.0, &address)?;
+        net::listen(&socket.0, i32::MAX)?;
+        Ok(socket)
+    }
+
+    pub(super) fn accept(&self) -> io::Result<Option<Self>> {
+        Ok(ready(|| net::accept_with(&self.0, FLAGS))?.map(|fd| Self(Descriptor::new(fd))))
+    }
+
+    /// Starts to connect. The first send tells how it went.
+    pub(super) fn connect(address: SocketAddr) -> io::Result<Self> {
+        let socket = Self::new(address)?;
+        match net::connect(&socket.0, &address) {
+            Ok(()) | Err(Errno::INPROGRESS | Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        // Dialling a free local port can pick that very port, and so connect to itself.
+        if socket.local_address()? == address {
+            sockopt::set_socket_linger(&socket.0, Some(Duration::ZERO))?;
+            return Err(io::ErrorKind::ConnectionRefused.into());
+        }
+        Ok(socket)
+    }
+
+    pub(super) fn local_address(&self) -> io::Result<SocketAddr> {
+        Ok(net::getsockname(&self.0)?.try_into()?)
+    }
+
+    pub(super) fn peer_address(&self) -> io::Result<SocketAddr> {
+        Ok(net::getpeername(&self.0)?.ok_or(io::ErrorKind::NotConnected)?.try_into()?)
+    }
+
+    /// The bytes taken, or `None` if there is no room.
+    pub(super) fn send(&self, parts: &[IoSlice<'_>]) -> io::Result<Option<usize>> {
+        ready(|| net::sendmsg(&self.0, parts, &mut Default::default(), SendFlags::NOSIGNAL))
+    }
+
+    /// The bytes read, or `None` if there are none yet. The end of the stream is an error.
+    pub(super) fn receive(&self, into: &mut [u8]) -> io::Result<Option<usize>> {
+        match ready(|| net::recv(&self.0, &mut *into, RecvFlags::empty()))? {
+            Some((0, _)) => Err(io::ErrorKind::UnexpectedEof.into()),
+            read => Ok(read.map(|(len, _)| len)),
+        }
+    }
+
+    pub(super) fn stop_sending(&self) {
+        let _ = net::shutdown(&self.0, net::Shutdown::Write);
+    }
+
+    /// Whether the peer's kernel has all that was sent.
+    pub(super) fn is_delivered(&self) -> bool {
+        let mut unacknowledged: c_int = 0;
+        // SAFETY: TIOCOUTQ stores one int at the pointer, which is valid for the call.
+        unsafe { libc::ioctl(self.0.as_fd().as_raw_fd(), libc::TIOCOUTQ, &raw mut unacknowledged) };
+        unacknowledged == 0
+    }
+
+    pub(super) fn interest(&self, events: PollFlags) -> PollFd<'_> {
+        PollFd::new(&self.0, events)
+    }
+}
+
+/// Wakes a thread out of [`poll`].
+#[derive(Debug)]
+pub(super) struct Bell(Descriptor);
+
+impl Bell {
+    pub(super) fn new() -> io::Result<Self> {
+        let fd = event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        Ok(Self(Descriptor::new(fd)))
+    }
+
+    pub(super) fn ring(&self) {
+        let _ = rustix::io::write(&self.0, &1_u64.to_ne_bytes());
+    }
+
+    pub(super) fn silence(&self) {
+        let _ = rustix::io::read(&self.0, &mut [0; 8]);
+    }
+
+    pub(super) fn interest(&self) -> PollFd<'_> {
+        PollFd::new(&self.0, PollFlags::IN)
+    }
+}
+
+/// Sleeps until an event, a signal or `limit`. Every caller looks again and has a deadline, so
+/// a failure is only an early return.
+pub(super) fn poll(interests: &mut [PollFd<'_>], limit: Duration) {
+    let _ = event::poll(interests, limit.try_into().ok().as_ref());
+}

@@ -1,0 +1,258 @@
+//! What one rank knows of its peers: links, queued frames, departures.
+//!
+//! Nothing here blocks. Whichever thread holds the lock moves frames for everyone, and sorts
+//! what arrives into inboxes.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::frame::{Frame, Head, Notice, Route};
+use super::link::{Link, Outbox};
+use super::socket::{Bell, Socket};
+use crate::stall::{Answer, Farewell, Ledger};
+use crate::{Channel, Error};
+
+/// Data that no call has asked for is read only up to this much. Beyond it, TCP holds the
+/// senders back.
+const UNCLAIMED_BYTES: usize = 4 << 20;
+/// Questions remembered per peer, to pass on an abort at once. Each is repeated anyway.
+const REMEMBERED_QUESTIONS: usize = 8;
+
+#[derive(Debug, Default)]
+pub(super) struct Peer {
+    pub(super) link: Option<Link>,
+    pub(super) outbox: Outbox,
+    pub(super) left: Option<Farewell>,
+    questions: VecDeque<(Channel, u64)>,
+}
+
+/// How far to read a link.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Reading {
+    /// Until a frame of this route has come.
+    Until(Route),
+    /// While there is room for data that nobody waits for.
+    WithinBudget,
+    All,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Switchboard {
+    pub(super) rank: usize,
+    pub(super) addresses: Vec<Option<SocketAddr>>,
+    /// Only the ranks that this one has had to do with.
+    pub(super) peers: BTreeMap<usize, Peer>,
+    /// Peers that need a link and have none.
+    pub(super) wanted: BTreeSet<usize>,
+    inbox: BTreeMap<(usize, Route), VecDeque<Frame>>,
+    inbox_bytes: usize,
+    pub(super) ledger: Ledger,
+    /// By wait and peer; an entry is made when the question is asked.
+    pub(super) answers: BTreeMap<(u64, usize), Option<(Answer, Instant)>>,
+    pub(super) deaths: BTreeMap<usize, Instant>,
+    /// Threads asleep in a call, and bells to spare.
+    pub(super) sleepers: Vec<Arc<Bell>>,
+    pub(super) spare_bells: Vec<Arc<Bell>>,
+    /// Whether sleepers have something new to look at, and whether the service thread has.
+    pub(super) news: bool,
+    pub(super) chores: bool,
+    /// How long a wait keeps its core before it sleeps.
+    pub(super) spin: Duration,
+    /// Whether an exchange has ever failed.
+    pub(super) failed: bool,
+    /// Set once this rank is leaving, and once it has left.
+    pub(super) farewell: Option<Farewell>,
+    pub(super) closed: bool,
+}
+
+impl Switchboard {
+    pub(super) fn new(rank: usize, size: usize) -> Self {
+        Self { rank, addresses: vec![None; size], ..Self::default() }
+    }
+
+    pub(super) fn peer(&mut self, rank: usize) -> &mut Peer {
+        self.peers.entry(rank).or_default()
+    }
+
+    pub(super) fn wake_sleepers(&mut self) {
+        if std::mem::take(&mut self.news) {
+            self.sleepers.drain(..).for_each(|bell| bell.ring());
+        }
+    }
+
+    /// Asks the service thread for a link, if there is none.
+    pub(super) fn want(&mut self, rank: usize) {
+        let peer = self.peer(rank);
+        if peer.link.is_none() && peer.left.is_none() {
+            self.chores |= self.wanted.insert(rank);
+        }
+    }
+
+    pub(super) fn attach(&mut self, rank: usize, socket: Socket) {
+        self.wanted.remove(&rank);
+        self.peer(rank).link = Some(Link::new(socket));
+        self.news = true;
+        for dead in Vec::from_iter(self.deaths.keys().copied()) {
+            self.peer(rank).outbox.push(Notice::Death(dead).frame());
+        }
+        self.flush(rank);
+        self.say_goodbye(rank);
+    }
+
+    /// Sends what can be sent now, and queues the rest.
+    pub(super) fn post(&mut self, rank: usize, frame: Frame) {
+        if rank == self.rank {
+            return self.deliver(rank, frame);
+        }
+        let peer = self.peer(rank);
+        peer.outbox.push(frame);
+        if peer.left.is_some() {
+            return peer.outbox.discard();
+        }
+        self.want(rank);
+        self.flush(rank);
+    }
+
+    /// Posts a notice, leaving any backlog to the service thread.
+    pub(super) fn notify(&mut self, rank: usize, notice: &Notice) {
+        self.post(rank, notice.frame());
+        self.chores |= !self.peer(rank).outbox.is_empty();
+    }
+
+    pub(super) fn flush(&mut self, rank: usize) {
+        let Peer { link: Some(link), outbox, .. } = self.peer(rank) else { return };
+        let before = outbox.sent;
+        let result = outbox.flush(&link.socket);
+        let moved = outbox.sent != before;
+        self.news |= moved;
+        if let Err(error) = result {
+            // Its last words, and perhaps a goodbye, may still be unread.
+            self.read(rank, Reading::All);
+            self.lose(rank, &error);
+        }
+    }
+
+    pub(super) fn read(&mut self, rank: usize, reading: Reading) {
+        while let Some(Peer { link: Some(link), .. }) = self.peers.get_mut(&rank) {
+            let admit = |head: &Head| {
+                !matches!(reading, Reading::WithinBudget)
+                    || head.is_notice()
+                    || self.inbox_bytes + head.len() <= UNCLAIMED_BYTES
+                    || self.farewell.is_some()
+                    || self.ledger.abort_cause(head.route().0).is_some()
+            };
+            match link.read(admit) {
+                Ok(Some(frame)) if frame.head.is_notice() => self.heed(rank, &frame),
+                Ok(Some(frame)) => {
+                    let route = frame.head.route();
+                    self.deliver(rank, frame);
+                    if matches!(reading, Reading::Until(wanted) if wanted == route) {
+                        break;
+                    }
+                }
+                Ok(None) => break,
+                Err(error) => self.lose(rank, &error),
+            }
+        }
+    }
+
+    fn deliver(&mut self, from: usize, frame: Frame) {
+        let route = frame.head.route();
+        if self.farewell.is_none() && self.ledger.abort_cause(route.0).is_none() {
+            self.inbox_bytes += Head::SIZE + frame.payload.len();
+            self.inbox.entry((from, route)).or_default().push_back(frame);
+            self.news = true;
+        }
+    }
+
+    pub(super) fn take(&mut self, from: usize, route: Route) -> Option<Frame> {
+        let queue = self.inbox.get_mut(&(from, route))?;
+        let frame = queue.pop_front()?;
+        if queue.is_empty() {
+            self.inbox.remove(&(from, route));
+        }
+        self.inbox_bytes -= Head::SIZE + frame.payload.len();
+        Some(frame)
+    }
+
+    fn heed(&mut self, from: usize, frame: &Frame) {
+        match Notice::decode(&frame.payload) {
+            Some(Notice::Question { .. }) if self.farewell.is_some() => {}
+            Some(Notice::Question { wait, channel }) => {
+                let questions = &mut self.peer(from).questions;
+                questions.truncate(REMEMBERED_QUESTIONS - 1);
+                questions.push_front((channel, wait));
+                self.notify(from, &Notice::Answer { wait, answer: self.ledger.answer(channel) });
+            }
+            Some(Notice::Answer { wait, answer }) => {
+                if let Some(slot) = self.answers.get_mut(&(wait, from)) {
+                    self.news |= matches!(answer, Answer::Aborted(_));
+                    *slot = Some((answer, Instant::now()));
+                }
+            }
+            Some(Notice::Death(rank)) => self.mourn(rank),
+            Some(Notice::Goodbye(farewell)) => self.part(from, farewell),
+            None => self.lose(from, &io::ErrorKind::InvalidData.into()),
+        }
+    }
+
+    /// Nothing more will come from `rank`. What has come can still be taken.
+    pub(super) fn part(&mut self, rank: usize, farewell: Farewell) {
+        self.wanted.remove(&rank);
+        let peer = self.peer(rank);
+        peer.link = None;
+        peer.outbox.discard();
+        peer.left.get_or_insert(farewell);
+        self.news = true;
+    }
+
+    /// The link to `rank` broke without a goodbye.
+    fn lose(&mut self, rank: usize, error: &io::Error) {
+        use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+        if self.peer(rank).left.is_none() {
+            let how = match error.kind() {
+                UnexpectedEof | ConnectionReset | BrokenPipe => "died".into(),
+                _ => format!("was cut off ({error})"),
+            };
+            self.part(rank, Farewell::sudden(how));
+            self.mourn(rank);
+        }
+    }
+
+    /// Spreads the news over all links. Those of the bootstrap stay open, and reach every rank.
+    fn mourn(&mut self, dead: usize) {
+        if self.farewell.is_none() && !self.deaths.contains_key(&dead) {
+            self.deaths.insert(dead, Instant::now());
+            self.news = true;
+            self.linked().into_iter().for_each(|rank| self.notify(rank, &Notice::Death(dead)));
+        }
+    }
+
+    pub(super) fn linked(&self) -> Vec<usize> {
+        self.peers.iter().filter(|(_, peer)| peer.link.is_some()).map(|(rank, _)| *rank).collect()
+    }
+
+    pub(super) fn abort(&mut self, channel: Channel, cause: &Error) {
+        self.ledger.abort(channel, cause);
+        let stale = self.inbox.keys().filter(|(_, route)| route.0 == channel).copied();
+        for (from, route) in Vec::from_iter(stale) {
+            while self.take(from, route).is_some() {}
+        }
+        for rank in self.linked() {
+            let asked = self.peer(rank).questions.iter().find(|(about, _)| *about == channel);
+            if let Some(&(_, wait)) = asked {
+                self.notify(rank, &Notice::Answer { wait, answer: Answer::Aborted(cause.clone()) });
+            }
+        }
+    }
+
+    /// If this rank is leaving, tells a linked peer, after all that is queued for it.
+    pub(super) fn say_goodbye(&mut self, rank: usize) {
+        if let Some(farewell) = self.farewell.clone() {
+            self.notify(rank, &Notice::Goodbye(farewell));
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! A group of ranks, as programs see it.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use std::{fmt, panic, thread};
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use crate::launch::{self, Launch};
+use crate::session::Session;
+use crate::text::Escaped;
+use crate::{Channel, Comm, Error, ErrorKind, Number, Reduce, Result, ThreadComm};
+use crate::{host, number, tcp};
+
+/// A group of ranks: a whole job, or a part of one.
+///
+/// Every member makes the group's collective calls, in the same order. Threads that work side
+/// by side each take their own [`duplicate`](Self::duplicate).
+///
+/// After a call fails for a lost rank, a time-out or a mismatch, the group is closed: every
+/// later call returns the same error, and members that wait for this rank get it too. Other
+/// groups and open files go on, as far as they can without the ranks that were lost.
+pub struct World {
+    pub(crate) job: Arc<Job>,
+    /// The job's rank of each member.
+    pub(crate) members: Arc<[usize]>,
+    pub(crate) rank: usize,
+    pub(crate) channel: Channel,
+    /// What the channel is for, in messages.
+    pub(crate) subject: String,
+    pub(crate) timeout: Duration,
+    pub(crate) failure: OnceLock<Error>,
+    calls: AtomicU64,
+}
+
+/// What all groups of one job share.
+pub(crate) struct Job {
+    pub(crate) comm: Box<dyn Comm>,
+    /// Set during a call on a backend that is not concurrent.
+    pub(crate) busy: AtomicBool,
+    /// Each rank's host, and this rank's cores.
+    placement: OnceLock<(Vec<u64>, usize)>,
+}
+
+impl World {
+    /// Joins the job that `RANK`, `WORLD_SIZE`, `MASTER_ADDR` and `MASTER_PORT` describe, as
+    /// set by `pinc run`, by torchrun or by hand. With none set, this is a job of one rank.
+    /// Collective.
+    ///
+    /// # Errors
+    /// If a variable is malformed or missing, or not all ranks arrive within `PINC_TIMEOUT`.
+    pub fn from_env() -> Result<Self> {
+        Launch::from_env()?.map_or_else(Self::single, |launch| Self::join(&launch))
+    }
+
+    /// A job of one rank, whatever the environment says.
+    ///
+    /// # Errors
+    /// If `PINC_TIMEOUT` is malformed.
+    pub fn single() -> Result<Self> {
+        Self::new(ThreadComm::job(1).remove(0))
+    }
+
+    /// Runs `body` on `size` ranks that are threads of this process, and returns their results
+    /// in rank order.
+    ///
+    /// # Errors
+    /// The error of the rank that failed first; the others have usually just lost that one.
+    ///
+    /// # Panics
+    /// If `body` panics, once all ranks have ended.
+    pub fn threads<T: Send, E: From<Error> + Send>(
+        size: usize,
+        body: impl Fn(&World) -> Result<T, E> + Sync,
+    ) -> Result<Vec<T>, E> {
+        if size == 0 {
+            return Err(Error::invalid("a job needs at least one rank").into());
+        }
+        let finished = AtomicU64::new(0);
+        let run = |comm| {
+            let world = Self::new(comm);
+            let result = world.as_ref().map_err(|error| error.clone().into()).and_then(&body);
+            // The others lose this rank only after it has taken its turn.
+            (finished.fetch_add(1, Ordering::SeqCst), result)
+        };
+        let mut results: Vec<_> = thread::scope(|scope| {
+            let comms = ThreadComm::job(size).into_iter();
+            let ranks: Vec<_> = comms.map(|comm| scope.spawn(|| run(comm))).collect();
+            let ended = ranks.into_iter().map(|rank| rank.join());
+            ended.map(|rank| rank.unwrap_or_else(|payload| panic::resume_unwind(payload))).collect()
+        });
+        if results.iter().any(|(_, result)| result.is_err()) {
+            results.sort_by_key(|(turn, _)| *turn);
+        }
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// All ranks of a transport of your own. Collective.
+    ///
+    /// # Errors
+    /// If the transport fails, or `PINC_TIMEOUT` is malformed.
+    pub fn new(comm: impl Comm + 'static) -> Result<Self> {
+        let (rank, size) = (comm.rank(), comm.size());
+        if rank >= size {
+            return Err(Error::invalid(format!("the backend is rank {rank} of {size} ranks")));
+        }
+        let job = Job { comm: Box::new(comm), busy: false.into(), placement: OnceLock::new() };
+        let world = Self {
+            job: Arc::new(job),
+            members: (0..size).collect(),
+            rank,
+            channel: Channel::JOB.derive(0),
+            subject: String::new(),
+            timeout: launch::timeout()?,
+            failure: OnceLock::new(),
+            calls: AtomicU64::new(0),
+        };
+        let here = host::here();
+        let places = world.begin("start-up").allgather(&[here])?;
+        let hosts = places.iter().map(|place| place[0]).collect();
+        world.job.placement.get_or_init(|| (hosts, host::own_cores(here, &places)));
+        Ok(world)
+    }
+
+    /// This rank, from 0.
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// The number of ranks in the group.
+    pub fn size(&self) -> usize {
+        self.members.len()
+    }
+
+    /// The name of the transport, such as `tcp` or `threads`.
+    pub fn backend(&self) -> &str {
+        self.job.comm.name()
+    }
+
+    /// Sets how long another rank may keep this one waiting, in place of `PINC_TIMEOUT`. Groups
+    /// and files made from this group afterwards inherit it.
+    pub fn set_timeout(&mut self, timeout: Duration) {
+        self.timeout = timeout;
+    }
+
+    /// Returns once every rank has called it. Collective.
+    pub fn barrier(&self) -> Result<()> {
+        self.begin("barrier").barrier()
+    }
+
+    /// Copies the `values` of `root` to every rank. Collective.
+    pub fn broadcast<T: Number>(&self, root: usize, values: &mut [T]) -> Result<()> {
+        let session = self.begin("broadcast");
+        self.check_rank(root).inspect_err(|error| self.abort(error))?;
+        session.broadcast(root, cast_slice_mut(values))
+    }
+
+    /// Replaces each of `values` by its reduction over all ranks. Every rank gets the same
+    /// bits, from run to run too. Collective.
+    pub fn allreduce<T: Number>(&self, values: &mut [T], op: Reduce) -> Result<()> {
+        let name = match op {
+            Reduce::Sum => "allreduce sum",
+            Reduce::Min => "allreduce min",
+            Reduce::Max => "allreduce max",
+        };
+        let combine = |into: &mut [u8], other: &[u8]| number::combine::<T>(into, other, op);
+        self.begin(name).allreduce_slices(cast_slice_mut(values), &combine)
+    }
+
+    /// The `values` of all ranks, in rank order. All ranks give equally many. Collective.
+    pub fn allgather<T: Number>(&self, values: &[T]) -> Result<Vec<T>> {
+        self.begin("allgather").allgather(values)
+    }
+
+    /// Sends `values` to rank `to`. Messages with the same tag arrive in order. A message of up
+    /// to 64 KiB does not wait for its receiver.
+    pub fn send<T: Number>(&self, to: usize, tag: u32, values: &[T]) -> Result<()> {
+        self.check_rank(to)?;
+        Session::tagged(self, "send", tag).swap(Some((to, cast_slice(values))), None)
+    }
+
+    /// Fills `values` with the next message from rank `from` that has this tag.
+    ///
+    /// # Errors
+    /// Also if the message has another length.
+    pub fn receive<T: Number>(&self, from: usize, tag: u32, values: &mut [T]) -> Result<()> {
+        self.check_rank(from)?;
+        Session::tagged(self, "receive", tag).swap(None, Some((from, cast_slice_mut(values))))
+    }
+
+    /// [`send`](Self::send) and [`receive`](Self::receive) at once, so that a ring of large
+    /// messages, such as a halo exchange, cannot deadlock.
+    pub fn send_receive<T: Number>(
+        &self,
+        tag: u32,
+        (to, outgoing): (usize, &[T]),
+        (from, incoming): (usize, &mut [T]),
+    ) -> Result<()> {
+        self.check_rank(to).and(self.check_rank(from))?;
+        Session::tagged(self, "send_receive", tag)
+            .swap(Some((to, cast_slice(outgoing))), Some((from, cast_slice_mut(incoming))))
+    }
+
+    /// Divides the group. Ranks with the same `color` form a new one, ordered by `key` and then
+    /// by their rank here. Collective.
+    pub fn split(&self, color: usize, key: usize) -> Result<Self> {
+        let session = self.begin("split");
+        let wishes = session.allgather(&[[color, key]])?;
+        let mut ranks: Vec<_> = (0..self.size()).filter(|&r| wishes[r][0] == color).collect();
+        ranks.sort_by_key(|&rank| wishes[rank][1]);
+        let mut part = self.child(session.new_channel().derive(color as u64), "");
+        part.rank = ranks.iter().take_while(|&&rank| rank != self.rank).count();
+        part.members = ranks.iter().map(|&rank| self.members[rank]).collect();
+        Ok(part)
+    }
+
+    /// The same ranks on a channel of their own, for another thread or a library. Collective.
+    pub fn duplicate(&self) -> Result<Self> {
+        let session = self.begin("duplicate");
+        session.barrier()?;
+        Ok(session.open_channel(""))
+    }
+
+    pub(crate) fn child(&self, channel: Channel, subject: &str) -> Self {
+        Self {
+            job: self.job.clone(),
+            members: self.members.clone(),
+            rank: self.rank,
+            channel,
+            subject: Escaped(subject).to_string(),
+            timeout: self.timeout,
+            failure: OnceLock::new(),
+            calls: AtomicU64::new(0),
+        }
+    }
+
+    fn check_rank(&self, rank: usize) -> Result<()> {
+        if rank < self.size() {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("there is no rank {rank} among {} ranks", self.size())))
+    }
+}
+
+/// For pinc's other crates; outside the API promise.
+#[doc(hidden)]
+impl World {
+    /// Joins a job over TCP. Collective.
+    pub fn join(launch: &Launch) -> Result<Self> {
+        Self::new(tcp::join(launch)?)
+    }
+
+    /// Starts a collective call of the class `name`, of at most 16 bytes. It may take many steps.
+    pub fn begin(&self, name: &'static str) -> Session<'_> {
+        Session::collective(self, name, self.calls.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Closes the group on this rank, and releases the members that wait for it.
+    pub fn abort(&self, cause: &Error) {
+        if self.failure.set(cause.clone()).is_ok() && self.size() > 1 {
+            // To its peers, a rank with a bad argument is one that gave up.
+            let blamed = (cause.kind() == ErrorKind::InvalidArgument).then(|| {
+                Error::new(
+                    ErrorKind::RankLost,
+                    format!("rank {} gave up: {cause}", self.job_rank()),
+                )
+            });
+            self.job.comm.abort(self.channel, blamed.as_ref().unwrap_or(cause));
+        }
+    }
+
+    /// This rank's number in the whole job, which is the one that messages use.
+    pub fn job_rank(&self) -> usize {
+        self.members[self.rank]
+    }
+
+    /// The threads that this rank may keep busy without oversubscribing its host.
+    pub fn cores(&self) -> usize {
+        self.job.placement.get().map_or(1, |(_, cores)| *cores)
+    }
+
+    /// The group's ranks, host by host.
+    pub fn hosts(&self) -> Vec<Vec<usize>> {
+        let (mut hosts, mut known) = (Vec::<Vec<usize>>::new(), HashMap::new());
+        for (rank, &member) in self.members.iter().enumerate() {
+            let id = self.job.placement.get().map(|(hosts, _)| hosts[member]);
+            let host = *known.entry(id).or_insert(hosts.len());
+            hosts.resize(hosts.len().max(host + 1), Vec::new());
+            hosts[host].push(rank);
+        }
+        hosts
+    }
+}
+
+impl fmt::Debug for World {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "World(rank {} of {} on {})", self.rank, self.size(), self.backend())
+    }
+}
