@@ -24,7 +24,7 @@ pub(crate) fn here() -> Place {
 }
 
 /// All the cores of this host.
-pub(crate) fn online_cores() -> usize {
+pub fn online_cores() -> usize {
     // SAFETY: `sysconf` takes no pointers and has no preconditions.
     unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.try_into().unwrap_or(1)
 }

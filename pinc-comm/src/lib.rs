@@ -44,6 +44,7 @@ pub use world::World;
 /// What pinc's other crates need beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::host::online_cores;
     pub use crate::launch::{Backend, Launch};
     pub use crate::log::{Level, log, log_enabled};
     pub use crate::session::Session;

@@ -50,7 +50,7 @@ pub(super) fn run(
     let id = exchange.watch.id;
     board.answers.retain(|(wait, _), _| *wait != id);
     exchange.watch.stop(&mut board.ledger);
-    board.failed |= state.is_err();
+    board.failure = board.failure.or(state.as_ref().err().map(Error::kind));
     state.map(|_| exchange.arrived.into_iter().flatten().collect())
 }
 

@@ -6,9 +6,13 @@ use std::time::{Duration, Instant};
 
 use super::Endpoint;
 use super::switchboard::Switchboard;
+use crate::ErrorKind;
 
 /// How long a rank that has failed waits for its last words to arrive.
 const HASTE: Duration = Duration::from_secs(1);
+/// Launchers report the first rank to exit. A rank that has only lost another stays this long,
+/// so that the one at fault, which said goodbye before it exited, is the first.
+const PRECEDENCE: Duration = Duration::from_millis(250);
 
 static ENDPOINTS: Mutex<Vec<Weak<Endpoint>>> = Mutex::new(Vec::new());
 
@@ -42,7 +46,8 @@ pub(super) fn leave(endpoint: &Endpoint) {
     }
     board.farewell = Some(board.ledger.farewell());
     board.linked().into_iter().for_each(|rank| board.say_goodbye(rank));
-    let limit = if board.failed || thread::panicking() { HASTE } else { endpoint.timeout };
+    let failure = board.failure;
+    let limit = if failure.is_some() || thread::panicking() { HASTE } else { endpoint.timeout };
     drop(board);
 
     let close = |board: &mut Switchboard| (board.closed, board.chores) = (true, true);
@@ -52,6 +57,9 @@ pub(super) fn leave(endpoint: &Endpoint) {
     };
     if !wait_until(limit, delivered) {
         close(&mut endpoint.lock());
+    }
+    if failure == Some(ErrorKind::RankLost) {
+        thread::sleep(PRECEDENCE);
     }
 }
 

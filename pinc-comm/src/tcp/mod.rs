@@ -111,7 +111,7 @@ impl TcpComm {
     /// Ends a start-up that has failed, and passes on the reason.
     fn give_up(&self, cause: &Error) {
         let mut board = self.endpoint.lock();
-        board.failed = true;
+        board.failure.get_or_insert(cause.kind());
         board.abort(Channel::START_UP, cause);
     }
 }

@@ -13,7 +13,7 @@ use super::frame::{Frame, Head, Notice, Route};
 use super::link::{Link, Outbox};
 use super::socket::{Bell, Socket};
 use crate::stall::{Answer, Farewell, Ledger};
-use crate::{Channel, Error};
+use crate::{Channel, Error, ErrorKind};
 
 /// Data that no call has asked for is read only up to this much. Beyond it, TCP holds the
 /// senders back.
@@ -61,8 +61,8 @@ pub(super) struct Switchboard {
     pub(super) chores: bool,
     /// How long a wait keeps its core before it sleeps.
     pub(super) spin: Duration,
-    /// Whether an exchange has ever failed.
-    pub(super) failed: bool,
+    /// The first failure of an exchange, if there has been one.
+    pub(super) failure: Option<ErrorKind>,
     /// Set once this rank is leaving, and once it has left.
     pub(super) farewell: Option<Farewell>,
     pub(super) closed: bool,

@@ -1,0 +1,76 @@
+//! Requests that are queued, to run as one.
+
+use super::{Sink, Source, VarKey};
+use crate::dataset::Dataset;
+use crate::plan::Direction;
+use crate::request::Request;
+use crate::{Result, Selection};
+
+/// The queue of [`File::batch`](crate::File::batch). It borrows each buffer until the batch is
+/// done. Requests are checked as they are queued.
+#[derive(Debug)]
+pub struct Batch<'file, 'data> {
+    dataset: &'file Dataset,
+    queued: Queued<'data>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Queued<'data> {
+    pub(super) puts: Vec<Request<'data>>,
+    pub(super) gets: Vec<Request<'data>>,
+}
+
+impl<'file, 'data> Batch<'file, 'data> {
+    /// What `queue` asks for, which is nothing if it fails, and how it went.
+    pub(super) fn collect<T>(
+        dataset: &'file Dataset,
+        queue: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> (Queued<'data>, Result<T>) {
+        let mut batch = Self { dataset, queued: Queued::default() };
+        let result = queue(&mut batch);
+        (if result.is_ok() { batch.queued } else { Queued::default() }, result)
+    }
+
+    /// Queues a write. Where the writes of one rank overlap, the last wins.
+    pub fn put(
+        &mut self,
+        var: impl VarKey,
+        selection: impl Into<Selection>,
+        data: impl Into<Source<'data>>,
+    ) -> Result<()> {
+        let (dataset, memory) = (self.dataset, data.into().0);
+        let var = var.index(&dataset.header).map_err(dataset.context("writing to"))?;
+        let request = memory.and_then(|memory| dataset.put_request(var, &selection.into(), memory));
+        self.queued.puts.push(request.map_err(dataset.about(Direction::Write, var))?);
+        Ok(())
+    }
+
+    /// Queues a read. Reads run after all writes of the batch, but can select only the records
+    /// that were there before it.
+    pub fn get(
+        &mut self,
+        var: impl VarKey,
+        selection: impl Into<Selection>,
+        data: impl Into<Sink<'data>>,
+    ) -> Result<()> {
+        let sink = data.into();
+        self.get_into(var, &selection.into(), |_| Ok(sink))
+    }
+
+    /// Queues a read into a sink that is made for the selection's shape.
+    pub(super) fn get_into(
+        &mut self,
+        var: impl VarKey,
+        selection: &Selection,
+        sink: impl FnOnce(&[u64]) -> Result<Sink<'data>>,
+    ) -> Result<()> {
+        let dataset = self.dataset;
+        let var = var.index(&dataset.header).map_err(dataset.context("reading from"))?;
+        let request = dataset.select(var, selection, None).and_then(|selected| {
+            let memory = sink(&selected.shape)?.0?;
+            dataset.get_request(var, selected, memory)
+        });
+        self.queued.gets.push(request.map_err(dataset.about(Direction::Read, var))?);
+        Ok(())
+    }
+}

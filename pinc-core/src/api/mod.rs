@@ -1,0 +1,19 @@
+//! The typed Rust API.
+
+mod batch;
+mod data;
+mod file;
+mod ids;
+mod inquire;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod options;
+mod schema;
+
+pub use self::batch::Batch;
+pub use self::data::{Sink, Source};
+pub use self::file::File;
+pub use self::ids::{AttributeOwner, DimId, DimKey, Global, VarId, VarKey};
+pub use self::inquire::{Dimension, Variable};
+pub use self::options::{Options, append, create, open};
+pub use self::schema::{FinishError, Schema};

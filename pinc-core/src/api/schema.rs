@@ -1,0 +1,207 @@
+//! Define mode.
+
+use std::fmt;
+use std::ops::Deref;
+
+use super::ids::sealed::Key;
+use super::{AttributeOwner, DimId, DimKey, File, VarId, VarKey};
+use crate::dataset::Dataset;
+use crate::format::{Attribute, AttributeValue, Header};
+use crate::{DataType, Error, Result, Value};
+
+/// A file in define mode.
+///
+/// Every rank makes the same definitions. They are local, and touch the file only at
+/// [`finish`](Self::finish). One that is refused changes nothing. For questions, a schema
+/// dereferences to its [`Header`].
+#[derive(Debug)]
+#[must_use = "definitions reach the file at `finish`"]
+pub struct Schema(pub(super) Box<Dataset>);
+
+impl Schema {
+    fn add_dim(&mut self, name: &str, len: Option<u64>) -> Result<DimId> {
+        let index =
+            self.0.edit("adding the dimension", name, |header| header.add_dim(name, len))?;
+        Ok(DimId { owner: self.owner, index })
+    }
+
+    /// Adds a dimension of a fixed length, which is at least 1.
+    ///
+    /// # Errors
+    /// If the name is taken or breaks NetCDF's rules, or the format cannot hold the length.
+    pub fn add_dimension(&mut self, name: &str, len: usize) -> Result<DimId> {
+        self.add_dim(name, Some(len as u64))
+    }
+
+    /// Adds the one dimension that grows as records are written.
+    pub fn add_unlimited_dimension(&mut self, name: &str) -> Result<DimId> {
+        self.add_dim(name, None)
+    }
+
+    /// Adds a variable whose values are stored as `T`. With no dimensions it is a scalar.
+    ///
+    /// # Errors
+    /// If the name is taken or breaks NetCDF's rules, the format lacks the type, or the unlimited
+    /// dimension is not the first.
+    pub fn add_variable<T: Value>(&mut self, name: &str, dims: &[DimId]) -> Result<VarId> {
+        self.add_variable_with_type(name, T::TYPE, dims)
+    }
+
+    /// [`add_variable`](Self::add_variable), for a type that is known only at run time.
+    pub fn add_variable_with_type(
+        &mut self,
+        name: &str,
+        data_type: DataType,
+        dims: &[DimId],
+    ) -> Result<VarId> {
+        let index = self.0.edit("adding the variable", name, |header| {
+            let dims = dims.iter().map(|dim| Key::index(dim, header)).collect::<Result<_>>()?;
+            header.add_var(name, data_type, dims)
+        })?;
+        Ok(VarId { owner: self.owner, index })
+    }
+
+    /// Gives a dimension another name.
+    pub fn rename_dimension(&mut self, dim: impl DimKey, name: &str) -> Result<()> {
+        self.0.edit("renaming a dimension to", name, |header| {
+            header.rename_dim(dim.index(header)?, name)
+        })
+    }
+
+    /// Gives a variable another name.
+    pub fn rename_variable(&mut self, var: impl VarKey, name: &str) -> Result<()> {
+        self.0.edit("renaming a variable to", name, |header| {
+            header.rename_var(var.index(header)?, name)
+        })
+    }
+
+    /// Adds an attribute to a variable or to [`Global`](crate::Global), or replaces its value.
+    /// Where ranks differ, rank 0's counts.
+    ///
+    /// # Errors
+    /// If the name breaks NetCDF's rules, the format lacks the type, or a `_FillValue` does not
+    /// convert exactly to its variable's type.
+    pub fn put_attribute(
+        &mut self,
+        owner: impl AttributeOwner,
+        name: &str,
+        value: impl Into<AttributeValue>,
+    ) -> Result<()> {
+        self.0.edit("putting the attribute", name, |header| {
+            header.put_attribute(owner.owner(header)?, name, value.into())
+        })
+    }
+
+    /// Puts a copy of an attribute, of this file or of another, under the same name.
+    pub fn copy_attribute(
+        &mut self,
+        owner: impl AttributeOwner,
+        attribute: &Attribute,
+    ) -> Result<()> {
+        self.put_attribute(owner, attribute.name(), attribute)
+    }
+
+    /// Gives an attribute another name.
+    pub fn rename_attribute(
+        &mut self,
+        owner: impl AttributeOwner,
+        old: &str,
+        new: &str,
+    ) -> Result<()> {
+        self.0.edit("renaming the attribute", old, |header| {
+            header.rename_attribute(owner.owner(header)?, old, new)
+        })
+    }
+
+    /// Deletes an attribute.
+    pub fn remove_attribute(&mut self, owner: impl AttributeOwner, name: &str) -> Result<()> {
+        self.0.edit("removing the attribute", name, |header| {
+            header.remove_attribute(owner.owner(header)?, name)
+        })
+    }
+
+    /// Sets the fill mode of all variables, those still to be added too.
+    ///
+    /// A filled variable starts out as its [fill value](crate::Variable::fill_value), and so does
+    /// each new record of it. Without fill, which is faster, values that were never written are
+    /// unspecified.
+    pub fn set_fill(&mut self, fill: bool) {
+        self.0.header.set_fill(fill);
+    }
+
+    /// Sets the fill mode of one variable.
+    pub fn set_variable_fill(&mut self, var: impl VarKey, fill: bool) -> Result<()> {
+        let var = var.index(self)?;
+        self.0.header.vars[var].fill = fill;
+        Ok(())
+    }
+
+    /// Leaves define mode, and writes the header. Collective.
+    ///
+    /// Data moves only if the header has outgrown its room, or a new variable needs a place
+    /// among the old. The file is then written anew beside itself and renamed, so an
+    /// interruption leaves the old file or the new one.
+    ///
+    /// # Errors
+    /// On all ranks, if they defined different dimensions or variables, the format cannot hold
+    /// the variables, or storage fails. The error gives the schema back.
+    pub fn finish(mut self) -> Result<File, FinishError> {
+        match self.0.finish() {
+            Ok(()) => Ok(File(self.0)),
+            Err(error) => Err(FinishError { schema: self, error }),
+        }
+    }
+
+    /// Closes the file without the new definitions. A file that was just created is deleted.
+    /// Collective.
+    pub fn abort(self) -> Result<()> {
+        self.0.abort()
+    }
+}
+
+impl Deref for Schema {
+    type Target = Header;
+
+    fn deref(&self) -> &Header {
+        &self.0.header
+    }
+}
+
+/// Why [`Schema::finish`] failed, and the schema, to mend or to abort. `?` makes an [`Error`]
+/// of it.
+pub struct FinishError {
+    schema: Schema,
+    error: Error,
+}
+
+impl FinishError {
+    /// What went wrong.
+    pub fn error(&self) -> &Error {
+        &self.error
+    }
+
+    /// The file, still in define mode.
+    pub fn into_schema(self) -> Schema {
+        self.schema
+    }
+}
+
+impl From<FinishError> for Error {
+    fn from(failure: FinishError) -> Self {
+        failure.error
+    }
+}
+
+impl fmt::Display for FinishError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.error, f)
+    }
+}
+
+impl fmt::Debug for FinishError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.error, f)
+    }
+}
+
+impl std::error::Error for FinishError {}

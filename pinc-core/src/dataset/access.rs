@@ -1,0 +1,166 @@
+//! Runs requests, together with the other ranks or alone.
+
+use std::sync::PoisonError;
+
+use pinc_comm::internal::Session;
+
+use super::Dataset;
+use crate::Result;
+use crate::plan::{Direction, Strategy, Summary};
+use crate::request::Request;
+use crate::transfer::{self, Envelope, Parcel, Phase, Status, agree, footprints};
+
+/// A rank's reads, after it has had the chance to do them before the call's first step.
+struct Reads<'r, 'a> {
+    /// Those still to do.
+    left: &'r [Request<'a>],
+    status: Status,
+}
+
+impl Dataset {
+    /// Opens a collective call.
+    pub(super) fn meet(&self, session: &Session<'_>, mut envelope: Envelope) -> Result<Envelope> {
+        envelope.records = envelope.records.max(self.header.records);
+        self.io.stats.time(Phase::Exchange, || envelope.swap(session))
+    }
+
+    pub(super) fn agree(&self, session: &Session<'_>, status: Status) -> Result<()> {
+        self.io.stats.time(Phase::Exchange, || agree(session, status))
+    }
+
+    /// Writes every rank's `puts`, and then reads every rank's `gets`. Collective.
+    pub(crate) fn transfer(
+        &mut self,
+        call: &'static str,
+        puts: &mut [Request<'_>],
+        gets: &mut [Request<'_>],
+    ) -> Result<()> {
+        let world = self.world.clone();
+        let result = self.write_and_read(&world.begin(call), puts, gets);
+        self.conclude(result, puts, gets)
+    }
+
+    /// Reads every rank's `gets`. Collective.
+    pub(crate) fn read(&self, gets: &mut [Request<'_>]) -> Result<()> {
+        let _turn = self.reading.lock().unwrap_or_else(PoisonError::into_inner);
+        let result = self.read_with(&self.world.begin("read"), gets);
+        self.conclude(result, &mut [], gets)
+    }
+
+    /// Writes and reads without the other ranks.
+    pub(crate) fn transfer_independently(
+        &mut self,
+        puts: &mut [Request<'_>],
+        gets: &mut [Request<'_>],
+    ) -> Result<()> {
+        let written = transfer::write_independently(&self.io, puts);
+        self.note_independent(puts, &written);
+        let result = written.and_then(|()| transfer::read_independently(&self.io, gets));
+        self.conclude(result, puts, gets)
+    }
+
+    pub(crate) fn read_independently(&self, gets: &mut [Request<'_>]) -> Result<()> {
+        let result = transfer::read_independently(&self.io, gets);
+        self.conclude(result, &mut [], gets)
+    }
+
+    fn write_and_read(
+        &mut self,
+        session: &Session<'_>,
+        puts: &[Request<'_>],
+        gets: &mut [Request<'_>],
+    ) -> Result<()> {
+        let mut envelope = Envelope::default();
+        envelope.writes = Summary::of(footprints(puts));
+        envelope.records = self.records_after(puts);
+        let parcel = Parcel::new(&self.io, puts, &envelope.writes, session.world().size());
+        (envelope.parcels, envelope.largest_parcel) = (parcel.len, parcel.len);
+        envelope.has_reads = (!gets.is_empty()).into();
+        let reads = self.read_first(if puts.is_empty() { gets } else { &[] }, &mut envelope);
+        let all = self.meet(session, envelope)?;
+        if all.writes.bytes == 0 {
+            self.settle(session, all.records)?;
+            return self.finish_reading(session, reads, &all);
+        }
+
+        let written = self.write(session, puts, parcel, &all);
+        self.note_failure(&written);
+        if written.is_err() || all.has_reads == 0 {
+            return written;
+        }
+        // What was read before the writes does not count.
+        gets.iter_mut().for_each(|get| _ = get.take_misfit());
+        self.read_with(session, gets)
+    }
+
+    fn write(
+        &mut self,
+        session: &Session<'_>,
+        puts: &[Request<'_>],
+        parcel: Parcel,
+        all: &Envelope,
+    ) -> Result<()> {
+        self.fill_new_records(session, all.records, puts)?;
+        let (strategy, status) = transfer::write(session, &self.io, puts, (parcel, all))?;
+        let written_to = all.writes.extent().end;
+        if strategy == Strategy::Gather {
+            return self.commit(session, status, all.records, written_to);
+        }
+        self.agree(session, status)?;
+        if all.records == self.records.agreed {
+            return Ok(());
+        }
+        self.commit(session, Ok(()), all.records, written_to)
+    }
+
+    fn read_with(&self, session: &Session<'_>, gets: &[Request<'_>]) -> Result<()> {
+        let mut envelope = Envelope::default();
+        let reads = self.read_first(gets, &mut envelope);
+        self.finish_reading(session, reads, &self.meet(session, envelope)?)
+    }
+
+    fn read_first<'r, 'a>(
+        &self,
+        gets: &'r [Request<'a>],
+        envelope: &mut Envelope,
+    ) -> Reads<'r, 'a> {
+        let own = Summary::of(footprints(gets));
+        let Some(status) = transfer::read_first(&self.io, gets, &own) else {
+            envelope.reads = own;
+            return Reads { left: gets, status: Ok(()) };
+        };
+        envelope.failed = status.is_err().into();
+        Reads { left: &[], status }
+    }
+
+    fn finish_reading(
+        &self,
+        session: &Session<'_>,
+        reads: Reads<'_, '_>,
+        all: &Envelope,
+    ) -> Result<()> {
+        if all.failed != 0 {
+            return self.agree(session, reads.status);
+        }
+        if all.reads.bytes == 0 {
+            return Ok(());
+        }
+        self.agree(session, transfer::read(session, &self.io, reads.left, &all.reads)?)
+    }
+
+    /// Adds to the call's result what only this rank needs to hear.
+    fn conclude(
+        &self,
+        result: Result<()>,
+        puts: &mut [Request<'_>],
+        gets: &mut [Request<'_>],
+    ) -> Result<()> {
+        result.map_err(|error| match (&*puts, &*gets) {
+            ([put], []) => self.about(Direction::Write, put.var)(error),
+            ([], [get]) => self.about(Direction::Read, get.var)(error),
+            _ => self.context("using")(error),
+        })?;
+        gets.iter_mut().for_each(Request::echo);
+        self.check_range(Direction::Write, puts).and(self.check_range(Direction::Read, gets))
+    }
+}

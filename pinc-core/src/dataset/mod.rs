@@ -1,0 +1,81 @@
+//! An open file, with its modes known at run time. [`Schema`](crate::Schema) and
+//! [`File`](crate::File) are thin typed faces on it.
+//!
+//! No method returns early on one rank alone while others would wait for it: a rank's own error
+//! is carried through the collective steps, and returned at the end.
+
+mod access;
+mod close;
+mod define;
+mod open;
+mod records;
+mod requests;
+
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
+
+use pinc_comm::World;
+use pinc_comm::internal::{Level, log};
+
+pub(crate) use self::open::Settings;
+use self::records::Records;
+use crate::Error;
+use crate::format::Header;
+use crate::hints::Hints;
+use crate::storage::FileSystem;
+use crate::transfer::Io;
+
+#[derive(Debug)]
+pub(crate) struct Dataset {
+    /// The file's ranks, on a channel of its own. A call holds its own handle, so that it can
+    /// change the dataset between its steps.
+    world: Arc<World>,
+    /// As the user gave it, for messages, and as it is safe to use after a change of folder.
+    pub(crate) path: PathBuf,
+    absolute_path: PathBuf,
+    file_system: Arc<dyn FileSystem>,
+    io: Io,
+    hints: Hints,
+    writable: bool,
+    /// Its record count includes this rank's independent writes.
+    pub(crate) header: Header,
+    /// In define mode, the header that the file has.
+    stored: Option<Header>,
+    /// Whether this job made the file, and has not yet left define mode.
+    is_new: bool,
+    records: Records,
+    /// The file is at least this long.
+    known_len: AtomicU64,
+    /// Collective reads take `&self`; this keeps the steps of two threads' calls apart.
+    reading: Mutex<()>,
+    closed: bool,
+}
+
+impl Dataset {
+    /// Says of an error what was being done to this file.
+    pub(crate) fn context(&self, doing: impl Display) -> impl FnOnce(Error) -> Error {
+        move |error| error.during(format_args!("{doing} {}", self.path.display()))
+    }
+
+    fn log(&self, level: Level, message: impl Display) {
+        log(level, self.world.job_rank(), format_args!("{}: {message}", self.path.display()));
+    }
+}
+
+impl Drop for Dataset {
+    /// Never waits. Ranks that still need this one get an error.
+    fn drop(&mut self) {
+        if self.closed {
+            return;
+        }
+        let how = if std::thread::panicking() { "panicked with" } else { "dropped" };
+        let (rank, path) = (self.world.job_rank(), self.path.display());
+        let cause = crate::error::error!(RankLost, "rank {rank} {how} {path} unclosed");
+        self.world.abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::RankLost, cause.to_string()));
+        if self.header.records > self.records.published {
+            self.log(Level::Warn, "dropped without `close`, so its last records are not counted");
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! Creating and opening. Rank 0 goes first, and tells the others what it found.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use pinc_comm::World;
+use pinc_comm::internal::{Level, Reader, Session, Writer, log, online_cores};
+
+use super::{Dataset, Records};
+use crate::error::{Result, ensure, error};
+use crate::format::{Format, Header, decode};
+use crate::hints::{self, Hints};
+use crate::plan::{Site, Tuning};
+use crate::storage::{Access, FileSystem, Medium, Posix};
+use crate::transfer::{Envelope, Io, agree, agree_on_first, announce, garbled};
+
+/// How a file is to be opened. Rank 0's count.
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(crate) format: Format,
+    pub(crate) fill: bool,
+    pub(crate) hints: Vec<(String, String)>,
+    pub(crate) file_system: Arc<dyn FileSystem>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            format: Format::default(),
+            fill: false,
+            hints: Vec::new(),
+            file_system: Arc::new(Posix),
+        }
+    }
+}
+
+/// What rank 0 tells the others, before the header's bytes.
+#[derive(Debug)]
+struct Briefing {
+    hints: Vec<(String, String)>,
+    fill: bool,
+    site: Site,
+    file_len: u64,
+}
+
+impl Briefing {
+    fn encode(&self, header: &[u8]) -> Vec<u8> {
+        let mut out = Writer::default();
+        out.index(self.hints.len());
+        self.hints.iter().for_each(|(key, value)| _ = out.text(key).text(value));
+        let Site { medium, block_size, cores } = self.site;
+        out.number(self.fill.into()).number(medium as u64).number(block_size).index(cores);
+        out.number(self.file_len).0.extend(header);
+        out.0
+    }
+
+    /// Leaves the header's bytes in `message`.
+    fn decode(message: &mut Vec<u8>) -> Option<Self> {
+        let mut input = Reader(message);
+        let briefing = Self {
+            hints: input.list(|input| Some((input.text()?.into(), input.text()?.into())))?,
+            fill: input.number()? != 0,
+            site: Site {
+                medium: *Medium::ALL.get(input.index()?)?,
+                block_size: input.number()?,
+                cores: input.index()?,
+            },
+            file_len: input.number()?,
+        };
+        message.drain(..message.len() - input.0.len());
+        Some(briefing)
+    }
+}
+
+/// One rank's way from a path to a dataset.
+struct Opening<'a> {
+    session: Session<'a>,
+    path: &'a Path,
+    access: Access,
+    settings: &'a Settings,
+}
+
+/// What each rank has once it has opened the file.
+struct Opened {
+    io: Io,
+    hints: Hints,
+    header: Header,
+    file_len: u64,
+}
+
+impl Dataset {
+    /// A file that is created starts in define mode. Collective.
+    pub(crate) fn open(
+        world: &World,
+        path: &Path,
+        access: Access,
+        settings: &Settings,
+    ) -> Result<Self> {
+        static OPENED: AtomicU64 = AtomicU64::new(1);
+        let (call, doing) = match access {
+            Access::Read => ("open", "opening"),
+            Access::Write => ("append", "opening"),
+            Access::Create | Access::CreateNew => ("create", "creating"),
+        };
+        let opening = Opening { session: world.begin(call), path, access, settings };
+        let opened =
+            opening.run().map_err(|e| e.during(format_args!("{doing} {}", path.display())));
+        let Opened { io, hints, mut header, file_len } = opened?;
+        header.owner = OPENED.fetch_add(1, Ordering::Relaxed);
+        let dataset = Self {
+            world: Arc::new(opening.session.open_channel(&path.to_string_lossy())),
+            path: path.into(),
+            absolute_path: absolute(path),
+            file_system: settings.file_system.clone(),
+            io,
+            hints,
+            writable: access != Access::Read,
+            stored: opening.creates().then(|| header.clone()),
+            is_new: opening.creates(),
+            records: Records::new(&header),
+            header,
+            known_len: file_len.into(),
+            reading: Mutex::new(()),
+            closed: false,
+        };
+        let missing =
+            dataset.header.sections.file_len(dataset.header.records).saturating_sub(file_len);
+        if access == Access::Write && world.rank() == 0 && missing >= 4 {
+            let warning =
+                format!("the file is {missing} bytes short; if it grows, they will read as zeros");
+            dataset.log(Level::Warn, warning);
+        }
+        Ok(dataset)
+    }
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.into())
+}
+
+/// With links and `..` resolved, as far as the file exists.
+fn canonical(path: &Path) -> PathBuf {
+    let path = absolute(path);
+    let in_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_folder).unwrap_or(path)
+}
+
+impl Opening<'_> {
+    fn creates(&self) -> bool {
+        matches!(self.access, Access::Create | Access::CreateNew)
+    }
+
+    fn run(&self) -> Result<Opened> {
+        self.check_same_file()?;
+        let mut root = None;
+        let mut message = announce(&self.session, || {
+            let (opened, message) = self.open_first()?;
+            root = Some(opened);
+            Ok(message)
+        })?;
+        let opened = root.map_or_else(|| self.follow(&mut message), Ok);
+        agree(&self.session, opened.as_ref().map(drop).map_err(Clone::clone))?;
+        opened
+    }
+
+    /// Ranks that each opened another file would leave all of them full of holes.
+    fn check_same_file(&self) -> Result<()> {
+        let mut hasher = DefaultHasher::new();
+        absolute(self.path).hash(&mut hasher);
+        let mut envelope = Envelope::default();
+        envelope.digest = hasher.finish();
+        if envelope.swap(&self.session)?.differs == 0 {
+            return Ok(());
+        }
+        let own = canonical(self.path).into_os_string().into_encoded_bytes();
+        let root = announce(&self.session, || Ok(own.clone()))?;
+        let rank = self.session.world().job_rank();
+        let [own_text, root_text] = [&own, &root].map(|path| String::from_utf8_lossy(path));
+        let differs =
+            || error!(Mismatch, "rank {rank} means {own_text}, but rank 0 means {root_text}");
+        agree_on_first(&self.session, if own == root { Ok(()) } else { Err(differs()) })
+    }
+
+    /// Rank 0's part. Hints are checked before a file is emptied.
+    fn open_first(&self) -> Result<(Opened, Vec<u8>)> {
+        let mut given = self.settings.hints.clone();
+        given.extend(hints::split(
+            &std::env::var_os("PINC_HINTS").unwrap_or_default().to_string_lossy(),
+        ));
+        let hints = self.parse(&given)?;
+        let storage = self.settings.file_system.open(self.path, self.access)?;
+        let (medium, block_size) = storage.medium();
+        let site = Site { medium, block_size, cores: online_cores() };
+        let io = self.io(storage, site, &hints);
+
+        let mut bytes = Vec::new();
+        if self.creates() {
+            // From its first moment, the file is a valid one.
+            bytes = Header { format: self.settings.format, ..Header::default() }.encode(0);
+            io.write(&bytes, 0)?;
+        }
+        let file_len = io.length()?;
+        let mut header = decode(&mut bytes, file_len, &mut |bytes, needed| {
+            let (have, ahead) = (bytes.len(), (2 * bytes.len()).max(16 << 10));
+            let len = needed.max(ahead.min(file_len as usize));
+            let reserved = bytes.try_reserve_exact(len - have);
+            ensure!(reserved.is_ok(), TooLarge, "a header of {len} bytes exceeds memory");
+            bytes.resize(len, 0);
+            io.read(&mut bytes[have..], have as u64)
+        })?;
+        if self.access == Access::Write {
+            header.verify(true)?;
+        }
+        header.set_fill(self.settings.fill);
+        let message = Briefing { hints: given, fill: header.fill, site, file_len }.encode(&bytes);
+        Ok((Opened { io, hints, header, file_len }, message))
+    }
+
+    /// Every other rank's part.
+    fn follow(&self, message: &mut Vec<u8>) -> Result<Opened> {
+        let briefing = Briefing::decode(message).ok_or_else(|| garbled(&self.session, 0))?;
+        let Briefing { hints, fill, site, file_len } = briefing;
+        let hints = self.parse(&hints)?;
+        let mut header = decode(message, file_len, &mut |_, _| Err(garbled(&self.session, 0)))?;
+        header.set_fill(fill);
+        let access = if self.creates() { Access::Write } else { self.access };
+        let storage = self.settings.file_system.open(self.path, access).map_err(|error| {
+            crate::Error::from(error)
+                .during("cannot open the file that rank 0 has; is its folder shared?")
+        })?;
+        Ok(Opened { io: self.io(storage, site, &hints), hints, header, file_len })
+    }
+
+    fn parse(&self, given: &[(String, String)]) -> Result<Hints> {
+        let (mut hints, world) = (Hints::default(), self.session.world());
+        for (key, value) in given {
+            if !hints.set(key, value)? && world.rank() == 0 {
+                log(
+                    Level::Warn,
+                    world.job_rank(),
+                    format_args!("the unknown hint `{key}` is ignored"),
+                );
+            }
+        }
+        Ok(hints)
+    }
+
+    fn io(&self, storage: Box<dyn crate::storage::Storage>, site: Site, hints: &Hints) -> Io {
+        let world = self.session.world();
+        let threads = hints.threads.map_or(world.cores(), |threads| threads as usize);
+        Io::new(storage, Tuning::new(site, hints, &world.hosts()), threads)
+    }
+}

@@ -1,0 +1,162 @@
+//! From what a caller says to a checked request. All of it is local.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Dataset;
+use crate::convert::Conversion;
+use crate::error::{Result, ensure, error};
+use crate::format::{Format, Var};
+use crate::hints::Missing;
+use crate::plan::{Direction, Footprint};
+use crate::request::{Memory, Request};
+use crate::selection::{Axis, Selected, Selection, Space};
+use crate::types::Scalar;
+use crate::{DataType, Error};
+
+impl Dataset {
+    /// Says of an error which variable was being read or written.
+    pub(crate) fn about(&self, direction: Direction, var: usize) -> impl FnOnce(Error) -> Error {
+        move |error| {
+            let doing = if direction == Direction::Write { "writing" } else { "reading" };
+            self.context(format_args!("{doing} {} in", self.header.vars[var].name))(error)
+        }
+    }
+
+    pub(super) fn check_writable(&self) -> Result<()> {
+        ensure!(self.writable, ReadOnly, "the file is open for reading only");
+        Ok(())
+    }
+
+    /// The most records that the file can grow to.
+    pub(super) fn most_records(&self) -> u64 {
+        self.header.format.largest_count().min(self.header.sections.most_records())
+    }
+
+    /// A write tells how many values it has `supplied`, and may add records.
+    pub(crate) fn select(
+        &self,
+        var: usize,
+        selection: &Selection,
+        supplied: Option<u64>,
+    ) -> Result<Selected> {
+        let (header, var) = (&self.header, &self.header.vars[var]);
+        let axis = |&dim: &usize| Axis {
+            name: Some(header.dims[dim].name.as_str()),
+            len: header.dim_len(dim),
+        };
+        let growth = (var.is_record && supplied.is_some()).then(|| self.most_records());
+        selection.resolve(&Space { axes: var.dims.iter().map(axis).collect(), growth }, supplied)
+    }
+
+    pub(crate) fn put_request<'a>(
+        &self,
+        var: usize,
+        selection: &Selection,
+        memory: Memory<'a>,
+    ) -> Result<Request<'a>> {
+        self.check_writable()?;
+        let selected = self.select(var, selection, Some(memory.positions.len()))?;
+        let definition = &self.header.vars[var];
+        let memory_type = self.memory_type(definition, memory.data_type);
+        let conversion =
+            Conversion::encoding(memory_type, definition.data_type, definition.fill_value())?;
+        self.request(var, selected, memory, conversion)
+    }
+
+    pub(crate) fn get_request<'a>(
+        &self,
+        var: usize,
+        selected: Selected,
+        memory: Memory<'a>,
+    ) -> Result<Request<'a>> {
+        let definition = &self.header.vars[var];
+        let memory_type = self.memory_type(definition, memory.data_type);
+        let conversion = Conversion::decoding(definition.data_type, memory_type)?;
+        let mut request = self.request(var, selected, memory, conversion)?;
+        if let Some((file_len, value)) =
+            self.shortfall(definition, request.footprint.bytes().end)?
+        {
+            request.substitute_from(file_len, value);
+        }
+        Ok(request)
+    }
+
+    /// Before CDF-5, a `byte` is signed or not as its user sees fit.
+    fn memory_type(&self, var: &Var, given: DataType) -> DataType {
+        match (var.data_type, given) {
+            (DataType::I8, DataType::U8) if self.header.format != Format::Cdf5 => DataType::I8,
+            _ => given,
+        }
+    }
+
+    fn request<'a>(
+        &self,
+        var: usize,
+        selected: Selected,
+        memory: Memory<'a>,
+        conversion: Conversion,
+    ) -> Result<Request<'a>> {
+        let (wanted, given) = (selected.len, memory.positions.len());
+        ensure!(
+            wanted == given,
+            ShapeMismatch,
+            "{wanted} values are selected, but the data has {given}"
+        );
+        let (wanted, given) = (&selected.shape, &memory.shape);
+        let [a, b] = [wanted, given].map(|shape| shape.iter().filter(|&&len| len != 1));
+        let is_flat = a.clone().count() < 2 || b.clone().count() < 2 || selected.len == 0;
+        ensure!(
+            is_flat || a.eq(b),
+            ShapeMismatch,
+            "the shape {wanted:?} is selected, but the data has {given:?}"
+        );
+        let footprint =
+            Footprint::new(&self.header.vars[var], &self.header.sections, selected.pattern);
+        Ok(Request::new(var, footprint, memory, selected.order, conversion))
+    }
+
+    /// If the file ends before `end`: its length, and what the rest of `var` reads as.
+    fn shortfall(&self, var: &Var, end: u64) -> Result<Option<(u64, Scalar)>> {
+        if end > self.known_len.load(Relaxed) {
+            self.known_len.fetch_max(self.io.length()?, Relaxed);
+        }
+        let len = self.known_len.load(Relaxed);
+        // Records that were begun independently get their full length later.
+        let whole = self.header.sections.file_len(self.records.agreed);
+        match self.hints.missing {
+            _ if end <= len => Ok(None),
+            Missing::Zero => Ok(Some((len, Scalar::default()))),
+            Missing::Error if len < whole => Err(error!(
+                Truncated,
+                "the file is {} bytes short: it has {len} of {whole} (the hint missing=fill reads the \
+                 rest as fill values)",
+                whole - len
+            )),
+            _ => Ok(Some((len, var.fill_value()))),
+        }
+    }
+
+    /// The error of the first request that met a value out of range.
+    pub(super) fn check_range(
+        &self,
+        direction: Direction,
+        requests: &mut [Request<'_>],
+    ) -> Result<()> {
+        let misfit =
+            requests.iter_mut().find_map(|request| Some((request.take_misfit()?, &*request)));
+        let Some((mut flat, request)) = misfit else { return Ok(()) };
+        let var = &self.header.vars[request.var];
+        let mut index = vec![0; var.dims.len()];
+        for (axis, &dim) in var.dims.iter().enumerate().rev() {
+            let len = if axis == 0 { u64::MAX } else { self.header.dim_len(dim) };
+            (index[axis], flat) = (flat % len, flat / len);
+        }
+        let to = if direction == Direction::Write { var.data_type } else { request.memory_type() };
+        let error = error!(
+            OutOfRange,
+            "the value at {index:?} does not fit {to}; it became the fill value, as did any others \
+             that do not"
+        );
+        Err(self.about(direction, request.var)(error))
+    }
+}

@@ -1,0 +1,176 @@
+//! The one error type.
+
+use std::{fmt, io};
+
+use pinc_comm::internal::{Escaped, Reader, Writer};
+
+/// The result of a call into pinc.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident,)*) => {
+        /// Why a call failed.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum ErrorKind {
+            $($(#[$doc])* $kind,)*
+        }
+
+        const KINDS: &[ErrorKind] = &[$(ErrorKind::$kind),*];
+    };
+}
+
+kinds! {
+    /// An argument, a hint or an environment variable is not valid.
+    InvalidArgument,
+    /// The file has no such dimension.
+    NoSuchDimension,
+    /// The file has no such variable.
+    NoSuchVariable,
+    /// The file or the variable has no such attribute.
+    NoSuchAttribute,
+    /// A name breaks NetCDF's rules.
+    InvalidName,
+    /// A name is already taken.
+    NameInUse,
+    /// A second unlimited dimension, or one that is not a variable's first.
+    Unlimited,
+    /// The file's format does not have this type.
+    UnsupportedType,
+    /// Text and numbers do not convert into each other.
+    TypeMismatch,
+    /// A selection reaches outside its variable.
+    OutOfBounds,
+    /// The data has another size or shape than the selection.
+    ShapeMismatch,
+    /// A value does not fit the type it was converted to. All other values were transferred.
+    OutOfRange,
+    /// A size is beyond the file's format, or beyond memory.
+    TooLarge,
+    /// The file is open for reading only.
+    ReadOnly,
+    /// The file is not in a classic NetCDF format.
+    NotNetcdf,
+    /// The file's header makes no sense.
+    Damaged,
+    /// The file ends before the bytes that were asked for.
+    Truncated,
+    /// Ranks defined different dimensions, variables or, if `strict`, attributes.
+    DefinitionsDiffer,
+    /// The file system failed; [`Error::io_kind`] says how.
+    Io,
+    /// A rank died, exited or gave up while it was still needed.
+    RankLost,
+    /// Ranks are in different calls, or disagree on an argument that they must share.
+    Mismatch,
+    /// A live rank kept this one waiting past the deadline.
+    Timeout,
+    /// The transport failed.
+    Transport,
+}
+
+/// A failure, with a message that says what was being done, and to what.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, PartialEq, Eq)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    os_code: Option<i32>,
+}
+
+impl Error {
+    /// Names and paths are escaped here, once for all messages.
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self(Box::new(Details { kind, message: Escaped(message).to_string(), os_code: None }))
+    }
+
+    /// The cause, for matching.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The operating system's error number, if it reported the failure on any rank.
+    pub fn raw_os_error(&self) -> Option<i32> {
+        self.0.os_code
+    }
+
+    /// The class of [`raw_os_error`](Self::raw_os_error), such as `NotFound` or `StorageFull`.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        self.0.os_code.map(|code| io::Error::from_raw_os_error(code).kind())
+    }
+
+    /// Puts what was being done before the cause.
+    #[cold]
+    pub(crate) fn during(mut self, doing: impl fmt::Display) -> Self {
+        self.0.message = format!("{}: {}", Escaped(doing), self.0.message);
+        self
+    }
+
+    pub(crate) fn encode(&self, out: &mut Writer) {
+        let Details { kind, message, os_code } = &*self.0;
+        out.number(*kind as u64).text(message).number(os_code.unwrap_or(0) as u64);
+    }
+
+    pub(crate) fn decode(input: &mut Reader<'_>) -> Option<Self> {
+        let mut error = Self::new(*KINDS.get(input.index()?)?, input.text()?);
+        error.0.os_code = Some(input.number()? as i32).filter(|&code| code != 0);
+        Some(error)
+    }
+}
+
+/// An [`Error`] of a kind, with a formatted message.
+macro_rules! error {
+    ($kind:ident, $($message:tt)*) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format_args!($($message)*))
+    };
+}
+
+/// Returns an [`Error`] unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)*) => {
+        if !$condition {
+            return Err($crate::error::error!($($error)*));
+        }
+    };
+}
+
+pub(crate) use {ensure, error};
+
+impl From<io::Error> for Error {
+    fn from(cause: io::Error) -> Self {
+        let mut error = Self::new(ErrorKind::Io, &cause);
+        error.0.os_code = cause.raw_os_error();
+        error
+    }
+}
+
+impl From<pinc_comm::Error> for Error {
+    fn from(cause: pinc_comm::Error) -> Self {
+        let kind = match cause.kind() {
+            pinc_comm::ErrorKind::InvalidArgument => ErrorKind::InvalidArgument,
+            pinc_comm::ErrorKind::RankLost => ErrorKind::RankLost,
+            pinc_comm::ErrorKind::Mismatch => ErrorKind::Mismatch,
+            pinc_comm::ErrorKind::Timeout => ErrorKind::Timeout,
+            _ => ErrorKind::Transport,
+        };
+        Self::new(kind, cause)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+// `main` prints a returned error with `Debug`, so that is a sentence too.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({:?})", self.0.message, self.0.kind)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,172 @@
+//! Attributes and their values.
+
+use std::borrow::Cow;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::Var;
+use super::name::Name;
+use crate::convert::Conversion;
+use crate::error::{Result, ensure, error};
+use crate::types::{Scalar, scalar};
+use crate::{Char, DataType, Value};
+
+pub(super) const FILL_VALUE: &str = "_FillValue";
+
+/// What an attribute is made from: text, a number, or a slice, array or vector of numbers.
+/// It is stored in the type it is given in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AttributeValue {
+    pub(super) data_type: DataType,
+    /// As in the file: big endian.
+    pub(super) bytes: Box<[u8]>,
+}
+
+impl AttributeValue {
+    fn new<T: Value>(values: &[T]) -> Self {
+        let mut bytes: Box<[u8]> = cast_slice(values).into();
+        if cfg!(target_endian = "little") {
+            bytes.chunks_exact_mut(size_of::<T>()).for_each(<[u8]>::reverse);
+        }
+        Self { data_type: T::TYPE, bytes }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.bytes.len() / self.data_type.size()
+    }
+
+    /// The same values, to be stored as another type.
+    ///
+    /// # Errors
+    /// If a value does not fit, or one of the two types is text.
+    pub fn stored_as(&self, data_type: DataType) -> Result<Self> {
+        let mut native = vec![0; self.len() * data_type.size()];
+        self.decode(data_type, &mut native)?;
+        let mut bytes: Box<[u8]> = native.as_slice().into();
+        Conversion::encoding(data_type, data_type, Scalar::default())?.run(&native, &mut bytes);
+        Ok(Self { data_type, bytes })
+    }
+
+    fn decode(&self, to: DataType, output: &mut [u8]) -> Result<()> {
+        let misfit = Conversion::decoding(self.data_type, to)?.run(&self.bytes, output);
+        misfit.map_or(Ok(()), |index| Err(error!(OutOfRange, "value {index} does not fit {to}")))
+    }
+
+    /// The one value as `data_type`, if that loses nothing.
+    pub(super) fn exactly(&self, data_type: DataType) -> Option<Self> {
+        let converted = self.stored_as(data_type).ok().filter(|it| it.len() == 1)?;
+        (converted.stored_as(self.data_type).ok()? == *self).then_some(converted)
+    }
+}
+
+impl<T: Value> From<T> for AttributeValue {
+    fn from(value: T) -> Self {
+        Self::new(&[value])
+    }
+}
+
+macro_rules! from_values {
+    ($([$($generics:tt)*] $type:ty),*) => {$(
+        impl<T: Value, $($generics)*> From<$type> for AttributeValue {
+            fn from(values: $type) -> Self {
+                Self::new(&values[..])
+            }
+        }
+    )*};
+}
+
+from_values!([] &[T], [] Vec<T>, [] &Vec<T>, [const N: usize] [T; N], [const N: usize] &[T; N]);
+
+macro_rules! from_text {
+    ($($type:ty),*) => {$(
+        impl From<$type> for AttributeValue {
+            fn from(text: $type) -> Self {
+                Self::new(Char::from_bytes(text.as_bytes()))
+            }
+        }
+    )*};
+}
+
+from_text!(&str, String, &String);
+
+impl From<&Attribute> for AttributeValue {
+    fn from(attribute: &Attribute) -> Self {
+        attribute.value.clone()
+    }
+}
+
+/// A named text or list of numbers that describes a variable or the whole file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attribute {
+    pub(super) name: Name,
+    pub(super) value: AttributeValue,
+}
+
+impl Attribute {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        self.name.as_str()
+    }
+
+    /// The type it is stored in.
+    pub fn data_type(&self) -> DataType {
+        self.value.data_type
+    }
+
+    /// The number of values, or of bytes of text.
+    pub fn len(&self) -> usize {
+        self.value.len()
+    }
+
+    /// Whether it has no values.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Its text, less any NULs at the end, with U+FFFD for what is not UTF-8.
+    /// `values::<Char>()` gives the exact bytes.
+    ///
+    /// # Errors
+    /// If it holds numbers.
+    pub fn text(&self) -> Result<Cow<'_, str>> {
+        let (name, AttributeValue { data_type, bytes }) = (&self.name, &self.value);
+        ensure!(*data_type == DataType::Char, TypeMismatch, "{name} is {data_type}, not text");
+        let end = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+        Ok(String::from_utf8_lossy(&bytes[..end]))
+    }
+
+    /// Its values, converted to `T`.
+    ///
+    /// # Errors
+    /// If a value does not fit `T`, or only one of the two is text.
+    pub fn values<T: Value>(&self) -> Result<Vec<T>> {
+        let mut values = vec![T::default(); self.len()];
+        let decoded = self.value.decode(T::TYPE, cast_slice_mut(&mut values));
+        decoded.map_err(|error| error.during(format_args!("reading {}", self.name)))?;
+        Ok(values)
+    }
+
+    /// Its only value, converted to `T`.
+    ///
+    /// # Errors
+    /// As for [`values`](Self::values), or if there is not exactly one.
+    pub fn value<T: Value>(&self) -> Result<T> {
+        let values = self.values()?;
+        ensure!(self.len() == 1, ShapeMismatch, "{} has {} values, not 1", self.name, self.len());
+        Ok(values[0])
+    }
+}
+
+impl Var {
+    /// Its `_FillValue`, if that converts exactly, or else the default of its type. Big endian.
+    pub(crate) fn fill_value(&self) -> Scalar {
+        let own = self.attributes.find(FILL_VALUE).map(|index| &self.attributes[index].value);
+        match own {
+            Some(own) if own.data_type == self.data_type && own.len() == 1 => {
+                Some(scalar(&own.bytes))
+            }
+            _ => own.and_then(|own| own.exactly(self.data_type)).map(|it| scalar(&it.bytes)),
+        }
+        .unwrap_or_else(|| self.data_type.default_fill())
+    }
+}

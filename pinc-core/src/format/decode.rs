@@ -1,0 +1,216 @@
+//! Bytes as a header.
+//!
+//! ```text
+//! header    = magic numrecs dim_list gatt_list var_list
+//! magic     = 'C' 'D' 'F' VERSION
+//! *_list    = ABSENT | tag nelems [item ...]
+//! dim       = name dim_length
+//! attr      = name nc_type nelems [values ...]
+//! var       = name nelems [dimid ...] vatt_list nc_type vsize begin
+//! name      = nelems namestring
+//! ```
+//!
+//! All is big endian and padded to four bytes. Tags and `nc_type` take 4 bytes. Counts take 4,
+//! or 8 in CDF-5. `begin` takes 8, or 4 in CDF-1. Padding and `vsize` are not looked at: real
+//! files get both wrong, and sizes follow from shapes.
+
+use byteorder::{BigEndian, ByteOrder};
+
+use super::name::Name;
+use super::named::HasName;
+use super::{Attribute, AttributeValue, Dim, Format, Header, Named, Var};
+use super::{LARGEST_OFFSET, MOST_AXES, NC_ATTRIBUTE, NC_DIMENSION, NC_VARIABLE};
+use crate::error::{Result, ensure, error};
+use crate::{DataType, Error};
+
+/// Makes the vector hold at least that many of the file's first bytes.
+type Fetch<'a> = &'a mut dyn FnMut(&mut Vec<u8>, usize) -> Result<()>;
+
+/// Decodes the header of a file of `file_len` bytes. `bytes` holds as much of it as is at hand,
+/// and is left holding exactly the header. No count is believed beyond the file's length.
+pub(crate) fn decode(bytes: &mut Vec<u8>, file_len: u64, fetch: Fetch<'_>) -> Result<Header> {
+    let mut decoder =
+        Decoder { bytes, fetch: &mut *fetch, at: 0, file_len, format: Format::default() };
+    let (mut header, numrecs) = decoder.header()?;
+    let len = decoder.at;
+    bytes.truncate(len);
+    header.survey(len as u64)?;
+    header.records = header.count_records(numrecs, file_len)?;
+    header.verify(header.records > 0)?;
+    Ok(header)
+}
+
+/// Decodes a header that is all in `bytes`, and ignores its offsets. Also gives its length.
+pub(super) fn definitions(bytes: &mut Vec<u8>) -> Result<(Header, usize)> {
+    let (file_len, format) = (bytes.len() as u64, Format::default());
+    let mut decoder = Decoder { bytes, fetch: &mut |_, _| Ok(()), at: 0, file_len, format };
+    Ok((decoder.header()?.0, decoder.at))
+}
+
+struct Decoder<'a> {
+    bytes: &'a mut Vec<u8>,
+    fetch: Fetch<'a>,
+    at: usize,
+    file_len: u64,
+    format: Format,
+}
+
+impl Decoder<'_> {
+    fn damaged(&self, what: impl std::fmt::Display) -> Error {
+        error!(Damaged, "the header is damaged before byte {}: {what}", self.at)
+    }
+
+    /// Checks that the file has room for `count` more items of `size` bytes.
+    fn room(&self, count: u64, size: usize) -> Result<usize> {
+        let (len, at, file_len) = (count.saturating_mul(size as u64), self.at, self.file_len);
+        ensure!(
+            len <= file_len - at as u64,
+            Truncated,
+            "the header is cut short or damaged: at byte {at} it needs {len} more bytes, but the \
+             file has {file_len} in all"
+        );
+        Ok(len as usize)
+    }
+
+    /// `count` values of `size` bytes, and their padding.
+    fn take(&mut self, count: u64, size: usize) -> Result<&[u8]> {
+        let (start, len) = (self.at, self.room(count, size)?);
+        self.at += self.room(len.next_multiple_of(4) as u64, 1)?;
+        if self.at > self.bytes.len() {
+            (self.fetch)(self.bytes, self.at)?;
+        }
+        Ok(&self.bytes[start..][..len])
+    }
+
+    fn number(&mut self, size: usize) -> Result<u64> {
+        let bytes = self.take(1, size)?;
+        Ok(if size == 4 { BigEndian::read_u32(bytes).into() } else { BigEndian::read_u64(bytes) })
+    }
+
+    fn non_negative(&mut self, size: usize) -> Result<u64> {
+        let value = self.number(size)?;
+        if value > LARGEST_OFFSET {
+            Err(self.damaged("a negative size or offset"))
+        } else {
+            Ok(value)
+        }
+    }
+
+    fn count(&mut self) -> Result<u64> {
+        self.non_negative(self.format.count_size())
+    }
+
+    fn name(&mut self) -> Result<Name> {
+        let len = self.count()?;
+        self.take(len, 1).map(Name::stored)
+    }
+
+    fn data_type(&mut self) -> Result<DataType> {
+        let code = self.number(4)? as u32;
+        let known = DataType::from_code(code).filter(|&it| self.format.check_type(it).is_ok());
+        known.ok_or_else(|| self.damaged(format_args!("{} has no type {code}", self.format)))
+    }
+
+    fn list<T: HasName>(
+        &mut self,
+        tag: u32,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Named<T>> {
+        let (found, count) = (self.number(4)?, self.count()?);
+        if found != u64::from(tag) && (found, count) != (0, 0) {
+            return Err(self.damaged(format_args!("a list has the tag {found}, not {tag}")));
+        }
+        self.room(count, 8)?;
+        let mut items = Named::default();
+        for _ in 0..count {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    fn attributes(&mut self) -> Result<Named<Attribute>> {
+        self.list(NC_ATTRIBUTE, |input| {
+            let (name, data_type, count) = (input.name()?, input.data_type()?, input.count()?);
+            let bytes = input.take(count, data_type.size())?.into();
+            Ok(Attribute { name, value: AttributeValue { data_type, bytes } })
+        })
+    }
+
+    fn var(&mut self, header: &Header) -> Result<Var> {
+        let (name, axes) = (self.name()?, self.count()?);
+        if axes > MOST_AXES as u64 {
+            return Err(self.damaged(format_args!("{name} has {axes} dimensions")));
+        }
+        let dim = |_| match self.count()? {
+            dim if dim < header.dims.len() as u64 => Ok(dim as usize),
+            dim => Err(self.damaged(format_args!("{name} uses the unknown dimension {dim}"))),
+        };
+        let dims = (0..axes).map(dim).collect::<Result<_>>()?;
+        let (attributes, data_type) = (self.attributes()?, self.data_type()?);
+        let _vsize = self.number(self.format.count_size())?;
+        let begin = self.non_negative(self.format.offset_size())?;
+        let var = header.new_var(name, data_type, dims);
+        Ok(Var { attributes, begin, ..var.map_err(|error| self.damaged(error))? })
+    }
+
+    /// Also gives `numrecs`, as it stands.
+    fn header(&mut self) -> Result<(Header, u64)> {
+        self.format = self.magic()?;
+        let numrecs = self.number(self.format.count_size())?;
+        let mut header = Header { format: self.format, ..Header::default() };
+        header.dims =
+            self.list(NC_DIMENSION, |input| Ok(Dim { name: input.name()?, len: input.count()? }))?;
+        header.unlimited = header.dims.iter().position(|dim| dim.len == 0);
+        if header.dims.iter().filter(|dim| dim.len == 0).count() > 1 {
+            return Err(self.damaged("more than one dimension is unlimited"));
+        }
+        header.attributes = self.attributes()?;
+        header.vars = self.list(NC_VARIABLE, |input| input.var(&header))?;
+        Ok((header, numrecs))
+    }
+
+    fn magic(&mut self) -> Result<Format> {
+        let len = self.file_len.min(16) as usize;
+        if self.bytes.len() < len {
+            (self.fetch)(self.bytes, len)?;
+        }
+        let what = match &self.bytes[..len] {
+            [b'C', b'D', b'F', version, ..] => {
+                self.at = 4;
+                return Format::from_version((*version).into())
+                    .ok_or_else(|| error!(NotNetcdf, "unknown CDF version {version}"));
+            }
+            [] => "the file is empty",
+            [0x89, b'H', b'D', b'F', ..] => {
+                "this is a netCDF-4 or HDF5 file; `nccopy -k cdf5` makes a classic one of it"
+            }
+            [0x0e, 0x03, 0x13, 0x01, ..] => "this is an HDF4 file",
+            [0x1f, 0x8b, ..] => "this is a gzip file; unpack it first",
+            [b'G', b'R', b'I', b'B', ..] => "this is a GRIB file",
+            text if text.starts_with(b"netcdf ") => "this is CDL text; `ncgen` makes a file of it",
+            text if text.trim_ascii_start().starts_with(b"<") => {
+                "this is an HTML or XML page, perhaps from a download that failed"
+            }
+            _ => "this is not a NetCDF file: it does not start with `CDF`",
+        };
+        Err(error!(NotNetcdf, "{what}"))
+    }
+}
+
+impl Header {
+    /// The records of a file of `file_len` bytes. A `numrecs` of all ones means streaming: as
+    /// many as there are, though the last may lack its padding.
+    pub(crate) fn count_records(&self, numrecs: u64, file_len: u64) -> Result<u64> {
+        let sections = &self.sections;
+        if numrecs == u64::MAX >> (64 - 8 * self.format.count_size()) {
+            let padding = self.vars.iter().rfind(|var| var.is_record).map_or(0, |last| {
+                sections.record_size.min(last.padded_size()).saturating_sub(last.size())
+            });
+            let stored = (file_len + padding).saturating_sub(sections.record_begin);
+            return Ok(stored.checked_div(sections.record_size).unwrap_or(0));
+        }
+        let fits = numrecs <= sections.most_records();
+        ensure!(fits, Damaged, "the header is damaged: no file can hold {numrecs} records");
+        Ok(numrecs)
+    }
+}

@@ -1,0 +1,139 @@
+//! Definitions, each checked as it is made. One that is refused changes nothing.
+
+use super::attribute::FILL_VALUE;
+use super::name::Name;
+use super::{Attribute, AttributeValue, Dim, Header, LARGEST_OFFSET, MOST_AXES, Named, Var};
+use crate::DataType;
+use crate::error::{Result, ensure, error};
+
+/// The variable that an attribute belongs to; `None` for the file.
+pub(crate) type Owner = Option<usize>;
+
+impl Header {
+    /// A `len` of `None` is unlimited.
+    pub(crate) fn add_dim(&mut self, name: &str, len: Option<u64>) -> Result<usize> {
+        let (name, format) = (self.dims.unused(name)?, self.format);
+        match (len, self.unlimited) {
+            (Some(len), _) => {
+                ensure!(len > 0, InvalidArgument, "only the unlimited dimension can have length 0");
+                let most = format.largest_count();
+                ensure!(len <= most, TooLarge, "length {len} is above the {most} of {format}");
+            }
+            (None, Some(other)) => {
+                let other = &self.dims[other].name;
+                return Err(error!(Unlimited, "{other} is already the file's unlimited dimension"));
+            }
+            (None, None) => self.unlimited = Some(self.dims.len()),
+        }
+        Ok(self.dims.push(Dim { name, len: len.unwrap_or(0) }))
+    }
+
+    pub(crate) fn add_var(
+        &mut self,
+        name: &str,
+        data_type: DataType,
+        dims: Box<[usize]>,
+    ) -> Result<usize> {
+        let name = self.vars.unused(name)?;
+        self.format.check_type(data_type)?;
+        let var = self.new_var(name, data_type, dims)?;
+        Ok(self.vars.push(var))
+    }
+
+    /// A variable with no attributes and no place yet.
+    pub(super) fn new_var(
+        &self,
+        name: Name,
+        data_type: DataType,
+        dims: Box<[usize]>,
+    ) -> Result<Var> {
+        ensure!(dims.len() <= MOST_AXES, TooLarge, "a variable has at most {MOST_AXES} dimensions");
+        let is_record = !dims.is_empty() && dims.first().copied() == self.unlimited;
+        let mut values = 1_u64;
+        for &dim in &dims[usize::from(is_record)..] {
+            let Dim { name, len } = &self.dims[dim];
+            ensure!(*len > 0, Unlimited, "the unlimited dimension {name} must come first");
+            values = values.saturating_mul(*len);
+        }
+        let fits = values <= (LARGEST_OFFSET - 3) / data_type.size() as u64;
+        ensure!(fits, TooLarge, "its size is above 2^63 bytes, which no format holds");
+        let (attributes, fill) = (Named::default(), self.fill);
+        Ok(Var { name, dims, attributes, data_type, is_record, values, begin: 0, fill })
+    }
+
+    pub(crate) fn rename_dim(&mut self, dim: usize, name: &str) -> Result<()> {
+        self.dims.rename(dim, name)
+    }
+
+    pub(crate) fn rename_var(&mut self, var: usize, name: &str) -> Result<()> {
+        self.vars.rename(var, name)
+    }
+
+    /// Sets the fill mode of all variables, present and future.
+    pub(crate) fn set_fill(&mut self, fill: bool) {
+        self.fill = fill;
+        self.vars.iter_mut().for_each(|var| var.fill = fill);
+    }
+
+    pub(crate) fn attributes_of(&self, owner: Owner) -> &Named<Attribute> {
+        owner.map_or(&self.attributes, |var| &self.vars[var].attributes)
+    }
+
+    fn attributes_mut(&mut self, owner: Owner) -> &mut Named<Attribute> {
+        owner.map_or(&mut self.attributes, |var| &mut self.vars[var].attributes)
+    }
+
+    pub(crate) fn find_attribute(&self, owner: Owner, name: &str) -> Result<usize> {
+        self.attributes_of(owner).find(name).ok_or_else(|| {
+            let owner = owner.map_or("the file".into(), |var| self.vars[var].name.to_string());
+            error!(NoSuchAttribute, "{owner} has no attribute `{name}`")
+        })
+    }
+
+    /// Adds an attribute, or replaces its value where it stands.
+    pub(crate) fn put_attribute(
+        &mut self,
+        owner: Owner,
+        name: &str,
+        value: AttributeValue,
+    ) -> Result<()> {
+        let (value, format) = (self.fitted(owner, name, value)?, self.format);
+        format.check_type(value.data_type)?;
+        let (len, most) = (value.len() as u64, format.largest_count());
+        ensure!(len <= most, TooLarge, "{len} values are above the {most} of {format}");
+        let attributes = self.attributes_mut(owner);
+        match attributes.find(name) {
+            Some(index) => attributes[index].value = value,
+            None => _ = attributes.push(Attribute { name: Name::new(name)?, value }),
+        }
+        Ok(())
+    }
+
+    /// A variable's fill value must be one value of the variable's type.
+    fn fitted(&self, owner: Owner, name: &str, value: AttributeValue) -> Result<AttributeValue> {
+        let Some(var) = owner.filter(|_| name == FILL_VALUE) else { return Ok(value) };
+        let (wanted, given) = (self.vars[var].data_type, value.data_type);
+        ensure!(value.len() == 1, ShapeMismatch, "a fill value is 1 value, not {}", value.len());
+        value.exactly(wanted).ok_or_else(|| {
+            error!(
+                TypeMismatch,
+                "the fill value must be {wanted}, and this {given} is not exactly one"
+            )
+        })
+    }
+
+    pub(crate) fn rename_attribute(&mut self, owner: Owner, old: &str, new: &str) -> Result<()> {
+        let index = self.find_attribute(owner, old)?;
+        let value = self.fitted(owner, new, self.attributes_of(owner)[index].value.clone())?;
+        let attributes = self.attributes_mut(owner);
+        attributes.rename(index, new)?;
+        attributes[index].value = value;
+        Ok(())
+    }
+
+    pub(crate) fn remove_attribute(&mut self, owner: Owner, name: &str) -> Result<()> {
+        let index = self.find_attribute(owner, name)?;
+        self.attributes_mut(owner).remove(index);
+        Ok(())
+    }
+}

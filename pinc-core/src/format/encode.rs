@@ -1,0 +1,92 @@
+//! A header as bytes. The grammar stands beside the decoder.
+
+use byteorder::{BigEndian, ByteOrder};
+
+use super::name::Name;
+use super::{Attribute, Format, Header, NC_ATTRIBUTE, NC_DIMENSION, NC_VARIABLE};
+
+/// Where the record count lies in every format.
+const NUMRECS_OFFSET: u64 = 4;
+
+struct Encoder<F> {
+    format: Format,
+    emit: F,
+}
+
+impl<F: FnMut(&[u8])> Encoder<F> {
+    /// A value too large for its field, which only `vsize` can be, becomes all ones.
+    fn number(&mut self, value: u64, size: usize) {
+        let mut bytes = [0; 8];
+        BigEndian::write_u64(&mut bytes, value.min(u64::MAX >> (64 - 8 * size)));
+        (self.emit)(&bytes[8 - size..]);
+    }
+
+    fn count(&mut self, count: u64) {
+        self.number(count, self.format.count_size());
+    }
+
+    fn padded(&mut self, bytes: &[u8]) {
+        (self.emit)(bytes);
+        (self.emit)(&[0; 3][..bytes.len().wrapping_neg() % 4]);
+    }
+
+    fn name(&mut self, name: &Name) {
+        self.count(name.as_bytes().len() as u64);
+        self.padded(name.as_bytes());
+    }
+
+    fn list<T>(&mut self, tag: u32, items: &[T], item: impl Fn(&mut Self, &T)) {
+        self.number(if items.is_empty() { 0 } else { tag.into() }, 4);
+        self.count(items.len() as u64);
+        items.iter().for_each(|it| item(self, it));
+    }
+
+    fn attributes(&mut self, attributes: &[Attribute]) {
+        self.list(NC_ATTRIBUTE, attributes, |out, Attribute { name, value }| {
+            out.name(name);
+            out.number(value.data_type as u64, 4);
+            out.count(value.len() as u64);
+            out.padded(&value.bytes);
+        });
+    }
+
+    fn header(&mut self, header: &Header, records: u64) {
+        (self.emit)(&[b'C', b'D', b'F', self.format as u8]);
+        self.count(records);
+        self.list(NC_DIMENSION, &header.dims, |out, dim| {
+            out.name(&dim.name);
+            out.count(dim.len);
+        });
+        self.attributes(&header.attributes);
+        self.list(NC_VARIABLE, &header.vars, |out, var| {
+            out.name(&var.name);
+            out.count(var.dims.len() as u64);
+            var.dims.iter().for_each(|&dim| out.count(dim as u64));
+            out.attributes(&var.attributes);
+            out.number(var.data_type as u64, 4);
+            out.count(var.padded_size());
+            out.number(var.begin, out.format.offset_size());
+        });
+    }
+}
+
+impl Header {
+    /// The header's bytes, with this count of records.
+    pub(crate) fn encode(&self, records: u64) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        let emit = |part: &[u8]| bytes.extend_from_slice(part);
+        Encoder { format: self.format, emit }.header(self, records);
+        bytes
+    }
+
+    pub(super) fn encoded_len(&self) -> u64 {
+        let mut len = 0;
+        Encoder { format: self.format, emit: |part: &[u8]| len += part.len() }.header(self, 0);
+        len as u64
+    }
+
+    /// The offset and the bytes of the record count alone.
+    pub(crate) fn encode_records(&self, records: u64) -> (u64, Vec<u8>) {
+        (NUMRECS_OFFSET, records.to_be_bytes()[8 - self.format.count_size()..].into())
+    }
+}

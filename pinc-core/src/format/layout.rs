@@ -1,0 +1,154 @@
+//! Where variables lie.
+//!
+//! ```text
+//! | header | room | fixed variables | room | record 0 | record 1 | ...
+//! ```
+//!
+//! Nothing here depends on the ranks or the file system, so a file's bytes do not either.
+
+use std::ops::Range;
+
+use super::{Format, Header, LARGEST_OFFSET, Var};
+use crate::error::{Result, ensure, error};
+
+/// The gaps that a new layout leaves.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Spacing {
+    /// Free bytes after the header, at least. By default a quarter of its size, and 1 KiB.
+    pub(crate) header_room: Option<u64>,
+    pub(crate) data_alignment: u64,
+    /// Free bytes before the records, at least.
+    pub(crate) record_room: u64,
+    pub(crate) record_alignment: u64,
+}
+
+impl Default for Spacing {
+    fn default() -> Self {
+        Self { header_room: None, data_alignment: 4096, record_room: 0, record_alignment: 4 }
+    }
+}
+
+/// The parts of a file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Sections {
+    pub(crate) header_len: u64,
+    /// With the last variable's padding. It starts where the data does, even if it is empty.
+    pub(crate) fixed: Range<u64>,
+    pub(crate) record_begin: u64,
+    /// 0 without record variables.
+    pub(crate) record_size: u64,
+}
+
+impl Sections {
+    /// The full length of a file with this many records.
+    pub(crate) fn file_len(&self, records: u64) -> u64 {
+        self.record_begin + records * self.record_size
+    }
+
+    /// The records that fit below the largest offset.
+    pub(crate) fn most_records(&self) -> u64 {
+        (LARGEST_OFFSET - self.record_begin) / self.record_size.max(1)
+    }
+}
+
+fn align(offset: u64, room: u64, alignment: u64) -> u64 {
+    let aligned =
+        offset.saturating_add(room).checked_next_multiple_of(alignment.next_multiple_of(4));
+    aligned.unwrap_or(u64::MAX)
+}
+
+impl Header {
+    /// Works out the sections from the variables' offsets.
+    pub(super) fn survey(&mut self, header_len: u64) -> Result<()> {
+        let kind = |is_record| self.vars.iter().filter(move |var| var.is_record == is_record);
+        let record_size = match (kind(true).next(), kind(true).nth(1)) {
+            // The records of a lone variable are not padded.
+            (Some(lone), None) => lone.size(),
+            _ => kind(true).map(Var::padded_size).fold(0, u64::saturating_add),
+        };
+        let record_begin = kind(true).map(|var| var.begin).min();
+        let start = kind(false).map(|var| var.begin).min().or(record_begin).unwrap_or(header_len);
+        let end = kind(false).map(|var| var.begin.saturating_add(var.padded_size())).max();
+        let end = end.unwrap_or(start);
+        let record_begin = record_begin.unwrap_or(end);
+        let fits = end.max(record_begin.saturating_add(record_size)) <= LARGEST_OFFSET;
+        ensure!(fits, TooLarge, "the variables need more than 2^63 bytes, which no format holds");
+        // An unaligned record section may begin within the last padding.
+        let end = if end.abs_diff(record_begin) < 4 { end.min(record_begin) } else { end };
+        self.sections = Sections { header_len, fixed: start..end, record_begin, record_size };
+        Ok(())
+    }
+
+    /// Gives every variable its place. Those of `old`, the header in the file, stay where they
+    /// are if they can, and otherwise move up together.
+    pub(crate) fn lay_out(&mut self, old: &Header, spacing: &Spacing) -> Result<()> {
+        let (len, was) = (self.encoded_len(), &old.sections);
+        let start = if !old.vars.is_empty() && len <= was.fixed.start {
+            was.fixed.start
+        } else {
+            let room = spacing.header_room.unwrap_or((len / 4).max(1024));
+            align(len, room, spacing.data_alignment)
+        };
+        let old_fixed = was.fixed.end - was.fixed.start;
+        let end = self.place(old, false, (was.fixed.start, old_fixed), start);
+
+        let record_begin = if was.record_size > 0 && end <= was.record_begin {
+            was.record_begin
+        } else {
+            align(end, spacing.record_room, spacing.record_alignment)
+        };
+        self.place(old, true, (was.record_begin, was.record_size), record_begin);
+        self.check_limits()?;
+        self.survey(len)
+    }
+
+    /// Moves a section of `old_len` bytes from `old_start` to `start`, adds the new variables of
+    /// its kind, and gives its end.
+    fn place(&mut self, old: &Header, is_record: bool, was: (u64, u64), start: u64) -> u64 {
+        let (old_start, old_len) = was;
+        let mut end = start.saturating_add(old_len);
+        for (index, var) in self.vars.iter_mut().enumerate() {
+            if var.is_record != is_record {
+                continue;
+            }
+            if let Some(before) = old.vars.get(index) {
+                var.begin = start.saturating_add(before.begin - old_start);
+            } else {
+                var.begin = start.saturating_add(align(end - start, 0, 4));
+                end = var.begin.saturating_add(var.padded_size());
+            }
+        }
+        end
+    }
+
+    /// A variable may be of any size if nothing lies after it, as then no offset depends on it.
+    fn check_limits(&self) -> Result<()> {
+        let format = self.format;
+        let (most_bytes, last_offset) = match format {
+            Format::Cdf1 => (i32::MAX as u64 - 3, i32::MAX as u64),
+            Format::Cdf2 => (u64::from(u32::MAX) - 3, LARGEST_OFFSET),
+            Format::Cdf5 => return Ok(()),
+        };
+        let last = self.vars.iter().map(|var| var.begin).max();
+        let oversized = |most| self.vars.iter().find(|v| v.size() > most && Some(v.begin) != last);
+        let cure = if oversized(u64::from(u32::MAX) - 3).is_none() { "CDF-2" } else { "CDF-5" };
+        if let Some(var) = oversized(most_bytes) {
+            let (name, size) = (&var.name, var.size());
+            let each = if var.is_record { " a record" } else { "" };
+            return Err(error!(
+                TooLarge,
+                "{name} has {size} bytes{each}, but {format} allows {most_bytes} for any variable \
+                 but the last; {cure} holds it"
+            ));
+        }
+        for Var { name, begin, .. } in self.vars.iter() {
+            ensure!(
+                *begin <= last_offset,
+                TooLarge,
+                "{name} would begin at byte {begin}, but offsets in {format} end at {last_offset}; \
+                 {cure} holds it"
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,147 @@
+//! The classic formats: what a header holds, how it is spelled, and where the data lies.
+//!
+//! Nothing here touches a file or another rank.
+
+mod attribute;
+mod compare;
+mod decode;
+mod edit;
+mod encode;
+mod layout;
+mod name;
+mod named;
+mod verify;
+
+use std::fmt;
+
+pub use self::attribute::{Attribute, AttributeValue};
+pub(crate) use self::compare::Difference;
+pub(crate) use self::decode::decode;
+pub(crate) use self::edit::Owner;
+pub(crate) use self::layout::{Sections, Spacing};
+use self::name::Name;
+pub(crate) use self::named::Named;
+use crate::DataType;
+use crate::error::{Result, ensure};
+
+/// The largest file offset.
+pub(crate) const LARGEST_OFFSET: u64 = i64::MAX as u64;
+/// libnetcdf's `NC_MAX_VAR_DIMS`.
+const MOST_AXES: usize = 1024;
+
+// The tags that open a header's lists.
+const NC_DIMENSION: u32 = 0x0a;
+const NC_VARIABLE: u32 = 0x0b;
+const NC_ATTRIBUTE: u32 = 0x0c;
+
+/// A version of the classic file format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// "Classic": variables start within the first 2 GiB.
+    Cdf1 = 1,
+    /// "64-bit offset": large files, with variables and records of up to 4 GiB.
+    Cdf2 = 2,
+    /// "64-bit data": no such limits, and unsigned and 64-bit integers.
+    #[default]
+    Cdf5 = 5,
+}
+
+impl Format {
+    pub(crate) const ALL: [Self; 3] = [Self::Cdf1, Self::Cdf2, Self::Cdf5];
+
+    pub(crate) fn from_version(version: u64) -> Option<Self> {
+        Self::ALL.into_iter().find(|&format| format as u64 == version)
+    }
+
+    /// The bytes of a count or a length in the header.
+    fn count_size(self) -> usize {
+        if self == Self::Cdf5 { 8 } else { 4 }
+    }
+
+    /// The bytes of a variable's offset in the header.
+    fn offset_size(self) -> usize {
+        if self == Self::Cdf1 { 4 } else { 8 }
+    }
+
+    /// The longest dimension, attribute or run of records.
+    pub(crate) fn largest_count(self) -> u64 {
+        if self == Self::Cdf5 { LARGEST_OFFSET } else { i32::MAX as u64 }
+    }
+
+    fn check_type(self, data_type: DataType) -> Result<()> {
+        let classic = data_type as u32 <= DataType::F64 as u32;
+        ensure!(
+            classic || self == Self::Cdf5,
+            UnsupportedType,
+            "{self} has no {data_type}; CDF-5 has"
+        );
+        Ok(())
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "CDF-{}", *self as u8)
+    }
+}
+
+/// The dimensions, variables and attributes of a file.
+///
+/// [`Schema`](crate::Schema) and [`File`](crate::File) dereference to it. Its methods are local:
+/// they need no other rank and read nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Header {
+    /// Tells the ids of this open file from those of others.
+    pub(crate) owner: u64,
+    pub(crate) format: Format,
+    pub(crate) records: u64,
+    pub(crate) dims: Named<Dim>,
+    pub(crate) attributes: Named<Attribute>,
+    pub(crate) vars: Named<Var>,
+    pub(crate) unlimited: Option<usize>,
+    /// Whether variables that are defined from now on are filled.
+    pub(crate) fill: bool,
+    pub(crate) sections: Sections,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Dim {
+    pub(crate) name: Name,
+    /// 0 for the unlimited dimension.
+    pub(crate) len: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Var {
+    pub(crate) name: Name,
+    pub(crate) dims: Box<[usize]>,
+    pub(crate) attributes: Named<Attribute>,
+    pub(crate) data_type: DataType,
+    pub(crate) is_record: bool,
+    /// The values of a fixed variable, or of one record.
+    pub(crate) values: u64,
+    pub(crate) begin: u64,
+    /// Whether new values are filled. Files do not store this.
+    pub(crate) fill: bool,
+}
+
+impl Var {
+    /// The bytes of [`values`](Self::values), without padding.
+    pub(crate) fn size(&self) -> u64 {
+        self.values * self.data_type.size() as u64
+    }
+
+    pub(crate) fn padded_size(&self) -> u64 {
+        self.size().next_multiple_of(4)
+    }
+}
+
+impl Header {
+    pub(crate) fn dim_len(&self, dim: usize) -> u64 {
+        if self.unlimited == Some(dim) { self.records } else { self.dims[dim].len }
+    }
+}
+
+#[cfg(test)]
+mod tests;

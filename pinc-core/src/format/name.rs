@@ -1,0 +1,66 @@
+//! The names of dimensions, variables and attributes.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+use crate::error::{Result, ensure, error};
+
+/// libnetcdf's `NC_MAX_NAME`.
+const LONGEST: usize = 256;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Name {
+    text: Box<str>,
+    /// The bytes in the file, where they are not UTF-8.
+    stored: Option<Box<[u8]>>,
+}
+
+pub(super) fn normalize(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() || is_nfc(text) { text.into() } else { Cow::Owned(text.nfc().collect()) }
+}
+
+impl Name {
+    /// A new name, checked and in Unicode's form NFC.
+    pub(super) fn new(text: &str) -> Result<Self> {
+        let text = normalize(text);
+        let first = text.chars().next().ok_or_else(|| error!(InvalidName, "the name is empty"))?;
+        ensure!(text.len() <= LONGEST, InvalidName, "a name has at most {LONGEST} bytes");
+        ensure!(
+            first.is_ascii_alphanumeric() || first == '_' || !first.is_ascii(),
+            InvalidName,
+            "a name starts with a letter, a digit or an underscore"
+        );
+        ensure!(
+            !text.bytes().any(|byte| byte.is_ascii_control() || byte == b'/'),
+            InvalidName,
+            "a name has no slash and no control character"
+        );
+        ensure!(!text.ends_with(' '), InvalidName, "a name does not end in a space");
+        Ok(Self { text: text.into(), stored: None })
+    }
+
+    /// A name as found in a file. Some old writers count trailing NULs as part of it.
+    pub(super) fn stored(bytes: &[u8]) -> Self {
+        let bytes = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+        match String::from_utf8_lossy(bytes) {
+            Cow::Borrowed(text) => Self { text: text.into(), stored: None },
+            Cow::Owned(text) => Self { text: text.into(), stored: Some(bytes.into()) },
+        }
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub(super) fn as_bytes(&self) -> &[u8] {
+        self.stored.as_deref().unwrap_or(self.text.as_bytes())
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`", self.text)
+    }
+}

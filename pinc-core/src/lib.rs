@@ -1,0 +1,72 @@
+//! Parallel NetCDF I/O (CDF-1, CDF-2 and CDF-5) with no MPI needed.
+//!
+//! The ranks of a [`World`] [`create`] a file together, define it through a [`Schema`], and then
+//! write and read it as a [`File`]. The same program runs alone, or on many ranks under
+//! `pinc run` or torchrun.
+//!
+//! ```
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("out.nc");
+//! let world = pinc_core::World::from_env()?;
+//! let (rank, ranks) = (world.rank(), world.size());
+//!
+//! let mut schema = pinc_core::create(&world, &path)?;
+//! let time = schema.add_unlimited_dimension("time")?;
+//! let x = schema.add_dimension("x", 4 * ranks)?;
+//! let temp = schema.add_variable::<f32>("temp", &[time, x])?;
+//! schema.put_attribute(temp, "units", "K")?;
+//!
+//! let mut file = schema.finish()?;
+//! for step in 0..3 {
+//!     let field = vec![280.0 + step as f64; 4];
+//!     file.put(temp, (step, 4 * rank..4 * rank + 4), &field)?;
+//! }
+//! file.close()?;
+//!
+//! let file = pinc_core::open(&world, &path)?;
+//! assert_eq!(file.get_vec::<f32>("temp", (.., 0))?, [280.0, 281.0, 282.0]);
+//! assert_eq!(file.attribute("temp", "units")?.text()?, "K");
+//! # Ok::<_, pinc_core::Error>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | pick elements, slabs, strides or lists | [`Selection`] |
+//! | reuse an irregular selection | [`Decomposition`] |
+//! | leave out ghost cells, or transpose | [`Layout`] |
+//! | move many variables in one call | [`File::batch`] |
+//! | choose the format, fill or hints | [`Options`] |
+//! | ask what a file holds | [`Header`] |
+//!
+//! With the feature `ndarray`, that crate's arrays and views are accepted as data.
+
+mod api;
+mod convert;
+mod dataset;
+mod error;
+mod format;
+mod hints;
+mod plan;
+mod region;
+mod request;
+mod selection;
+mod storage;
+mod transfer;
+mod types;
+
+pub use pinc_comm::{self as comm, Reduce, World};
+
+pub use crate::api::{AttributeOwner, DimId, DimKey, Dimension, Global, VarId, VarKey, Variable};
+pub use crate::api::{Batch, File, FinishError, Options, Schema, Sink, Source};
+pub use crate::api::{append, create, open};
+pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::format::{Attribute, AttributeValue, Format, Header};
+pub use crate::selection::{Decomposition, Extent, Layout, Selection};
+pub use crate::types::{Char, DataType, Value};
+
+/// What pinc's other crates and its tests need beyond the public API. It may change in any
+/// release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::storage::{Access, FileSystem, Medium, Posix, Replacement, Storage};
+}

@@ -1,0 +1,102 @@
+//! Sizes and thresholds, from the file system and the hints. All ranks arrive at the same.
+
+use std::ops::Range;
+
+use super::Strategy;
+use crate::hints::Hints;
+use crate::storage::Medium;
+
+const PAGE: u64 = 4096;
+
+/// What rank 0 finds out about where the file is.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Site {
+    pub(crate) medium: Medium,
+    pub(crate) block_size: u64,
+    /// The cores of rank 0's host.
+    pub(crate) cores: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Tuning {
+    pub(crate) strategy: Option<Strategy>,
+    /// The ranks that do the file I/O of two-phase transfers, ascending.
+    pub(crate) aggregators: Vec<usize>,
+    /// The bytes that a rank handles at a time: a whole number of stripes.
+    pub(crate) window: u64,
+    pub(crate) stripe: u64,
+    /// The bytes that could be moved in the time that one more system call takes.
+    pub(crate) call_cost: u64,
+    /// From this length on, runs are better moved by their own rank than sent to another.
+    pub(crate) long_run: u64,
+    pub(crate) one_host: bool,
+    /// Whether each rank sees what others have written without a sync.
+    pub(crate) coherent: bool,
+    /// Whether it pays to allocate blocks before writing them.
+    pub(crate) allocates: bool,
+}
+
+impl Tuning {
+    /// `hosts` lists the ranks of each host.
+    pub(crate) fn new(site: Site, hints: &Hints, hosts: &[Vec<usize>]) -> Self {
+        let remote = matches!(site.medium, Medium::Network | Medium::Parallel);
+        let stripe = hints.stripe_size.unwrap_or(match site.medium {
+            Medium::Parallel => site.block_size.clamp(1 << 20, 64 << 20),
+            _ => PAGE,
+        });
+        // On a local disk, a round that stays in the cache wins. A server wants large requests.
+        let window = hints.round_size.unwrap_or(if remote { 16 << 20 } else { 1 << 20 });
+        let per_host = if remote { 2 } else { site.cores.min(16) };
+        let usual = hosts.iter().map(|ranks| ranks.len().min(per_host)).sum();
+        Self {
+            strategy: hints.strategy,
+            aggregators: spread(hosts, hints.aggregators.map_or(usual, |count| count as usize)),
+            window: window.next_multiple_of(stripe),
+            stripe,
+            call_cost: if remote { 256 << 10 } else { 8 << 10 },
+            long_run: if remote { 4 * stripe.max(1 << 20) } else { 64 << 10 },
+            one_host: hosts.len() == 1,
+            coherent: hosts.len() == 1 || site.medium == Medium::Parallel,
+            allocates: site.medium == Medium::Extents,
+        }
+    }
+
+    /// The window for a collective call. A short extent gets short ones, to keep all busy.
+    pub(crate) fn window_for(&self, extent: Range<u64>) -> u64 {
+        let share = (extent.end - extent.start) / self.aggregators.len() as u64;
+        self.window.min(share.max(self.long_run).next_multiple_of(self.stripe))
+    }
+
+    /// The most bytes that a rank sends and receives in one step.
+    pub(crate) fn budget(&self) -> u64 {
+        4 * self.window
+    }
+}
+
+/// `count` ranks, taken from the hosts in turn and evenly spaced within each.
+fn spread(hosts: &[Vec<usize>], count: usize) -> Vec<usize> {
+    let depth = hosts.iter().map(Vec::len).max().unwrap_or(0);
+    let turns =
+        (0..depth).flat_map(|turn| (0..hosts.len()).filter(move |&h| turn < hosts[h].len()));
+    let mut taken = vec![0; hosts.len()];
+    turns.take(count).for_each(|host| taken[host] += 1);
+    let spaced = |(ranks, taken): (&Vec<usize>, usize)| -> Vec<usize> {
+        (0..taken).map(|index| ranks[index * ranks.len() / taken]).collect()
+    };
+    let mut chosen: Vec<_> = hosts.iter().zip(taken).flat_map(spaced).collect();
+    chosen.sort_unstable();
+    chosen
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn aggregators_are_spread_over_and_within_hosts() {
+        let hosts = [vec![0, 1, 2, 3], vec![4], vec![5, 6, 7, 8]];
+        assert_eq!(spread(&hosts, 2), [0, 4]);
+        assert_eq!(spread(&hosts, 5), [0, 2, 4, 5, 7]);
+        assert_eq!(spread(&hosts, 99), Vec::from_iter(0..9));
+    }
+}

@@ -1,0 +1,127 @@
+//! Strided copies into and out of memory: all of pinc-core's pointer arithmetic.
+//!
+//! The memory is not held as a slice, because the gaps of a strided array may be borrowed by
+//! someone else.
+
+use std::marker::PhantomData;
+use std::{ptr, slice};
+
+use crate::selection::Strip;
+
+/// Borrowed bytes. Strips are in bytes here, and are checked against the length.
+#[derive(Debug)]
+pub(crate) struct Region<'a> {
+    start: *mut u8,
+    len: usize,
+    writable: bool,
+    borrow: PhantomData<&'a mut [u8]>,
+}
+
+// SAFETY: a region is a borrow of plain bytes, and the methods that write through a shared
+// reference are unsafe, leaving it to their callers to rule out races.
+unsafe impl Send for Region<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Region<'_> {}
+
+impl<'a> Region<'a> {
+    pub(crate) fn shared(bytes: &'a [u8]) -> Self {
+        // SAFETY: all the bytes are borrowed for `'a`, and are not to be written.
+        unsafe { Self::from_raw(bytes.as_ptr().cast_mut(), bytes.len(), false) }
+    }
+
+    pub(crate) fn exclusive(bytes: &'a mut [u8]) -> Self {
+        // SAFETY: all the bytes are borrowed exclusively for `'a`.
+        unsafe { Self::from_raw(bytes.as_mut_ptr(), bytes.len(), true) }
+    }
+
+    /// # Safety
+    /// The `len` bytes at `start` lie in one allocation. Those that will be visited are borrowed
+    /// for `'a`, exclusively if `writable`.
+    pub(crate) unsafe fn from_raw(start: *mut u8, len: usize, writable: bool) -> Self {
+        Self { start, len, writable, borrow: PhantomData }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The address of a strip whose first and last runs, and so all, lie within the region.
+    #[inline(always)]
+    fn locate(&self, strip: Strip) -> *mut u8 {
+        let reach = i128::from(strip.stride as i64) * i128::from(strip.count - 1);
+        let room = self.len as i128 - i128::from(strip.len);
+        let first = i128::from(strip.start);
+        assert!(first <= room && (0..=room).contains(&(first + reach)), "a strip left its region");
+        self.start.wrapping_add(strip.start as usize)
+    }
+
+    #[inline]
+    pub(crate) fn run(&self, start: u64, len: u64) -> &[u8] {
+        // SAFETY: the run is in bounds, and nobody writes what is being read.
+        unsafe { slice::from_raw_parts(self.locate(Strip::run(start, len)), len as usize) }
+    }
+
+    /// # Safety
+    /// Nothing else uses these bytes while the result lives.
+    #[inline]
+    #[expect(clippy::mut_from_ref)]
+    pub(crate) unsafe fn run_mut(&self, start: u64, len: u64) -> &mut [u8] {
+        assert!(self.writable);
+        // SAFETY: the run is in bounds and writable, and the caller has it alone.
+        unsafe { slice::from_raw_parts_mut(self.locate(Strip::run(start, len)), len as usize) }
+    }
+
+    /// Copies a strip to the front of `output`, and advances that.
+    #[inline(always)]
+    pub(crate) fn gather(&self, strip: Strip, output: &mut &mut [u8]) {
+        let (len, count) = (strip.len as usize, strip.count as usize);
+        let (front, rest) = std::mem::take(output).split_at_mut(len * count);
+        *output = rest;
+        let from = (self.locate(strip).cast_const(), strip.stride as isize);
+        // SAFETY: both sides are in bounds, and `front` is exclusive, so they do not overlap.
+        unsafe { copy(from, (front.as_mut_ptr(), len as isize), len, count) }
+    }
+
+    /// Copies the front of `input` to a strip, and advances it.
+    ///
+    /// # Safety
+    /// Nothing else uses the strip's bytes during the call.
+    #[inline(always)]
+    pub(crate) unsafe fn scatter(&self, strip: Strip, input: &mut &[u8]) {
+        assert!(self.writable);
+        let (len, count) = (strip.len as usize, strip.count as usize);
+        let (front, rest) = input.split_at(len * count);
+        *input = rest;
+        let to = (self.locate(strip), strip.stride as isize);
+        // SAFETY: both sides are in bounds, and the caller has the strip alone.
+        unsafe { copy((front.as_ptr(), len as isize), to, len, count) }
+    }
+}
+
+/// Copies `count` runs of `len` bytes between two `(address, stride)`. Short runs are moved
+/// inline, as two words that may overlap: a call to `memcpy` would cost more than the copy.
+///
+/// # Safety
+/// Each run is valid on both sides, and the sides do not overlap.
+#[inline(always)]
+unsafe fn copy(from: (*const u8, isize), to: (*mut u8, isize), len: usize, count: usize) {
+    macro_rules! each_run {
+        ($($at:expr => $bytes:expr),*) => {
+            for run in 0..count as isize {
+                // SAFETY: each part lies within its run, which the caller vouches for.
+                unsafe {
+                    let (from, to) = (from.0.offset(run * from.1), to.0.offset(run * to.1));
+                    $(ptr::copy_nonoverlapping(from.add($at), to.add($at), $bytes);)*
+                }
+            }
+        };
+    }
+    match len {
+        1 => each_run!(0 => 1),
+        2..=3 => each_run!(0 => 2, len - 2 => 2),
+        4..=7 => each_run!(0 => 4, len - 4 => 4),
+        8..=15 => each_run!(0 => 8, len - 8 => 8),
+        16..=32 => each_run!(0 => 16, len - 16 => 16),
+        _ => each_run!(0 => len),
+    }
+}

@@ -1,0 +1,188 @@
+//! The one kind of request: some values of one variable, and the caller's memory for them.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use pinc_comm::Buffer;
+
+use crate::DataType;
+use crate::convert::Conversion;
+use crate::plan::Footprint;
+use crate::region::Region;
+use crate::selection::{Order, Pattern, Strip};
+use crate::types::Scalar;
+
+/// Runs of fewer bytes are first brought together, so that conversion runs on full vectors.
+pub(crate) const SHORT_RUN: u64 = 256;
+/// How many bytes are brought together at a time; they stay in the first-level cache.
+const STAGE: usize = 16 << 10;
+
+/// The caller's values.
+#[derive(Debug)]
+pub(crate) struct Memory<'a> {
+    pub(crate) region: Region<'a>,
+    pub(crate) data_type: DataType,
+    /// Their positions in the region, counted in values. If it is writable, all are distinct.
+    pub(crate) positions: Pattern,
+    /// Empty for a plain slice.
+    pub(crate) shape: Vec<u64>,
+}
+
+/// Its values are numbered in file order; "packed" means in that order, as the file has them.
+#[derive(Debug)]
+pub(crate) struct Request<'a> {
+    pub(crate) var: usize,
+    pub(crate) footprint: Footprint,
+    memory: Memory<'a>,
+    order: Option<Arc<Order>>,
+    conversion: Conversion,
+    short_runs: bool,
+    /// The first value that was out of range.
+    misfit: AtomicU64,
+}
+
+/// Divides values of `size` bytes into parts that each fit a stage, and lends one to `work`.
+pub(crate) fn in_stages(
+    values: Range<u64>,
+    size: u64,
+    mut work: impl FnMut(Range<u64>, &mut [u8]),
+) {
+    let most = STAGE as u64 / size;
+    let mut stage = Buffer::new(((values.end - values.start).min(most) * size) as usize);
+    for start in values.clone().step_by(most as usize) {
+        let end = values.end.min(start + most);
+        work(start..end, &mut stage[..((end - start) * size) as usize]);
+    }
+}
+
+impl<'a> Request<'a> {
+    pub(crate) fn new(
+        var: usize,
+        footprint: Footprint,
+        memory: Memory<'a>,
+        order: Option<Arc<Order>>,
+        conversion: Conversion,
+    ) -> Self {
+        let places = order.as_ref().map_or(0, |order| order.places.run_count());
+        let runs = memory.positions.run_count().max(places);
+        let bytes = memory.positions.len().saturating_mul(memory.data_type.size() as u64);
+        let short_runs = runs > 1 && bytes / runs < SHORT_RUN;
+        Self { var, footprint, memory, order, conversion, short_runs, misfit: u64::MAX.into() }
+    }
+
+    pub(crate) fn memory_type(&self) -> DataType {
+        self.memory.data_type
+    }
+
+    fn memory_size(&self) -> u64 {
+        self.memory.data_type.size() as u64
+    }
+
+    /// Visits the memory of these values, in bytes.
+    #[inline]
+    fn walk(&self, values: Range<u64>, mut visit: impl FnMut(Strip)) {
+        let (positions, size) = (&self.memory.positions, self.memory_size());
+        match &self.order {
+            None => positions.walk(values, |strip| visit(strip.in_bytes(size, 0))),
+            Some(order) if positions.run_count() == 1 => {
+                let origin = positions.at(0) * size;
+                order
+                    .places
+                    .walk(values, |at, len| visit(Strip::run(at, len).in_bytes(size, origin)));
+            }
+            Some(order) => order.places.walk(values, |at, len| {
+                positions.walk(at..at + len, |strip| visit(strip.in_bytes(size, 0)));
+            }),
+        }
+    }
+
+    /// Visits each run of these values: its bytes in memory, and its values.
+    fn each_run(&self, values: Range<u64>, mut visit: impl FnMut(Range<u64>, Range<u64>)) {
+        let (mut next, size) = (values.start, self.memory_size());
+        self.walk(values, |strip| {
+            let len = strip.len / size;
+            for bytes in strip.runs() {
+                visit(bytes, next..next + len);
+                next += len;
+            }
+        });
+    }
+
+    fn convert(&self, first: u64, input: &[u8], output: &mut [u8]) {
+        if let Some(index) = self.conversion.run(input, output) {
+            self.misfit.fetch_min(first + index as u64, Relaxed);
+        }
+    }
+
+    /// Converts these values from memory into `packed`.
+    pub(crate) fn pack(&self, values: Range<u64>, packed: &mut [u8]) {
+        let (region, first) = (&self.memory.region, values.start);
+        let at = |part: &Range<u64>| self.footprint.packed(part.start - first..part.end - first);
+        if self.short_runs {
+            in_stages(values, self.memory_size(), |part, stage| {
+                let mut free = &mut *stage;
+                self.walk(part.clone(), |strip| region.gather(strip, &mut free));
+                self.convert(part.start, stage, &mut packed[at(&part)]);
+            });
+        } else {
+            self.each_run(values, |bytes, part| {
+                let input = region.run(bytes.start, bytes.end - bytes.start);
+                self.convert(part.start, input, &mut packed[at(&part)]);
+            });
+        }
+    }
+
+    /// Converts these values from `packed` into memory.
+    ///
+    /// # Safety
+    /// No other thread unpacks any of the same values at the same time.
+    pub(crate) unsafe fn unpack(&self, values: Range<u64>, packed: &[u8]) {
+        let (region, first) = (&self.memory.region, values.start);
+        let at = |part: &Range<u64>| self.footprint.packed(part.start - first..part.end - first);
+        if self.short_runs {
+            in_stages(values, self.memory_size(), |part, stage| {
+                self.convert(part.start, &packed[at(&part)], stage);
+                let mut rest = &*stage;
+                // SAFETY: other values lie elsewhere in memory, and these are ours.
+                self.walk(part, |strip| unsafe { region.scatter(strip, &mut rest) });
+            });
+        } else {
+            self.each_run(values, |bytes, part| {
+                // SAFETY: as above.
+                let output = unsafe { region.run_mut(bytes.start, bytes.end - bytes.start) };
+                self.convert(part.start, &packed[at(&part)], output);
+            });
+        }
+    }
+
+    /// Leaves out of a read what is not wholly before `file_len`, and delivers `value` for it.
+    pub(crate) fn substitute_from(&mut self, file_len: u64, value: Scalar) {
+        let (all, size) = (self.footprint.len(), self.footprint.size());
+        self.footprint.cut(file_len);
+        in_stages(self.footprint.len()..all, size, |part, stage| {
+            stage.chunks_mut(size as usize).for_each(|it| it.copy_from_slice(&value[..it.len()]));
+            // SAFETY: the request is borrowed exclusively.
+            unsafe { self.unpack(part, stage) };
+        });
+    }
+
+    /// Ends a read: copies what the caller asked for more than once.
+    pub(crate) fn echo(&mut self) {
+        let (Memory { region, positions, .. }, size) = (&self.memory, self.memory_size());
+        for echo in self.order.iter().flat_map(|order| &order.echoes) {
+            for index in 0..echo.len {
+                let [from, to] = [echo.from, echo.to].map(|at| positions.at(at + index) * size);
+                // SAFETY: the request is borrowed exclusively, and its positions are distinct.
+                unsafe { region.run_mut(to, size) }.copy_from_slice(region.run(from, size));
+            }
+        }
+    }
+
+    /// The row-major index, in the variable, of the first value that was out of range since
+    /// this was last asked.
+    pub(crate) fn take_misfit(&mut self) -> Option<u64> {
+        let value = std::mem::replace(self.misfit.get_mut(), u64::MAX);
+        (value != u64::MAX).then(|| self.footprint.index(value))
+    }
+}

@@ -1,0 +1,164 @@
+//! Which values a call means, in a file and in memory. All of it is pure.
+
+mod decomposition;
+mod extent;
+mod lattice;
+mod layout;
+mod pattern;
+mod runs;
+mod sorted;
+
+use std::sync::Arc;
+
+pub use self::decomposition::Decomposition;
+pub use self::extent::Extent;
+use self::extent::Span;
+use self::lattice::Lattice;
+pub use self::layout::Layout;
+pub(crate) use self::pattern::{Pattern, Strip};
+pub(crate) use self::runs::Runs;
+pub(crate) use self::sorted::Order;
+use self::sorted::Sorted;
+use crate::error::{Result, ensure, error};
+
+/// A part of a variable.
+///
+/// It is made from one [`Extent`] per dimension, as a tuple, an array or a vector. A lone `..`
+/// is the whole variable.
+///
+/// ```
+/// # use pinc_core::Selection;
+/// # let _: [Selection; 6] = [
+/// (3, 10, 20).into(),                     // one element
+/// (3, 0..64, 32..).into(),                // a slab
+/// (.., (0..64).step_by(2), ..).into(),    // every second row
+/// (..).into(),                            // everything
+/// Selection::slab(&[3, 0, 32], &[1, 64, 32]),
+/// Selection::list([(3, 9, 5..8), (3, 2, 0..4)]),
+/// # ];
+/// ```
+#[derive(Clone, Debug)]
+pub struct Selection(Kind);
+
+#[derive(Clone, Debug)]
+enum Kind {
+    Whole,
+    Slab(Vec<Extent>),
+    List(Vec<Selection>),
+    /// Perhaps at one index of a further, leading dimension.
+    Part(Decomposition, Option<u64>),
+    Invalid(crate::Error),
+}
+
+impl Selection {
+    /// `count[d]` indices from `start[d]` along each dimension `d`.
+    pub fn slab(start: &[usize], count: &[usize]) -> Self {
+        if start.len() != count.len() {
+            let (starts, counts) = (start.len(), count.len());
+            return Self(Kind::Invalid(error!(
+                InvalidArgument,
+                "{starts} starts, but {counts} counts"
+            )));
+        }
+        start.iter().zip(count).map(|(&start, &count)| Extent::new(start, count, 1)).collect()
+    }
+
+    /// Several slabs in any order, with their values one after another in memory. Where they
+    /// overlap, the last one is written. For a list that is used again, build a
+    /// [`Decomposition`].
+    pub fn list<S: Into<Self>>(slabs: impl IntoIterator<Item = S>) -> Self {
+        Self(Kind::List(slabs.into_iter().map(Into::into).collect()))
+    }
+
+    /// One span per axis, for a selection that is a slab.
+    fn spans(&self, space: &Space<'_>, supplied: Option<u64>) -> Result<Vec<Span>> {
+        let (whole, axes) = (Extent::from(..), space.axes.len());
+        let extents = match &self.0 {
+            Kind::Whole => &vec![whole; axes],
+            Kind::Slab(extents) => extents,
+            Kind::Invalid(error) => return Err(error.clone()),
+            _ => return Err(error!(InvalidArgument, "a slab is needed here, not a list")),
+        };
+        let given = extents.len();
+        ensure!(
+            given == axes,
+            ShapeMismatch,
+            "it has {axes} dimensions, but {given} were selected"
+        );
+        let within = extents.iter().zip(&space.axes).enumerate();
+        let mut spans: Vec<_> = within
+            .map(|(index, (extent, axis))| extent.within(axis, space.growth.filter(|_| index == 0)))
+            .collect::<Result<_>>()?;
+        // Writing to `step..` writes as many records as the data holds.
+        if let (Some(most), Some(supplied)) = (space.growth, supplied)
+            && extents[0].is_open()
+        {
+            let record: u64 = spans[1..].iter().map(|span| span.count).product();
+            let records = supplied.checked_div(record).unwrap_or(0);
+            spans[0] = extents[0].with_count(records).within(&space.axes[0], Some(most))?;
+        }
+        Ok(spans)
+    }
+
+    /// Finds the selected values in a variable. A write tells how many it has `supplied`.
+    pub(crate) fn resolve(&self, space: &Space<'_>, supplied: Option<u64>) -> Result<Selected> {
+        match &self.0 {
+            Kind::List(slabs) => Ok(Sorted::of_slabs(slabs, space)?.select(0)),
+            Kind::Part(decomposition, index) => decomposition.resolve(space, *index),
+            _ => {
+                let spans = self.spans(space, supplied)?;
+                let pattern = Pattern::Lattice(space.lattice(&spans));
+                let shape = spans.iter().filter(|span| !span.is_index).map(|span| span.count);
+                Ok(Selected { len: pattern.len(), shape: shape.collect(), pattern, order: None })
+            }
+        }
+    }
+}
+
+/// One dimension of the array that is selected from.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Axis<'a> {
+    pub(crate) name: Option<&'a str>,
+    pub(crate) len: u64,
+}
+
+/// The array that is selected from. Its size fits 63 bits, grown or not.
+#[derive(Debug)]
+pub(crate) struct Space<'a> {
+    pub(crate) axes: Vec<Axis<'a>>,
+    /// The length up to which the first axis may grow.
+    pub(crate) growth: Option<u64>,
+}
+
+impl Space<'_> {
+    fn of_shape(shape: &[u64]) -> Result<Self> {
+        let size = shape.iter().fold(1, |size: u64, &len| size.saturating_mul(len.max(1)));
+        ensure!(size <= i64::MAX as u64, TooLarge, "the shape {shape:?} has over 2^63 values");
+        Ok(Self { axes: shape.iter().map(|&len| Axis { name: None, len }).collect(), growth: None })
+    }
+
+    /// The row-major indices of a slab.
+    fn lattice(&self, spans: &[Span]) -> Lattice {
+        let (mut first, mut stride) = (0_u64, 1_u64);
+        let mut steps = Vec::with_capacity(spans.len());
+        for (span, axis) in spans.iter().zip(&self.axes).rev() {
+            // Only an empty slab can wrap, by starting at the end of many axes.
+            first = first.wrapping_add(span.start.wrapping_mul(stride));
+            steps.push((span.count, span.step.wrapping_mul(stride)));
+            stride = stride.wrapping_mul(axis.len);
+        }
+        Lattice::new(first, steps)
+    }
+}
+
+/// A selection, found in a variable.
+#[derive(Debug)]
+pub(crate) struct Selected {
+    /// Row-major indices into the variable, ascending and each only once.
+    pub(crate) pattern: Pattern,
+    /// Where those are among the caller's values, unless in that same order.
+    pub(crate) order: Option<Arc<Order>>,
+    /// The number of the caller's values, and their shape.
+    pub(crate) len: u64,
+    pub(crate) shape: Vec<u64>,
+}

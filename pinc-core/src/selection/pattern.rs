@@ -1,0 +1,153 @@
+//! A sequence of positions, kept as a rule or as a list of runs rather than one by one.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use pinc_comm::internal::{Reader, Writer};
+
+use super::{Lattice, Runs};
+
+/// `count` runs of `len` positions, `stride` apart. Arithmetic wraps, so that a stride in memory
+/// can be negative.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Strip {
+    pub(crate) start: u64,
+    pub(crate) len: u64,
+    pub(crate) stride: u64,
+    pub(crate) count: u64,
+}
+
+impl Strip {
+    #[inline]
+    pub(crate) fn run(start: u64, len: u64) -> Self {
+        Self { start, len, stride: 0, count: 1 }
+    }
+
+    /// The same in bytes, for values of `size` bytes whose position 0 is at `origin`.
+    #[inline]
+    pub(crate) fn in_bytes(self, size: u64, origin: u64) -> Self {
+        let start = self.start.wrapping_mul(size).wrapping_add(origin);
+        Self { start, len: self.len * size, stride: self.stride.wrapping_mul(size), ..self }
+    }
+
+    #[inline]
+    pub(crate) fn runs(self) -> impl Iterator<Item = Range<u64>> {
+        (0..self.count).map(move |index| {
+            let start = self.start.wrapping_add(index.wrapping_mul(self.stride));
+            start..start + self.len
+        })
+    }
+}
+
+/// The `k`-th item of a pattern is at position [`at(k)`](Self::at). Patterns in a file ascend.
+#[derive(Clone, Debug)]
+pub(crate) enum Pattern {
+    Lattice(Lattice),
+    /// Runs that many variables and records can share, moved up by an offset.
+    List(Arc<Runs>, u64),
+}
+
+impl Pattern {
+    pub(crate) fn contiguous(positions: Range<u64>) -> Self {
+        Self::Lattice(Lattice::new(positions.start, [(positions.end - positions.start, 1)]))
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        match self {
+            Self::Lattice(lattice) => lattice.len(),
+            Self::List(runs, _) => runs.len(),
+        }
+    }
+
+    /// The number of contiguous stretches.
+    pub(crate) fn run_count(&self) -> u64 {
+        match self {
+            Self::Lattice(lattice) => lattice.run_count(),
+            Self::List(runs, _) => runs.run_count(),
+        }
+    }
+
+    pub(crate) fn at(&self, item: u64) -> u64 {
+        match self {
+            Self::Lattice(lattice) => lattice.at(item),
+            Self::List(runs, offset) => runs.at(item) + offset,
+        }
+    }
+
+    /// How many items of an ascending pattern lie before `position`.
+    pub(crate) fn before(&self, position: u64) -> u64 {
+        match self {
+            Self::Lattice(lattice) => lattice.before(position),
+            Self::List(runs, offset) => runs.before(position.saturating_sub(*offset)),
+        }
+    }
+
+    /// Visits the positions of these items, in order.
+    #[inline]
+    pub(crate) fn walk(&self, items: Range<u64>, mut visit: impl FnMut(Strip)) {
+        match self {
+            Self::Lattice(lattice) => lattice.walk(items, visit),
+            Self::List(runs, offset) => {
+                runs.walk(items, |start, len| visit(Strip::run(start + offset, len)));
+            }
+        }
+    }
+
+    /// A list travels apart from its patterns, which name it by the number that `list` gives.
+    pub(crate) fn encode(&self, out: &mut Writer, list: impl FnOnce(&Arc<Runs>) -> usize) {
+        match self {
+            Self::Lattice(lattice) => lattice.encode(out.index(0)),
+            Self::List(runs, offset) => _ = out.index(1 + list(runs)).number(*offset),
+        }
+    }
+
+    pub(crate) fn decode(input: &mut Reader<'_>, lists: &[Arc<Runs>]) -> Option<Self> {
+        Some(match input.index()?.checked_sub(1) {
+            None => Self::Lattice(Lattice::decode(input)?),
+            Some(list) => Self::List(lists.get(list)?.clone(), input.number()?),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(pattern: &Pattern, positions: &[u64]) {
+        let len = positions.len();
+        assert_eq!(pattern.len(), len as u64);
+        for position in 0..positions[len - 1] + 3 {
+            let before = positions.partition_point(|&it| it < position);
+            assert_eq!(pattern.before(position), before as u64, "{position}");
+        }
+        for start in 0..len {
+            assert_eq!(pattern.at(start as u64), positions[start]);
+            for end in start..=len {
+                let mut walked = Vec::new();
+                pattern
+                    .walk(start as u64..end as u64, |strip| walked.extend(strip.runs().flatten()));
+                assert_eq!(walked, positions[start..end]);
+            }
+        }
+    }
+
+    #[test]
+    fn both_forms_match_the_positions_spelled_out() {
+        for steps in
+            [[(2, 1), (3, 5), (2, 20)], [(3, 2), (2, 6), (2, 30)], [(4, 1), (1, 9), (3, 4)]]
+        {
+            let positions = steps.iter().fold(vec![7], |inner, &(count, stride)| {
+                (0..count).flat_map(|i| inner.iter().map(move |it| it + i * stride)).collect()
+            });
+            check(&Pattern::Lattice(Lattice::new(7, steps)), &positions);
+            let mut runs = Runs::default();
+            positions.iter().for_each(|position| runs.push(position - 5, 1));
+            check(&Pattern::List(Arc::new(runs), 5), &positions);
+        }
+    }
+
+    #[test]
+    fn whole_rows_merge_into_one_run() {
+        assert_eq!(Lattice::new(0, [(4, 1), (1, 9), (3, 4)]).run_count(), 1);
+    }
+}

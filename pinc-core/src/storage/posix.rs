@@ -1,0 +1,128 @@
+//! Storage through the operating system.
+
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::os::fd::IntoRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
+use std::path::Path;
+
+use rustix::fs::{FallocateFlags, OFlags, fallocate, fcntl_setfl, fstatfs, statvfs};
+
+use super::{Access, FileSystem, Medium, Replacement, Storage};
+
+/// The real file system.
+#[derive(Clone, Copy, Debug)]
+pub struct Posix;
+
+/// `None` once closed.
+#[derive(Debug)]
+struct PosixFile(Option<File>);
+
+fn options(access: Access) -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).write(access != Access::Read).create_new(access == Access::CreateNew);
+    options.create(access == Access::Create).truncate(access == Access::Create);
+    options
+}
+
+impl FileSystem for Posix {
+    fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn Storage>> {
+        // Opening a pipe would wait for its other end.
+        let file = options(access).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path)?;
+        match file.metadata()? {
+            found if found.is_file() => fcntl_setfl(&file, OFlags::empty())?,
+            found if found.is_dir() => return Err(rustix::io::Errno::ISDIR.into()),
+            _ => return Err(io::Error::other("not a regular file")),
+        }
+        Ok(Box::new(PosixFile(Some(file))))
+    }
+
+    fn prepare_replacement(&self, path: &Path, len: u64) -> io::Result<Replacement> {
+        let target = fs::canonicalize(path)?;
+        let old = fs::metadata(&target)?;
+        if old.nlink() > 1 {
+            return Err(io::Error::other("the file has hard links"));
+        }
+        if statvfs(&target).is_ok_and(|space| space.f_bavail.saturating_mul(space.f_frsize) < len) {
+            return Err(io::Error::other("there is no room for a copy"));
+        }
+        let unique = u128::from_ne_bytes(pinc_comm::internal::random()?) as u64;
+        let path = target.with_file_name(format!(".pinc-{unique:016x}.tmp"));
+        let file = options(Access::CreateNew).mode(0o600).open(&path)?;
+        // Only root can give a file away; the group is worth a second try.
+        let _ = fchown(&file, Some(old.uid()), Some(old.gid()))
+            .or_else(|_| fchown(&file, None, Some(old.gid())));
+        file.set_permissions(old.permissions()).inspect_err(|_| _ = fs::remove_file(&path))?;
+        Ok(Replacement { path, target, storage: Box::new(PosixFile(Some(file))) })
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)?;
+        // The name has changed for good, whether or not this file system can sync a folder.
+        let _ = to.parent().map(|folder| File::open(folder)?.sync_all());
+        Ok(())
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        fs::remove_file(fs::canonicalize(path)?)
+    }
+}
+
+impl PosixFile {
+    fn file(&self) -> io::Result<&File> {
+        self.0.as_ref().ok_or_else(|| rustix::io::Errno::BADF.into())
+    }
+}
+
+impl Storage for PosixFile {
+    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.file()?.read_at(bytes, offset)
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
+        self.file()?.write_at(bytes, offset)
+    }
+
+    fn length(&self) -> io::Result<u64> {
+        Ok(self.file()?.metadata()?.len())
+    }
+
+    fn set_length(&self, len: u64) -> io::Result<()> {
+        self.file()?.set_len(len)
+    }
+
+    fn allocate(&self, offset: u64, len: u64) -> io::Result<()> {
+        Ok(fallocate(self.file()?, FallocateFlags::KEEP_SIZE, offset, len)?)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.file()?.sync_data()
+    }
+
+    fn close(&mut self) -> io::Result<()> {
+        let Some(file) = self.0.take() else { return Ok(()) };
+        // SAFETY: the descriptor was just given up by its owner, and is not used again.
+        match unsafe { rustix::io::try_close(file.into_raw_fd()) } {
+            // Linux has closed it all the same.
+            Err(rustix::io::Errno::INTR) => Ok(()),
+            result => Ok(result?),
+        }
+    }
+
+    fn medium(&self) -> (Medium, u64) {
+        const EXT4: u32 = 0xef53;
+        const XFS: u32 = 0x5846_5342;
+        const LUSTRE: u32 = 0x0bd0_0bd0;
+        const GPFS: u32 = 0x4750_4653;
+        const CEPH: u32 = 0x00c3_6400;
+        let Ok(file) = self.file() else { return (Medium::Local, 0) };
+        let medium = match fstatfs(file).map(|system| system.f_type as u32) {
+            Ok(EXT4 | XFS) => Medium::Extents,
+            Ok(LUSTRE | GPFS | CEPH) => Medium::Parallel,
+            // NFS, SMB 2, CIFS, BeeGFS and FUSE.
+            Ok(0x6969 | 0xfe53_4d42 | 0xff53_4d42 | 0x1983_0326 | 0x6573_5546) => Medium::Network,
+            _ => Medium::Local,
+        };
+        (medium, file.metadata().map_or(0, |found| found.blksize()))
+    }
+}

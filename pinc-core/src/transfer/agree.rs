@@ -1,0 +1,133 @@
+//! How ranks come to one view: of the call they are in, and of how it went.
+
+use bytemuck::{Pod, Zeroable};
+use pinc_comm::internal::{Reader, Session, Writer};
+
+use super::Status;
+use crate::Error;
+use crate::error::{Result, error};
+use crate::plan::Summary;
+
+/// What every collective call opens with. It has one size for all calls, so ranks in different
+/// calls still understand each other well enough to say so.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Envelope {
+    pub(crate) writes: Summary,
+    pub(crate) reads: Summary,
+    /// The bytes that a gather would move, in all and from one rank.
+    pub(crate) parcels: u64,
+    pub(crate) largest_parcel: u64,
+    /// The record count that the file has if the call succeeds.
+    pub(crate) records: u64,
+    /// Nonzero if a call that may write also has something to read.
+    pub(crate) has_reads: u64,
+    /// Nonzero if a rank has already failed.
+    pub(crate) failed: u64,
+    /// A fingerprint of what all ranks must give alike, and nonzero if they do not.
+    pub(crate) digest: u64,
+    pub(crate) differs: u64,
+    /// The first rank, and the first that is in another call, if any is.
+    first: Caller,
+    other: Caller,
+}
+
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Caller {
+    rank: u64,
+    call: [u8; 16],
+}
+
+impl Caller {
+    fn call(&self) -> &str {
+        std::str::from_utf8(&self.call).unwrap_or_default().trim_end_matches('\0')
+    }
+}
+
+impl Envelope {
+    fn merge(self, next: Self) -> Self {
+        let strays = [self.other, next.first, next.other];
+        let is_stray = |it: &Caller| it.call != [0; 16] && it.call != self.first.call;
+        Self {
+            writes: self.writes.merge(next.writes),
+            reads: self.reads.merge(next.reads),
+            parcels: self.parcels.saturating_add(next.parcels),
+            largest_parcel: self.largest_parcel.max(next.largest_parcel),
+            records: self.records.max(next.records),
+            failed: self.failed | next.failed,
+            differs: self.differs | next.differs | (self.digest ^ next.digest),
+            other: strays.into_iter().find(is_stray).unwrap_or_default(),
+            ..self
+        }
+    }
+
+    /// Gives every rank the envelope of all.
+    pub(crate) fn swap(mut self, session: &Session<'_>) -> Result<Self> {
+        let (world, call) = (session.world(), session.name().as_bytes());
+        self.first.rank = world.job_rank() as u64;
+        self.first.call[..call.len()].copy_from_slice(call);
+        let all = session.allreduce(self, Self::merge)?;
+        if all.other.call().is_empty() {
+            return Ok(all);
+        }
+        let [first, other] =
+            [all.first, all.other].map(|it| format!("rank {} is in `{}`", it.rank, it.call()));
+        let mismatch = pinc_comm::ErrorKind::Mismatch;
+        let error = pinc_comm::Error::new(mismatch, format!("{first}, but {other}"));
+        world.abort(&error);
+        Err(error.into())
+    }
+}
+
+/// Returns on every rank the failure of the lowest rank that has one.
+pub(crate) fn agree(session: &Session<'_>, status: Status) -> Result<()> {
+    let world = session.world();
+    let alone = world.size() == 1;
+    let rank = world.job_rank();
+    agree_on_first(
+        session,
+        status.map_err(|e| if alone { e } else { e.during(format!("rank {rank}")) }),
+    )
+}
+
+/// [`agree`], for failures that name their rank themselves.
+pub(crate) fn agree_on_first(session: &Session<'_>, status: Status) -> Result<()> {
+    let own = if status.is_err() { session.world().rank() } else { usize::MAX };
+    match session.allreduce(own, usize::min)? {
+        usize::MAX => Ok(()),
+        failed => broadcast(session, failed, status.map(|()| Vec::new())).map(drop),
+    }
+}
+
+/// Runs `work` on rank 0 alone, and gives its result to every rank.
+pub(crate) fn announce(
+    session: &Session<'_>,
+    work: impl FnOnce() -> Result<Vec<u8>>,
+) -> Result<Vec<u8>> {
+    broadcast(session, 0, if session.world().rank() == 0 { work() } else { Ok(Vec::new()) })
+}
+
+/// A last byte tells a result from an error, so that a large result is not copied.
+fn broadcast(session: &Session<'_>, root: usize, result: Result<Vec<u8>>) -> Result<Vec<u8>> {
+    let failed = result.is_err();
+    let mut bytes = result.unwrap_or_else(|error| {
+        let mut out = Writer::default();
+        error.encode(&mut out);
+        out.0
+    });
+    bytes.push(failed.into());
+    session.broadcast_vec(root, &mut bytes)?;
+    if bytes.pop() == Some(0) {
+        return Ok(bytes);
+    }
+    Err(Error::decode(&mut Reader(&bytes)).unwrap_or_else(|| garbled(session, root)))
+}
+
+/// Ends a call in which `peer` sent what this rank cannot read, and releases the others.
+pub(crate) fn garbled(session: &Session<'_>, peer: usize) -> Error {
+    let error = error!(Transport, "rank {peer} sent a malformed message; is it another pinc?");
+    let kind = pinc_comm::ErrorKind::Transport;
+    session.world().abort(&pinc_comm::Error::new(kind, error.to_string()));
+    error
+}

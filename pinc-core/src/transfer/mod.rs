@@ -1,0 +1,119 @@
+//! Carries out plans, over a [`Session`] and a file.
+//!
+//! A collective function here returns `Result<Status>`. The outer error is the transport's, and
+//! ends the call at once. The inner one is this rank's storage failure: the rank goes on taking
+//! the same steps as the others, and the caller has the ranks [`agree`] on it.
+
+mod agree;
+mod distribute;
+mod fill;
+mod gather;
+mod io;
+mod local;
+mod relocate;
+mod stats;
+mod two_phase;
+mod window;
+mod workers;
+
+use pinc_comm::internal::{Level, Session, log};
+
+pub(crate) use self::agree::{Envelope, agree, agree_on_first, announce, garbled};
+use self::distribute::Distribution;
+pub(crate) use self::fill::{Fill, fill};
+pub(crate) use self::gather::Parcel;
+pub(crate) use self::io::Io;
+pub(crate) use self::relocate::{copy_data, move_data_in_place};
+pub(crate) use self::stats::Phase;
+use crate::Result;
+use crate::plan::{Direction, Footprint, Strategy, Summary};
+use crate::request::Request;
+
+/// How this rank's own file I/O went.
+pub(crate) type Status = Result<()>;
+
+pub(crate) fn footprints<'a>(requests: &'a [Request<'_>]) -> impl Iterator<Item = &'a Footprint> {
+    requests.iter().map(|request| &request.footprint)
+}
+
+/// Writes every rank's `puts`, of which `all` tells. Under `Gather`, only rank 0 has a status.
+pub(crate) fn write(
+    session: &Session<'_>,
+    io: &Io,
+    puts: &[Request<'_>],
+    (parcel, all): (Parcel, &Envelope),
+) -> Result<(Strategy, Status)> {
+    let world = session.world();
+    let mut strategy = Strategy::for_writing(&all.writes, all.parcels, &io.tuning, world.size());
+    if world.rank() == 0 {
+        io.allocate(&all.writes);
+    }
+    let status = match strategy {
+        Strategy::Gather => gather::write(session, io, puts, parcel, all)?,
+        Strategy::Direct if !all.writes.is_interleaved() => {
+            local::write(io, puts, world.size() == 1)
+        }
+        _ => {
+            let own = footprints(puts).collect();
+            let plan = Distribution::new(session, io, Direction::Write, &all.writes, own)?;
+            let survey = plan.survey(session, io, &all.writes, strategy == Strategy::Direct)?;
+            if survey.disjoint {
+                local::write(io, puts, false)
+            } else {
+                strategy = Strategy::TwoPhase;
+                two_phase::write(session, io, puts, &plan, survey.lockstep)?
+            }
+        }
+    };
+    record(session, io, strategy, &all.writes);
+    Ok((strategy, status))
+}
+
+/// Reads `gets` at once if they are tiny, which saves the call its second step.
+pub(crate) fn read_first(io: &Io, gets: &[Request<'_>], own: &Summary) -> Option<Status> {
+    (own.bytes > 0 && Strategy::reads_first(own, &io.tuning)).then(|| {
+        io.stats.count(Strategy::Gather);
+        read_independently(io, gets)
+    })
+}
+
+/// Reads every rank's `gets`, of which `all` tells.
+pub(crate) fn read(
+    session: &Session<'_>,
+    io: &Io,
+    gets: &[Request<'_>],
+    all: &Summary,
+) -> Result<Status> {
+    let strategy = Strategy::for_reading(all, &io.tuning, session.world().size());
+    record(session, io, strategy, all);
+    Ok(match strategy {
+        Strategy::Direct => local::read(io, gets, 0),
+        Strategy::Sieve | Strategy::Gather => local::read(io, gets, io.tuning.call_cost),
+        Strategy::TwoPhase => {
+            let plan =
+                Distribution::new(session, io, Direction::Read, all, footprints(gets).collect())?;
+            let survey = plan.survey(session, io, all, false)?;
+            two_phase::read(session, io, gets, &plan, survey.lockstep)?
+        }
+    })
+}
+
+/// Touches no byte but those of `puts`.
+pub(crate) fn write_independently(io: &Io, puts: &[Request<'_>]) -> Status {
+    io.allocate(&Summary::of(footprints(puts)));
+    local::write(io, puts, false)
+}
+
+pub(crate) fn read_independently(io: &Io, gets: &[Request<'_>]) -> Status {
+    let exact = io.tuning.strategy == Some(Strategy::Direct);
+    local::read(io, gets, if exact { 0 } else { io.tuning.call_cost })
+}
+
+fn record(session: &Session<'_>, io: &Io, strategy: Strategy, all: &Summary) {
+    io.stats.count(strategy);
+    if session.world().rank() == 0 {
+        let (call, bytes, strategy) = (session.name(), all.bytes, strategy.name());
+        let line = format_args!("{call}: {bytes} bytes within {:?}, {strategy}", all.extent());
+        log(Level::Debug, session.world().job_rank(), line);
+    }
+}

@@ -1,0 +1,189 @@
+//! One window of the file in memory: put together for writing, or read to be taken apart.
+
+use std::ops::Range;
+
+use pinc_comm::Buffer;
+
+use super::{Io, Status};
+use crate::Result;
+use crate::plan::{Coverage, Footprint, Piece, merge};
+use crate::region::Region;
+use crate::request::{Request, SHORT_RUN, in_stages};
+
+/// The file's bytes from `origin` on.
+#[derive(Debug)]
+struct Image {
+    bytes: Buffer,
+    origin: u64,
+}
+
+impl Image {
+    /// It keeps the file's alignment within a cache line, without which some processors copy to
+    /// and from the page cache at a third of their speed.
+    fn around(pieces: &[Piece<'_>]) -> Self {
+        let spans = pieces.iter().map(Piece::span);
+        let span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
+        let origin = span.start - span.start % 64;
+        Self { bytes: Buffer::new((span.end - origin) as usize), origin }
+    }
+}
+
+fn indices(bytes: Range<u64>) -> Range<usize> {
+    bytes.start as usize..bytes.end as usize
+}
+
+/// Whether a piece can be converted run by run, or is better packed in between.
+fn has_long_runs(piece: &Piece<'_>) -> bool {
+    let (footprint, runs) = (piece.footprint, piece.footprint.run_count());
+    runs == 1 || footprint.len() * footprint.size() / runs >= 4 * SHORT_RUN
+}
+
+/// Visits each run of a piece: its place in an image, and its values.
+fn each_run(piece: &Piece<'_>, origin: u64, mut visit: impl FnMut(Range<u64>, Range<u64>)) {
+    let mut next = piece.values.start;
+    piece.footprint.walk(piece.values.clone(), origin, |strip| {
+        let len = strip.len / piece.footprint.size();
+        for bytes in strip.runs() {
+            visit(bytes, next..next + len);
+            next += len;
+        }
+    });
+}
+
+/// A window that is being written. What is placed later wins.
+#[derive(Debug)]
+pub(super) struct Outgoing {
+    image: Image,
+    coverage: Coverage,
+    /// The window, within the image. Values that its edges cut reach a little beyond.
+    window: Range<u64>,
+}
+
+impl Outgoing {
+    /// With room for these pieces of one window.
+    pub(super) fn new(pieces: &[Piece<'_>]) -> Self {
+        let image = Image::around(pieces);
+        let window = pieces.first().map_or(0..0, |piece| piece.window.clone());
+        let within =
+            |offset: u64| offset.saturating_sub(image.origin).min(image.bytes.len() as u64);
+        let window = within(window.start)..within(window.end);
+        Self { coverage: Coverage::new(image.bytes.len()), window, image }
+    }
+
+    pub(super) fn place(&mut self, footprint: &Footprint, values: Range<u64>, mut packed: &[u8]) {
+        let region = Region::exclusive(&mut self.image.bytes);
+        footprint.walk(values, self.image.origin, |strip| {
+            // SAFETY: the region is this function's own.
+            unsafe { region.scatter(strip, &mut packed) };
+            self.coverage.mark(strip);
+        });
+    }
+
+    /// Places a piece of one of this rank's own requests.
+    pub(super) fn pack(&mut self, piece: &Piece<'_>, request: &Request<'_>) {
+        if has_long_runs(piece) {
+            each_run(piece, self.image.origin, |bytes, values| {
+                request.pack(values, &mut self.image.bytes[indices(bytes.clone())]);
+                self.coverage.set(bytes, true);
+            });
+        } else {
+            in_stages(piece.values.clone(), piece.footprint.size(), |values, stage| {
+                request.pack(values.clone(), stage);
+                self.place(piece.footprint, values, stage);
+            });
+        }
+    }
+
+    /// Takes the bytes of a piece back out, so that the file keeps what it has there.
+    pub(super) fn spare(&mut self, piece: &Piece<'_>) {
+        let (origin, len) = (self.image.origin, self.image.bytes.len() as u64);
+        let within = |offset: u64| offset.saturating_sub(origin).min(len);
+        each_run(piece, 0, |bytes, _| {
+            self.coverage.set(within(bytes.start)..within(bytes.end), false)
+        });
+    }
+
+    /// Writes what was placed. Many small holes are read from the file and written back with
+    /// the rest, but only if this rank has the window to itself, and is sure to read them right.
+    pub(super) fn write(mut self, io: &Io, exclusive: bool) -> Status {
+        let Image { bytes, origin } = &mut self.image;
+        let stretches = || self.coverage.stretches(self.window.clone(), true);
+        let Some(first) = stretches().next() else { return Ok(()) };
+        let rest = self.coverage.stretches(first.end..self.window.end, true);
+        let (holes, end) = rest.fold((0, first.end), |(holes, _), next| (holes + 1, next.end));
+        if holes == 0 {
+            return io.write(&bytes[indices(first.clone())], *origin + first.start);
+        }
+        if !(exclusive && io.tuning.coherent) || holes * io.tuning.call_cost < end - first.start {
+            return stretches()
+                .try_for_each(|it| io.write(&bytes[indices(it.clone())], *origin + it.start));
+        }
+        let (span, mut old) = (indices(first.start..end), Buffer::new(end as usize));
+        io.read_some(&mut old[span.clone()], *origin + first.start)?;
+        for hole in self.coverage.stretches(first.end..end, false).map(indices) {
+            bytes[hole.clone()].copy_from_slice(&old[hole]);
+        }
+        io.write(&bytes[span], *origin + first.start)
+    }
+}
+
+/// A window that has been read.
+#[derive(Debug)]
+pub(super) struct Incoming(Image);
+
+impl Incoming {
+    /// Reads these pieces of one window, and the gaps of up to `gap` bytes between them.
+    pub(super) fn read(io: &Io, pieces: &[Piece<'_>], gap: u64) -> Result<Self> {
+        let mut spans: Vec<Range<u64>> = Vec::new();
+        let mut add = |span: Range<u64>| match spans.last_mut() {
+            Some(last) if (last.end..=last.end + gap).contains(&span.start) => last.end = span.end,
+            _ => spans.push(span),
+        };
+        for piece in pieces {
+            let span = piece.span();
+            if gap > 0 && piece.len() as u64 >= (span.end - span.start) / 4 {
+                add(span);
+                continue;
+            }
+            piece.footprint.walk(piece.values.clone(), 0, |strip| {
+                if strip.stride <= strip.len + gap {
+                    add(strip.start..strip.start + (strip.count - 1) * strip.stride + strip.len);
+                } else {
+                    strip.runs().for_each(&mut add);
+                }
+            });
+        }
+        merge(&mut spans, gap);
+
+        let mut image = Image::around(pieces);
+        for Range { start, end } in spans {
+            io.read(&mut image.bytes[indices(start - image.origin..end - image.origin)], start)?;
+        }
+        Ok(Self(image))
+    }
+
+    /// Copies values to the front of `packed`, and advances that.
+    pub(super) fn pick(&self, footprint: &Footprint, values: Range<u64>, packed: &mut &mut [u8]) {
+        let region = Region::shared(&self.0.bytes);
+        footprint.walk(values, self.0.origin, |strip| region.gather(strip, packed));
+    }
+
+    /// Delivers a piece of one of this rank's own requests.
+    ///
+    /// # Safety
+    /// No other thread delivers the same piece.
+    pub(super) unsafe fn unpack(&self, piece: &Piece<'_>, request: &Request<'_>) {
+        // SAFETY: these values are of this piece, and the pieces of a read do not overlap.
+        let unpack = |values, packed: &[u8]| unsafe { request.unpack(values, packed) };
+        if has_long_runs(piece) {
+            each_run(piece, self.0.origin, |bytes, values| {
+                unpack(values, &self.0.bytes[indices(bytes)])
+            });
+        } else {
+            in_stages(piece.values.clone(), piece.footprint.size(), |values, stage| {
+                self.pick(piece.footprint, values.clone(), &mut &mut *stage);
+                unpack(values, stage);
+            });
+        }
+    }
+}
