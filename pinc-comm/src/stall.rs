@@ -29,8 +29,9 @@ pub(crate) struct Wait {
     rank: usize,
     /// Tells this wait from the rank's others.
     id: u64,
-    /// The channel and number of a collective call.
-    collective: Option<(u64, u64)>,
+    channel: Channel,
+    /// The number of a collective call.
+    number: Option<u64>,
     name: String,
     call: String,
     /// Only one thread of the rank has ever communicated, so no other will end this wait.
@@ -39,17 +40,17 @@ pub(crate) struct Wait {
 
 impl Wait {
     pub(crate) fn encode(&self, out: &mut Writer) {
-        let (channel, number) = self.collective.map_or((0, 0), |(channel, n)| (channel, n + 1));
-        out.index(self.rank).number(self.id).number(channel).number(number);
+        let number = self.number.map_or(0, |number| number + 1);
+        out.index(self.rank).number(self.id).number(self.channel.0).number(number);
         out.text(&self.name).text(&self.call).number(self.alone.into());
     }
 
     pub(crate) fn decode(input: &mut Reader<'_>) -> Option<Self> {
-        let (rank, id, channel) = (input.index()?, input.number()?, input.number()?);
         Some(Self {
-            rank,
-            id,
-            collective: input.number()?.checked_sub(1).map(|number| (channel, number)),
+            rank: input.index()?,
+            id: input.number()?,
+            channel: Channel(input.number()?),
+            number: input.number()?.checked_sub(1),
             name: input.text()?.into(),
             call: input.text()?.into(),
             alone: input.number()? != 0,
@@ -86,8 +87,10 @@ impl Ledger {
     }
 
     pub(crate) fn abort(&mut self, channel: Channel, cause: &Error) {
-        self.aborts.truncate(REMEMBERED_ABORTS - 1);
-        self.aborts.push_front((channel, cause.clone()));
+        if self.abort_cause(channel).is_none() {
+            self.aborts.truncate(REMEMBERED_ABORTS - 1);
+            self.aborts.push_front((channel, cause.clone()));
+        }
     }
 
     pub(crate) fn abort_cause(&self, channel: Channel) -> Option<&Error> {
@@ -193,14 +196,18 @@ impl<'a> Watch<'a> {
         let own = Wait {
             rank: call.members[call.position],
             id: self.id,
-            collective: call.tag.is_none().then_some((call.channel.0, call.number)),
+            channel: call.channel,
+            number: call.tag.is_none().then_some(call.number),
             name: call.name.into(),
             call: call.to_string(),
             alone: !ledger.threaded,
         };
         let chains = || peers.iter().filter_map(|(_, chain)| chain.as_deref());
-        if let Some(fault) = chains().find_map(|chain| fault(&own, chain, elapsed)) {
-            return Err(Error::new(ErrorKind::Mismatch, fault));
+        if let Some((fault, other)) = chains().find_map(|chain| fault(&own, chain, elapsed)) {
+            let error = Error::new(ErrorKind::Mismatch, fault);
+            // The rank that waits for this one on another channel gets the same explanation.
+            ledger.abort(other.channel, &error);
+            return Err(error);
         }
         if elapsed >= call.timeout {
             return Err(Error::new(ErrorKind::Timeout, self.describe(&own, peers)));
@@ -235,17 +242,22 @@ impl<'a> Watch<'a> {
     }
 }
 
-/// What is certainly wrong, given that `own` waits for the first rank of `chain`.
-fn fault(own: &Wait, chain: &[Wait], elapsed: Duration) -> Option<String> {
-    let same_turn = |wait: &&Wait| own.collective.is_some() && wait.collective == own.collective;
-    if let Some(other) = chain.iter().filter(same_turn).find(|wait| wait.name != own.name) {
+/// What is certainly wrong, given that `own` waits for the first rank of `chain`, and the other
+/// wait that is stuck on it.
+fn fault<'a>(own: &'a Wait, chain: &'a [Wait], elapsed: Duration) -> Option<(String, &'a Wait)> {
+    let turn = |wait: &Wait| wait.number.map(|number| (wait.channel, number));
+    let clashes =
+        |wait: &&Wait| own.number.is_some() && turn(wait) == turn(own) && wait.name != own.name;
+    if let Some(other) = chain.iter().find(clashes) {
         let (me, peer) = (own.rank, other.rank);
-        return Some(format!("rank {me} is in {}, but rank {peer} is in {}", own.call, other.call));
+        let fault = format!("rank {me} is in {}, but rank {peer} is in {}", own.call, other.call);
+        return Some((fault, other));
     }
     let back = chain.iter().position(|wait| (wait.rank, wait.id) == (own.rank, own.id))?;
     let circle = || [own].into_iter().chain(&chain[..back]);
-    (elapsed >= CIRCLE_GRACE && circle().all(|wait| wait.alone))
-        .then(|| format!("ranks wait for each other: {}", recite(circle())))
+    let last =
+        circle().last().filter(|_| elapsed >= CIRCLE_GRACE && circle().all(|it| it.alone))?;
+    Some((format!("ranks wait for each other: {}", recite(circle())), last))
 }
 
 fn recite<'a>(waits: impl Iterator<Item = &'a Wait>) -> String {

@@ -22,6 +22,16 @@ impl Header {
         self.records as usize
     }
 
+    /// The number of dimensions.
+    pub fn dimension_count(&self) -> usize {
+        self.dims.len()
+    }
+
+    /// The number of variables.
+    pub fn variable_count(&self) -> usize {
+        self.vars.len()
+    }
+
     /// All dimensions, in the order of their definition.
     pub fn dimensions(&self) -> impl ExactSizeIterator<Item = Dimension<'_>> {
         (0..self.dims.len()).map(|index| Dimension { header: self, index })

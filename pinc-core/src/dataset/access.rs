@@ -76,7 +76,9 @@ impl Dataset {
         let parcel = Parcel::new(&self.io, puts, &envelope.writes, session.world().size());
         (envelope.parcels, envelope.largest_parcel) = (parcel.len, parcel.len);
         envelope.has_reads = (!gets.is_empty()).into();
-        let reads = self.read_first(if puts.is_empty() { gets } else { &[] }, &mut envelope);
+        // A rank with no writes hopes that the others have none either, and starts on its reads.
+        let hopeful = envelope.writes.bytes == 0;
+        let reads = self.read_first(if hopeful { gets } else { &[] }, &mut envelope);
         let all = self.meet(session, envelope)?;
         if all.writes.bytes == 0 {
             self.settle(session, all.records)?;

@@ -74,7 +74,9 @@ impl Drop for Dataset {
         let (rank, path) = (self.world.job_rank(), self.path.display());
         let cause = crate::error::error!(RankLost, "rank {rank} {how} {path} unclosed");
         self.world.abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::RankLost, cause.to_string()));
-        if self.header.records > self.records.published {
+        if self.header.records > self.records.published
+            && (self.world.rank() == 0 || self.header.records > self.records.agreed)
+        {
             self.log(Level::Warn, "dropped without `close`, so its last records are not counted");
         }
     }

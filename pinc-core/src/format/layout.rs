@@ -42,7 +42,7 @@ pub(crate) struct Sections {
 impl Sections {
     /// The full length of a file with this many records.
     pub(crate) fn file_len(&self, records: u64) -> u64 {
-        self.record_begin + records * self.record_size
+        if records == 0 { self.fixed.end } else { self.record_begin + records * self.record_size }
     }
 
     /// The records that fit below the largest offset.

@@ -55,10 +55,12 @@ impl Envelope {
             parcels: self.parcels.saturating_add(next.parcels),
             largest_parcel: self.largest_parcel.max(next.largest_parcel),
             records: self.records.max(next.records),
+            has_reads: self.has_reads | next.has_reads,
             failed: self.failed | next.failed,
+            digest: self.digest,
             differs: self.differs | next.differs | (self.digest ^ next.digest),
+            first: self.first,
             other: strays.into_iter().find(is_stray).unwrap_or_default(),
-            ..self
         }
     }
 

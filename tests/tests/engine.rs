@@ -1,0 +1,316 @@
+//! What the engine asks of storage and of the transport, counted through their seams.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use ndarray::{Array2, s};
+use pinc_core::comm::{self, Buffer, Channel, Comm, Expected, Message, ThreadComm};
+use pinc_core::{Decomposition, File, Options, Result, Selection, World};
+use pinc_tests::Operation::{self, Read, SetLength, Sync, Write};
+use pinc_tests::{Call, Spy, ranks, scratch, series};
+
+/// Where the data of a small header starts.
+const DATA: u64 = 4096;
+
+/// What one rank sent, and the most that it sent and received in one exchange.
+#[derive(Debug, Default)]
+struct Traffic {
+    exchanges: AtomicUsize,
+    lockstep: AtomicUsize,
+    bytes: AtomicUsize,
+    largest: AtomicUsize,
+}
+
+struct Counted(ThreadComm, Arc<Traffic>);
+
+impl Comm for Counted {
+    fn name(&self) -> &str {
+        "counted"
+    }
+
+    fn rank(&self) -> usize {
+        self.0.rank()
+    }
+
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    fn exchange(
+        &self,
+        call: &comm::Call<'_>,
+        sends: Vec<Message>,
+        receives: &[Expected],
+    ) -> comm::Result<Vec<Buffer>> {
+        let sent: usize = sends.iter().map(|send| send.data.len()).sum();
+        self.1.exchanges.fetch_add(1, Relaxed);
+        self.1.lockstep.fetch_add(call.is_lockstep().into(), Relaxed);
+        self.1.bytes.fetch_add(sent, Relaxed);
+        self.1.largest.fetch_max(sent + receives.iter().map(|it| it.len).sum::<usize>(), Relaxed);
+        self.0.exchange(call, sends, receives)
+    }
+
+    fn abort(&self, channel: Channel, cause: &comm::Error) {
+        self.0.abort(channel, cause);
+    }
+}
+
+#[derive(Debug)]
+struct Observed {
+    calls: Vec<Call>,
+    /// For each rank: exchanges, those in lockstep, bytes sent, and the largest exchange.
+    traffic: Vec<[usize; 4]>,
+}
+
+impl Observed {
+    /// The ranks and the bytes of the reads or writes of data, in file order.
+    fn data(&self, operation: Operation) -> Vec<(usize, Range<u64>)> {
+        let calls =
+            self.calls.iter().filter(|it| it.operation == operation && it.bytes.start >= DATA);
+        let mut found: Vec<_> =
+            calls.map(|it| (it.rank, it.bytes.start - DATA..it.bytes.end - DATA)).collect();
+        found.sort_by_key(|(rank, bytes)| (bytes.start, *rank));
+        found
+    }
+
+    fn sent(&self) -> usize {
+        self.traffic.iter().map(|[_, _, bytes, _]| bytes).sum()
+    }
+}
+
+/// Watches `body` on a file with `int v(time, x)` that has `records` of `width` values.
+fn observe(
+    size: usize,
+    hints: &[(&str, &str)],
+    (records, width): (usize, usize),
+    body: impl Fn(&mut File, usize) -> Result<()> + std::marker::Sync,
+) -> Observed {
+    let (path, spy, calls) = (scratch(), Spy::default(), Mutex::new(Vec::new()));
+    let run = |comm| -> Result<[usize; 4]> {
+        let traffic = Arc::new(Traffic::default());
+        let world = World::new(Counted(comm, traffic.clone()))?;
+        let options = spy.options(world.rank()).hint("aggregators", size);
+        let options = hints.iter().fold(options, |options, (key, value)| options.hint(key, value));
+        let (mut file, var) = series(&world, &options, &path, width)?;
+        file.put(var, .., &vec![0; records * width])?;
+        spy.take();
+        world.barrier()?;
+        let take = || {
+            [&traffic.exchanges, &traffic.lockstep, &traffic.bytes, &traffic.largest]
+                .map(|it| it.swap(0, Relaxed))
+        };
+        take();
+        body(&mut file, world.rank())?;
+        let traffic = take();
+        world.barrier()?;
+        calls.lock().unwrap().extend(spy.take());
+        world.barrier()?;
+        file.close().map(|()| traffic)
+    };
+    let traffic = std::thread::scope(|scope| {
+        let ranks =
+            Vec::from_iter(ThreadComm::job(size).into_iter().map(|comm| scope.spawn(|| run(comm))));
+        ranks.into_iter().map(|rank| rank.join().unwrap().unwrap()).collect()
+    });
+    Observed { calls: calls.into_inner().unwrap(), traffic }
+}
+
+const K: usize = 1024;
+const MIB: u64 = 1 << 20;
+
+#[test]
+fn long_disjoint_runs_are_written_by_their_own_ranks() {
+    let own = |rank: usize| 32 * K * rank..32 * K * (rank + 1);
+    let seen = observe(2, &[], (0, 64 * K), |file, rank| {
+        file.put("v", (0..2, own(1 - rank)), &vec![1; 64 * K])
+    });
+    let run = |index: u64| index * MIB / 8..(index + 1) * MIB / 8;
+    assert_eq!(seen.data(Write), [(1, run(0)), (0, run(1)), (1, run(2)), (0, run(3))]);
+    assert!(seen.sent() < 2 * K, "only descriptions travel: {seen:?}");
+}
+
+#[test]
+fn long_runs_that_overlap_go_through_aggregators_whatever_the_hint() {
+    let seen = observe(2, &[("strategy", "direct")], (0, 64 * K), |file, rank| {
+        let own = [0..32 * K + 1, 32 * K..64 * K][rank].clone();
+        file.put("v", (0, own.clone()), &vec![rank as u8; own.len()])?;
+        assert_eq!(file.get_vec::<i32>("v", (0, 32 * K - 1..32 * K + 1))?, [0, 1]);
+        Ok(())
+    });
+    let writes = seen.data(Write);
+    assert!(writes.is_sorted_by(|(_, a), (_, b)| a.end <= b.start), "{writes:?}");
+}
+
+#[test]
+fn short_interleaved_runs_become_whole_aligned_windows() {
+    let seen = observe(4, &[], (0, 256), |file, rank| {
+        file.put("v", (0..8 * K, 64 * rank..64 * (rank + 1)), &vec![1; 512 * K])
+    });
+    let writes = seen.data(Write);
+    assert_eq!(writes.len(), 9);
+    assert!(
+        writes[1..].iter().all(|(_, bytes)| (bytes.start + DATA).is_multiple_of(MIB)),
+        "{writes:?}"
+    );
+    assert!(seen.data(Read).is_empty());
+    assert!(
+        seen.traffic.iter().all(|it| it[1] == seen.traffic[0][1] && it[1] > 1),
+        "{:?}",
+        seen.traffic
+    );
+}
+
+#[test]
+fn tiny_calls_take_the_fewest_steps() {
+    let seen = observe(2, &[], (0, 2), |file, rank| file.put("v", (0, rank), &1));
+    assert_eq!((seen.data(Write), seen.traffic[1][0]), (vec![(0, 0..8)], 3));
+    let seen = observe(2, &[], (1, 2), |file, rank| file.get("v", (0, rank), &mut 0));
+    assert_eq!((seen.data(Read), seen.traffic[1][0]), (vec![(0, 0..4), (1, 4..8)], 1));
+}
+
+#[test]
+fn dense_reads_on_one_host_are_sieved_and_sparse_ones_shared() {
+    let read = |ranks: usize| {
+        observe(ranks, &[], (1, 128 * K), |file, rank| {
+            file.get_vec::<i32>("v", (0, (rank..128 * K).step_by(ranks))).map(drop)
+        })
+    };
+    let seen = read(2);
+    assert!(seen.data(Read).len() == 2 && seen.sent() < K, "{seen:?}");
+    let bytes: u64 = read(8).data(Read).iter().map(|(_, bytes)| bytes.end - bytes.start).sum();
+    assert_eq!(bytes, MIB / 2, "each byte is read once");
+}
+
+#[test]
+fn independent_writes_touch_only_their_own_bytes_and_merge() {
+    let seen = observe(1, &[], (1, 16), |file, _| {
+        file.batch_independent(|batch| {
+            [6, 2, 4, 0]
+                .into_iter()
+                .try_for_each(|start| batch.put("v", (0, start..start + 2), &[1, 2]))?;
+            batch.put("v", (0, (10..14).step_by(2)), &[1, 2])
+        })
+    });
+    assert_eq!(seen.data(Write), [(0, 0..32), (0, 40..44), (0, 48..52)]);
+    assert!(seen.data(Read).is_empty());
+}
+
+#[test]
+fn a_strided_collective_write_is_not_one_call_per_value() {
+    let seen =
+        observe(1, &[], (1, 2000), |file, _| file.put("v", (0, (0..2000).step_by(2)), &[1; 1000]));
+    assert_eq!((seen.data(Read).len(), seen.data(Write).len()), (1, 1));
+}
+
+#[test]
+fn memory_is_bounded_when_all_ranks_overlap_or_one_has_everything() {
+    let hints = [("strategy", "two_phase"), ("round_size", "16K")];
+    for lengths in [[64 * K; 9], [64 * K, 0, 0, 0, 0, 0, 0, 0, 0]] {
+        let seen = observe(9, &hints, (0, 64 * K), |file, rank| {
+            file.put("v", (0, 0..lengths[rank]), &vec![1; lengths[rank]])?;
+            file.get_vec::<i32>("v", (0, 0..lengths[rank])).map(drop)
+        });
+        assert!(
+            seen.traffic.iter().all(|[.., largest]| *largest <= 4 * 16 * K),
+            "{:?}",
+            seen.traffic
+        );
+    }
+}
+
+#[test]
+fn a_decomposition_is_described_once_for_a_whole_batch() {
+    let cells = |rank| Decomposition::from_indices(&[20 * K], (rank..20 * K).step_by(2)).unwrap();
+    let sent = |shared: bool| {
+        let seen = observe(2, &[], (0, 20 * K), |file, rank| {
+            let (own, data) = (cells(rank), vec![1; 10 * K]);
+            let selection =
+                |step| -> Selection { if shared { own.at(step) } else { cells(rank).at(step) } };
+            file.batch(|batch| (0..16).try_for_each(|step| batch.put("v", selection(step), &data)))
+        });
+        seen.sent() - 16 * 10 * K * 4
+    };
+    let (shared, apart) = (sent(true), sent(false));
+    assert!(shared < 50 * K && apart > 300 * K, "{shared} and {apart} bytes besides the data");
+}
+
+#[test]
+fn data_comes_before_the_length_and_the_length_before_the_count() {
+    let order =
+        |seen: Observed| Vec::from_iter(seen.calls.iter().map(|it| (it.operation, it.bytes.start)));
+    let (data, length, count) = ((Write, DATA), (SetLength, DATA + 8), (Write, 4));
+    assert_eq!(
+        order(observe(1, &[], (0, 2), |file, _| file.put("v", (0, 0), &1))),
+        [data, length, count]
+    );
+    let seen = observe(1, &[("publish", "sync")], (0, 2), |file, _| {
+        file.put("v", (0, 0), &1)?;
+        file.sync()
+    });
+    assert_eq!(order(seen), [data, length, (Sync, 0), count, (Sync, 0)]);
+}
+
+#[test]
+fn fill_is_spread_and_spares_what_is_written() {
+    let (path, spy) = (scratch(), Spy::default());
+    ranks(4, |world| {
+        let options = spy.options(world.rank()).fill(true).hint("aggregators", 4);
+        let (mut file, var) = series(world, &options, &path, 256 * K)?;
+        file.put(var, (4 + world.rank(), ..), &vec![1; 256 * K])?;
+        file.close()
+    });
+    let writes = Observed { calls: spy.take(), traffic: Vec::new() }.data(Write);
+    assert_eq!(writes.iter().map(|(_, bytes)| bytes.end - bytes.start).sum::<u64>(), 8 * MIB);
+    assert!(writes.iter().any(|(rank, bytes)| *rank > 0 && bytes.end <= 4 * MIB), "{writes:?}");
+}
+
+#[test]
+fn spare_threads_give_the_same_values() {
+    let (path, data) = (scratch(), Vec::from_iter((0..3 << 20).map(f64::from)));
+    for strategy in ["direct", "two_phase"] {
+        ranks(2, |world| {
+            let options = Options::new().hint("threads", 3).hint("strategy", strategy);
+            let options =
+                options.hint("round_size", if strategy == "direct" { "64K" } else { "8M" });
+            let (mut file, var) = series(world, &options, &path, data.len())?;
+            file.put(var, (1 - world.rank(), ..), &data)?;
+            assert!(file.get_vec::<f64>(var, (world.rank(), ..))? == data);
+            file.close()
+        });
+    }
+}
+
+#[test]
+fn a_reader_follows_a_writer_by_sync() {
+    let path = scratch();
+    ranks(2, |world| {
+        let (mut writer, var) = series(world, &Options::new().hint("publish", "sync"), &path, 1)?;
+        let mut reader = pinc_core::open(world, &path)?;
+        writer.put(var, (world.rank(), 0), &7)?;
+        reader.sync()?;
+        assert_eq!(reader.record_count(), 0);
+        writer.sync()?;
+        reader.sync()?;
+        assert_eq!(reader.get_vec::<i32>("v", ..)?, [7, 7]);
+        writer.close()
+    });
+}
+
+#[test]
+fn ndarray_views_of_any_strides() {
+    let path = scratch();
+    ranks(1, |world| {
+        let (mut file, var) = series(world, &Options::new(), &path, 3)?;
+        let array = Array2::from_shape_fn((5, 4), |(y, x)| (10 * y + x) as f32);
+        let view = array.slice(s![1..4;-1, ..;2]).reversed_axes();
+        file.put(var, .., view)?;
+        assert_eq!(file.get_array::<f32>(var, ..)?, view.into_dyn());
+        assert_eq!(file.get_array::<i32>(var, (1, ..))?, ndarray::arr1(&[32, 22, 12]).into_dyn());
+        let mut back = Array2::<f32>::zeros((5, 4));
+        file.get(var, .., back.slice_mut(s![1..4;-1, ..;2]).reversed_axes())?;
+        assert_eq!((back.row(2).to_vec(), back.sum()), (vec![20.0, 0.0, 22.0, 0.0], view.sum()));
+        file.put(var, (0..0, ..), &Array2::<f32>::zeros((0, 3)))?;
+        file.close()
+    });
+}

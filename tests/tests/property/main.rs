@@ -1,0 +1,180 @@
+//! Random schemas, selections, layouts, types, rank counts and strategies give the values of a
+//! plain model, and the same bytes as one rank. `PINC_SEEDS=N` runs more of them.
+
+mod access;
+mod number;
+mod script;
+
+use std::fs;
+use std::path::Path;
+
+use fastrand::Rng;
+use pinc_core::{AttributeValue, Batch, Char, DataType, ErrorKind, File, Global, Options, Result};
+use pinc_core::{Schema, World};
+use pinc_tests::{STRATEGIES, Spy, assert_valid, ranks, scratch, with_type};
+
+use crate::access::Array;
+use crate::script::{Definition, Request, Script, Step};
+
+fn name(var: usize) -> String {
+    format!("v{var}")
+}
+
+fn define(mut schema: Schema, new: &[Definition], note: usize) -> Result<File> {
+    let dims: Vec<_> = schema.dimensions().map(|dim| dim.id()).collect();
+    for Definition { data_type, dims: own, fill, own_fill } in new {
+        let own: Vec<_> = own.iter().map(|&dim| dims[dim]).collect();
+        let var =
+            schema.add_variable_with_type(&name(schema.variable_count()), *data_type, &own)?;
+        schema.set_variable_fill(var, *fill)?;
+        if let Some(value) = *own_fill {
+            let is_text = *data_type == DataType::Char;
+            let value: AttributeValue =
+                if is_text { Char(value as u8).into() } else { value.into() };
+            schema.put_attribute(var, "_FillValue", value)?;
+        }
+    }
+    schema.put_attribute(Global, "note", "n".repeat(note))?;
+    Ok(schema.finish()?)
+}
+
+fn queue<'a>(
+    batch: &mut Batch<'_, 'a>,
+    requests: &[&Request],
+    arrays: &'a mut [Array],
+) -> Result<()> {
+    requests.iter().zip(arrays).try_for_each(|(request, array)| match request.expected {
+        None => batch.put(name(request.var), &request.selection, array.source()),
+        Some(_) => batch.get(name(request.var), &request.selection, array.sink()),
+    })
+}
+
+/// Runs requests by `call`, and checks its result and all that it left in memory.
+fn check(requests: &[&Request], call: impl FnOnce(&mut [Array]) -> Result<()>) -> Result<()> {
+    let mut arrays: Vec<_> = requests.iter().map(|request| request.array.clone()).collect();
+    let misfit = match call(&mut arrays) {
+        Err(error) if error.kind() == ErrorKind::OutOfRange => true,
+        result => result.map(|()| false)?,
+    };
+    assert_eq!(misfit, requests.iter().any(|request| request.misfit));
+    for (request, array) in requests.iter().zip(arrays) {
+        let expected = &request.expected.as_ref().unwrap_or(&request.array).words;
+        let wrong = array.words.iter().zip(expected).find(|(found, expected)| found != expected);
+        assert!(wrong.is_none(), "v{} at {:?}: {wrong:x?}", request.var, request.selection);
+    }
+    Ok(())
+}
+
+/// Plays this rank's part, or on a world of one, the parts of all ranks.
+fn play(script: &Script, world: &World, options: &Options, path: &Path) -> Result<()> {
+    let mut schema = options.clone().format(script.format).create(world, path)?;
+    schema.add_unlimited_dimension("d0")?;
+    for (index, &len) in script.dims.iter().enumerate().skip(1) {
+        schema.add_dimension(&format!("d{index}"), len)?;
+    }
+    let Step::Define(first, note) = &script.steps[0] else { unreachable!() };
+    let mut file = define(schema, first, *note)?;
+
+    let plays = |rank: usize| world.size() == 1 || rank == world.rank();
+    for step in &script.steps[1..] {
+        match step {
+            Step::Define(new, note) => file = define(file.redefine()?, new, *note)?,
+            Step::FillRecord(var, record) => file.fill_record(name(*var), *record)?,
+            Step::Reopen => {
+                file.close()?;
+                let mut schema = options.append(world, path)?.redefine()?;
+                for var in 0..schema.variable_count() {
+                    schema.set_variable_fill(name(var), script.vars[var].fill)?;
+                }
+                file = schema.finish()?;
+            }
+            Step::Collective(all) => {
+                let parts = all.iter().enumerate().filter(|(rank, _)| plays(*rank));
+                let own: Vec<_> = parts.flat_map(|(_, part)| part).collect();
+                let alike = |part: &Vec<Request>| {
+                    part.len() == 1 && part[0].expected.is_some() == all[0][0].expected.is_some()
+                };
+                let single = world.size() == script.ranks && all.iter().all(alike);
+                check(&own, |arrays| match own.first().filter(|_| single) {
+                    Some(Request { var, selection, expected: None, .. }) => {
+                        file.put(name(*var), selection, arrays[0].source())
+                    }
+                    Some(Request { var, selection, .. }) => {
+                        file.get(name(*var), selection, arrays[0].sink())
+                    }
+                    None => file.batch(|batch| queue(batch, &own, arrays)),
+                })?;
+            }
+            Step::Independent(all) => {
+                // Ranks take turns, as they may overlap.
+                for (rank, part) in all.iter().enumerate() {
+                    let own = Vec::from_iter(part.iter().filter(|_| plays(rank)));
+                    check(&own, |arrays| {
+                        file.batch_independent(|batch| queue(batch, &own, arrays))
+                    })?;
+                    world.barrier()?;
+                }
+                file.sync()?;
+            }
+        }
+    }
+
+    assert_eq!(file.record_count(), script.records);
+    for (var, values) in script.values.iter().enumerate() {
+        let data_type = script.vars[var].data_type;
+        let mut expected = vec![0; values.len() * data_type.size()];
+        values
+            .iter()
+            .zip(expected.chunks_mut(data_type.size()))
+            .for_each(|(it, bytes)| it.store(bytes));
+        with_type!(data_type, T => {
+            assert!(bytemuck::cast_slice::<T, u8>(&file.get_vec(name(var), ..)?) == expected, "v{var}");
+        });
+    }
+    file.close()
+}
+
+/// Hints that must change no byte. Tiny windows cut through values, and make many rounds.
+fn tune(rng: &mut Rng, mut options: Options) -> Options {
+    if rng.bool() {
+        options = options.hint("aggregators", rng.usize(1..10));
+    }
+    if rng.u8(0..4) > 0 {
+        options = options.hint("stripe_size", [1, 4, 64][rng.usize(..3)]);
+        options = options.hint("round_size", [30, 100, 512, 5000][rng.usize(..4)]);
+    }
+    let options = options.hint("move_data", if rng.bool() { "copy" } else { "in_place" });
+    options.hint("publish", if rng.bool() { "call" } else { "sync" })
+}
+
+fn run(seed: u64) {
+    let script = Script::new(seed);
+    let options = |world: &World| {
+        let options = Spy::default().options(world.rank());
+        match seed % 4 {
+            0 => options.hint("header_room", 0).hint("data_alignment", 4),
+            1 => options.hint("record_room", 300).hint("record_alignment", 512),
+            _ => options,
+        }
+    };
+    let path = scratch();
+    ranks(1, |world| play(&script, world, &options(world), &path));
+    let alone = fs::read(&path).unwrap();
+    if seed.is_multiple_of(5) {
+        assert_valid(&path);
+    }
+    for (salt, strategy) in (0..).zip(STRATEGIES) {
+        println!("seed {seed}: {} ranks, {strategy}", script.ranks);
+        ranks(script.ranks, |world| {
+            let options = tune(&mut Rng::with_seed(5 * seed + salt), options(world));
+            play(&script, world, &options.hint("strategy", strategy), &path)
+        });
+        assert!(fs::read(&path).unwrap() == alone, "the bytes differ from one rank's");
+    }
+}
+
+#[test]
+fn any_program_matches_the_model_and_one_rank() {
+    let seeds = std::env::var("PINC_SEEDS").map_or(300, |seeds| seeds.parse().unwrap());
+    (0..seeds).for_each(run);
+}
