@@ -26,9 +26,6 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// Ranks outwait rank 0 by this much, to hear from it who never came.
 const MARGIN: Duration = Duration::from_secs(5);
-/// Waking a sleeping thread costs about as much as a round of a transfer, so a rank with a
-/// core of its own keeps it this long. One that shares its core gives way at once.
-const SPIN: Duration = Duration::from_millis(1);
 
 /// A line of the table of addresses, which is in order of arrival.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -243,12 +240,6 @@ fn pass_on(
     let mut board = comm.endpoint.lock();
     for entry in table {
         board.addresses[entry.rank()] = Some(reachable(entry.address()));
-    }
-    let own = table[place].address().ip();
-    let local = |ip: IpAddr| ip == own || ip.is_loopback() || ip.is_unspecified();
-    let neighbours = table.iter().filter(|entry| local(entry.address().ip())).count();
-    if neighbours <= crate::host::online_cores() {
-        board.spin = SPIN;
     }
     drop(board);
 

@@ -21,6 +21,12 @@ const EAGER_BACKLOG: u64 = 4 << 20;
 const MOURNING: Duration = Duration::from_secs(1);
 /// An older answer comes from a rank that has since frozen.
 const ANSWER_LIFE: Duration = Duration::from_secs(2);
+/// Waking a thread costs about as much as a round of a transfer, so a wait first keeps its core.
+const SPIN: Duration = Duration::from_millis(1);
+/// A yield this slow means that the core is shared. The next few waits then sleep, which frees
+/// the core, and lets the scheduler wake the rank on an idle one.
+const SLOW_YIELD: Duration = Duration::from_micros(50);
+const SLEEPS_WHEN_CROWDED: u8 = 4;
 
 struct Exchange<'a> {
     call: &'a Call<'a>,
@@ -163,11 +169,16 @@ impl Exchange<'_> {
             let reviewed = self.review(&mut board);
             return (board, reviewed.map(|()| false));
         }
-        if self.watch.elapsed() < board.spin {
+        let waited = self.watch.elapsed();
+        if waited < SPIN && board.crowded == 0 {
             drop(board);
             thread::yield_now();
-            return (endpoint.lock(), Ok(false));
+            let (crowded, mut board) =
+                (self.watch.elapsed() - waited > SLOW_YIELD, endpoint.lock());
+            board.crowded = if crowded { SLEEPS_WHEN_CROWDED } else { 0 };
+            return (board, Ok(false));
         }
+        board.crowded = board.crowded.saturating_sub(1);
         let bell = match board.spare_bells.pop().map_or_else(|| Bell::new().map(Arc::new), Ok) {
             Ok(bell) => bell,
             Err(error) => return (board, Err(Error::transport("waiting for other ranks", error))),

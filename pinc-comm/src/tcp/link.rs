@@ -28,6 +28,7 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) fn new(socket: Socket) -> Self {
+        socket.unpace_if_local();
         Self { socket: Arc::new(socket), stage: Box::new([0; STAGE]), staged: 0..0, partial: None }
     }
 

@@ -70,6 +70,16 @@ impl Socket {
         Ok(net::getpeername(&self.0)?.ok_or(io::ErrorKind::NotConnected)?.try_into()?)
     }
 
+    /// Within a host there is no network to be careful with, and a pacing algorithm such as BBR
+    /// only adds pauses. Reno does not pace, and every user may choose it.
+    pub(super) fn unpace_if_local(&self) {
+        if let (Ok(own), Ok(peer)) = (self.local_address(), self.peer_address())
+            && (peer.ip() == own.ip() || peer.ip().is_loopback())
+        {
+            let _ = sockopt::set_tcp_congestion(&self.0, "reno");
+        }
+    }
+
     /// The bytes taken, or `None` if there is no room.
     pub(super) fn send(&self, parts: &[IoSlice<'_>]) -> io::Result<Option<usize>> {
         ready(|| net::sendmsg(&self.0, parts, &mut Default::default(), SendFlags::NOSIGNAL))

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::frame::{Frame, Head, Notice, Route};
 use super::link::{Link, Outbox};
@@ -59,8 +59,8 @@ pub(super) struct Switchboard {
     /// Whether sleepers have something new to look at, and whether the service thread has.
     pub(super) news: bool,
     pub(super) chores: bool,
-    /// How long a wait keeps its core before it sleeps.
-    pub(super) spin: Duration,
+    /// How many more waits go straight to sleep, because the core was found to be shared.
+    pub(super) crowded: u8,
     /// The first failure of an exchange, if there has been one.
     pub(super) failure: Option<ErrorKind>,
     /// Set once this rank is leaving, and once it has left.
