@@ -79,6 +79,13 @@ fn not_even_a_daemon_is_left_behind() {
 }
 
 #[test]
+fn a_filter_of_the_shells_is_not_part_of_the_job() {
+    let line = r#"exec "$0" run -n 2 -- seq 3 > >(sort -u)"#;
+    let output = Command::new("bash").args(["-c", line, env!("CARGO_BIN_EXE_pinc")]).output();
+    assert_eq!(output.unwrap().stdout, b"1\n2\n3\n");
+}
+
+#[test]
 fn signals_are_passed_on() {
     let mut job =
         script("2", "trap 'echo got $RANK; exit' USR1; echo; sleep 600 & wait $!; exit 1");

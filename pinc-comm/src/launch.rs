@@ -66,7 +66,14 @@ impl fmt::Debug for Launch {
 impl Launch {
     /// `None` when this process is a job of its own.
     pub(crate) fn from_env() -> Result<Option<Self>> {
-        Variables(&process_variable).launch()
+        Self::from_env_with(&[])
+    }
+
+    /// The same, as if the environment also had these variables.
+    pub fn from_env_with(given: &[(&str, String)]) -> Result<Option<Self>> {
+        let find =
+            |name: &str| given.iter().find(|(key, _)| *key == name).map(|(_, it)| it.clone());
+        Variables(&|name| find(name).or_else(|| process_variable(name))).launch()
     }
 }
 

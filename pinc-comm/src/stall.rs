@@ -13,6 +13,8 @@ use crate::log::{Level, log};
 use crate::wire::{Reader, Writer};
 use crate::{Call, Channel, Error, ErrorKind, Expected, Result, text};
 
+/// The name of the calls that join a job.
+pub(crate) const START_UP: &str = "start-up";
 /// The longest circle that is found before the deadline.
 const LONGEST_CHAIN: usize = 32;
 /// How many aborted channels a rank can answer for. For older ones there is the deadline.
@@ -163,8 +165,11 @@ pub(crate) struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub(crate) fn start(ledger: &mut Ledger, call: &'a Call<'a>) -> Self {
-        let thread = thread::current().id();
-        ledger.threaded |= *ledger.first_thread.get_or_insert(thread) != thread;
+        // Programs often join on one thread, and hand the group to another.
+        if call.name != START_UP {
+            let thread = thread::current().id();
+            ledger.threaded |= *ledger.first_thread.get_or_insert(thread) != thread;
+        }
         ledger.waits += 1;
         let next_question = FIRST_QUESTION.min(call.timeout);
         Self { call, id: ledger.waits, started: Instant::now(), next_question, warned: false }
@@ -230,7 +235,9 @@ impl<'a> Watch<'a> {
         let waited = format!("rank {} waited {seconds:.1} s in {} for {ranks}", own.rank, own.call);
         match peers.first() {
             None => waited,
-            Some((peer, None)) => format!("{waited}; rank {peer} does not answer"),
+            Some((peer, None)) => {
+                format!("{waited}; rank {peer} is frozen, cut off or not receiving")
+            }
             Some((peer, Some(chain))) if chain.is_empty() => {
                 format!("{waited}; rank {peer} is alive, but has not made the call")
             }

@@ -118,7 +118,7 @@ impl World {
             calls: AtomicU64::new(0),
         };
         let here = host::here();
-        let places = world.begin("start-up").allgather(&[here])?;
+        let places = world.begin(crate::stall::START_UP).allgather(&[here])?;
         let hosts = places.iter().map(|place| place[0]).collect();
         world.job.placement.get_or_init(|| (hosts, host::own_cores(here, &places)));
         Ok(world)
@@ -160,13 +160,7 @@ impl World {
     /// Replaces each of `values` by its reduction over all ranks. Every rank gets the same
     /// bits, from run to run too. Collective.
     pub fn allreduce<T: Number>(&self, values: &mut [T], op: Reduce) -> Result<()> {
-        let name = match op {
-            Reduce::Sum => "allreduce sum",
-            Reduce::Min => "allreduce min",
-            Reduce::Max => "allreduce max",
-        };
-        let combine = |into: &mut [u8], other: &[u8]| number::combine::<T>(into, other, op);
-        self.begin(name).allreduce_slices(cast_slice_mut(values), &combine)
+        self.allreduce_unaligned::<T>(cast_slice_mut(values), op)
     }
 
     /// The `values` of all ranks, in rank order. All ranks give equally many. Collective.
@@ -250,6 +244,27 @@ impl World {
     /// Joins a job over TCP. Collective.
     pub fn join(launch: &Launch) -> Result<Self> {
         Self::new(tcp::join(launch)?)
+    }
+
+    /// A job of one rank that keeps to the cores of `job`, if this process is also a rank of that.
+    pub fn alone(job: Option<&Self>) -> Result<Self> {
+        let mut world = Self::single()?;
+        let placement = Arc::get_mut(&mut world.job).and_then(|own| own.placement.get_mut());
+        if let (Some((_, cores)), Some(job)) = (placement, job) {
+            *cores = job.cores();
+        }
+        Ok(world)
+    }
+
+    /// [`allreduce`](Self::allreduce), of values that lie in `bytes`.
+    pub fn allreduce_unaligned<T: Number>(&self, bytes: &mut [u8], op: Reduce) -> Result<()> {
+        let name = match op {
+            Reduce::Sum => "allreduce sum",
+            Reduce::Min => "allreduce min",
+            Reduce::Max => "allreduce max",
+        };
+        let combine = |into: &mut [u8], other: &[u8]| number::combine::<T>(into, other, op);
+        self.begin(name).allreduce_slices(bytes, &combine)
     }
 
     /// Starts a collective call of the class `name`, of at most 16 bytes. It may take many steps.

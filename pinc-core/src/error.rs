@@ -55,6 +55,8 @@ kinds! {
     Damaged,
     /// The file ends before the bytes that were asked for.
     Truncated,
+    /// Another job has redefined or replaced the file since it was opened.
+    Stale,
     /// Ranks defined different dimensions, variables or, if `strict`, attributes.
     DefinitionsDiffer,
     /// The file system failed; [`Error::io_kind`] says how.

@@ -36,6 +36,11 @@ pub(crate) fn split(text: &str) -> impl Iterator<Item = (String, String)> {
     })
 }
 
+/// Whether the key is known, and takes this value.
+pub fn is_valid_hint(key: &str, value: &str) -> bool {
+    Hints::default().set(key, value) == Ok(true)
+}
+
 struct Hint<'a> {
     key: &'a str,
     value: &'a str,

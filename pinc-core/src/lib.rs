@@ -38,6 +38,8 @@
 //! | choose the format, fill or hints | [`Options`] |
 //! | ask what a file holds | [`Header`] |
 //!
+//! [`World`]'s own methods return [`comm::Error`], which `?` turns into an [`Error`].
+//!
 //! With the feature `ndarray`, that crate's arrays and views are accepted as data.
 
 mod api;
@@ -68,5 +70,10 @@ pub use crate::types::{Char, DataType, Value};
 /// release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::api::{Foreign, Places, Raw, Transfer};
+    pub use crate::dataset::Facts;
+    pub use crate::format::{check_name, normalize};
+    pub use crate::hints::is_valid_hint;
     pub use crate::storage::{Access, FileSystem, Medium, Posix, Replacement, Storage};
+    pub use crate::transfer::agree;
 }

@@ -179,10 +179,15 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// The row-major index, in the variable, of the first value that was out of range since
-    /// this was last asked.
-    pub(crate) fn take_misfit(&mut self) -> Option<u64> {
-        let value = std::mem::replace(self.misfit.get_mut(), u64::MAX);
+    /// The row-major index, in the variable, of the first value that was out of range.
+    pub(crate) fn misfit(&self) -> Option<u64> {
+        let value = self.misfit.load(Relaxed);
         (value != u64::MAX).then(|| self.footprint.index(value))
+    }
+
+    /// Forgets all about a read that is to be done again.
+    pub(crate) fn restart(&mut self) {
+        self.footprint.restore();
+        *self.misfit.get_mut() = u64::MAX;
     }
 }

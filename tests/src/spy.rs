@@ -85,8 +85,8 @@ impl FileSystem for Spy {
         Ok(self.watch(Posix.open(path, access)?))
     }
 
-    fn prepare_replacement(&self, path: &Path, len: u64) -> io::Result<Replacement> {
-        let replacement = Posix.prepare_replacement(path, len)?;
+    fn prepare_replacement(&self, path: &Path, more: u64) -> io::Result<Replacement> {
+        let replacement = Posix.prepare_replacement(path, more)?;
         Ok(Replacement { storage: self.watch(replacement.storage), ..replacement })
     }
 
@@ -130,6 +130,10 @@ impl Storage for Watched {
     /// Tests need to see a sync, but not to wait for it.
     fn sync(&self) -> io::Result<()> {
         self.spy.note(Operation::Sync, 0, 0).map(drop)
+    }
+
+    fn is_at(&self, path: &Path) -> io::Result<bool> {
+        self.file.is_at(path)
     }
 
     fn close(&mut self) -> io::Result<()> {

@@ -256,3 +256,86 @@ fn a_copy_that_fails_at_any_call_leaves_the_old_file() {
         assert_eq!(fs::read_dir(path.parent().unwrap()).unwrap().count(), 1);
     }
 }
+
+#[test]
+fn a_file_that_has_taken_the_name_is_left_alone() {
+    let path = file_with_data();
+    let rotated = path.with_extension("old");
+    ranks(1, |world| {
+        let mut file = pinc_core::append(world, &path)?;
+        let schema = pinc_core::create(world, path.with_extension("new"))?;
+        fs::rename(&path, &rotated)?;
+        fs::write(&path, "another")?;
+        fs::rename(&path, path.with_extension("new"))?;
+        fs::write(&path, "another")?;
+        file.put_attribute(Global, "history", "h".repeat(9000))?;
+        file.close().and(schema.abort())?;
+        assert!(pinc_core::open(world, &rotated)?.get_vec::<i32>("v", ..)?.into_iter().eq(0..3000));
+        Ok(())
+    });
+    assert_eq!(
+        [&*path, &path.with_extension("new")].map(|it| fs::read(it).unwrap()),
+        [b"another"; 2]
+    );
+}
+
+#[test]
+fn a_reader_hears_that_the_layout_has_changed() {
+    for how in ["copy", "in_place"] {
+        let path = file_with_data();
+        ranks(2, |world| {
+            let mut reader = pinc_core::open(world, &path)?;
+            let mut writer = Options::new().hint("move_data", how).append(world, &path)?;
+            writer.put_attribute(Global, "note", "moves nothing")?;
+            reader.sync()?;
+            let mut schema = writer.redefine()?;
+            let time = schema.dimension("time")?.id();
+            schema.add_variable::<f32>("w", &[time])?;
+            schema.finish()?.close()?;
+            assert_fails(reader.sync(), ErrorKind::Stale, &["open it again"]);
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn data_is_not_laid_out_within_a_header_that_shrinks() {
+    let path = scratch();
+    ranks(1, |world| {
+        let mut schema = pinc_core::create(world, &path)?;
+        schema.put_attribute(Global, "long", "l".repeat(9000))?;
+        let mut schema = schema.finish()?.redefine()?;
+        schema.remove_attribute(Global, "long")?;
+        schema.set_fill(true);
+        let var = schema.add_variable::<i16>("v", &[])?;
+        assert_eq!(schema.finish()?.get_vec::<i16>(var, ())?, [-32_767]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_move_in_place_leaves_new_variables_as_holes() {
+    let path = file_with_data();
+    ranks(2, |world| {
+        let mut schema =
+            Options::new().hint("move_data", "in_place").append(world, &path)?.redefine()?;
+        let long = schema.add_dimension("long", 32 << 20)?;
+        schema.add_variable::<i8>("unwritten", &[long])?;
+        schema.finish()?.close()
+    });
+    assert!(fs::metadata(&path).unwrap().blocks() * 512 < 4 << 20);
+}
+
+#[test]
+fn an_attribute_that_rank_0_cannot_put_fails_on_all() {
+    let path = file_with_data();
+    ranks(2, |world| {
+        let mut file = pinc_core::append(world, &path)?;
+        assert_fails(
+            file.put_attribute(Global, ["a/b", "a"][world.rank()], 1),
+            ErrorKind::InvalidName,
+            &["a/b"],
+        );
+        file.close()
+    });
+}

@@ -314,3 +314,39 @@ fn ndarray_views_of_any_strides() {
         file.close()
     });
 }
+
+#[test]
+fn reads_see_the_writes_that_came_before_them() {
+    let path = scratch();
+    ranks(2, |world| {
+        let (mut file, var) = series(world, &Options::new(), &path, 2)?;
+        file.put(var, (0, ..), &[0, 0])?;
+        if world.rank() == 0 {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            file.put_independent(var, (0, ..), &[1, 2])?;
+        }
+        assert_eq!(file.get_vec::<i32>(var, (0, ..))?, [1, 2]);
+
+        // When this read is queued, its value lies past the end of the file.
+        file.put_independent(var, (1, 0), &3)?;
+        let mut value = 0;
+        file.batch(|batch| batch.put(var, (1, 1), &4).and(batch.get(var, (1, 1), &mut value)))?;
+        assert_eq!(value, 4);
+        file.close()
+    });
+}
+
+#[test]
+fn a_streaming_count_is_settled_before_anything_is_appended() {
+    let path = scratch();
+    ranks(1, |world| {
+        series(world, &Options::new(), &path, 1)?.0.close()?;
+        let mut bytes = std::fs::read(&path)?;
+        bytes[4..12].fill(0xff);
+        std::fs::write(&path, [&bytes[..], &[0; 8]].concat())?;
+        let mut file = Options::new().hint("publish", "sync").append(world, &path)?;
+        file.put("v", (2, 0), &1)?;
+        assert_eq!(pinc_core::open(world, &path)?.record_count(), 2);
+        file.close()
+    });
+}

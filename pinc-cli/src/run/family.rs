@@ -12,8 +12,8 @@ fn parent_of(pid: i32) -> Option<i32> {
     std::str::from_utf8(fields).ok()?.split_whitespace().nth(1)?.parse().ok()
 }
 
-/// Children, their children, and so on.
-pub(super) fn descendants() -> Vec<Pid> {
+/// Children, their children, and so on, less those `spared` and all that is below them.
+pub(super) fn descendants(spared: &[Pid]) -> Vec<Pid> {
     let mut children = HashMap::<i32, Vec<i32>>::new();
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
         let pid = entry.file_name().to_str().and_then(|name| name.parse().ok());
@@ -23,7 +23,8 @@ pub(super) fn descendants() -> Vec<Pid> {
     }
     let (mut found, mut next) = (Vec::new(), vec![getpid().as_raw()]);
     while let Some(parent) = next.pop() {
-        let more = children.remove(&parent).unwrap_or_default();
+        let mut more = children.remove(&parent).unwrap_or_default();
+        more.retain(|&pid| !spared.contains(&Pid::from_raw(pid)));
         found.extend(more.iter().copied().map(Pid::from_raw));
         next.extend(more);
     }

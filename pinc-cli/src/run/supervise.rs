@@ -36,6 +36,8 @@ const INSISTENCE: Duration = Duration::from_millis(500);
 pub(super) struct Supervisor {
     signals: SignalFd,
     running: HashMap<Pid, u16>,
+    /// Children that the launcher started with, such as the `gzip` of `> >(gzip)`.
+    bystanders: Vec<Pid>,
     /// The first failure.
     status: Option<u8>,
     /// When to send which signal to all that is left.
@@ -56,6 +58,7 @@ impl Supervisor {
         Ok(Self {
             signals,
             running: HashMap::new(),
+            bystanders: descendants(&[]),
             status: None,
             next_blow: None,
             interrupted: None,
@@ -81,11 +84,12 @@ impl Supervisor {
             while let Some(received) = self.signals.read_signal()? {
                 match Signal::try_from(received.ssi_signo as i32)? {
                     // Of children that ended together, the signal names the first.
-                    SIGCHLD => _ = self.reap(received.ssi_pid as i32),
+                    SIGCHLD => self.reap(received.ssi_pid as i32),
                     signal => self.forward(signal, received.ssi_code == libc::SI_KERNEL),
                 }
             }
-            if !self.reap(-1) {
+            self.reap(-1);
+            if self.running.is_empty() && descendants(&self.bystanders).is_empty() {
                 return Ok(self.status.unwrap_or(0));
             }
             let now = Instant::now();
@@ -93,7 +97,8 @@ impl Supervisor {
                 self.next_blow = Some((now, SIGTERM));
             }
             if let Some((_, signal)) = self.next_blow.filter(|(when, _)| *when <= now) {
-                let all = descendants().into_iter().chain(self.running.keys().copied());
+                let all =
+                    descendants(&self.bystanders).into_iter().chain(self.running.keys().copied());
                 std::collections::BTreeSet::from_iter(all)
                     .into_iter()
                     .for_each(|pid| _ = kill(pid, signal));
@@ -118,15 +123,15 @@ impl Supervisor {
         }
     }
 
-    /// Collects the child `which`, or all for -1, if ended. Tells whether any such child is left.
-    fn reap(&mut self, which: i32) -> bool {
+    /// Collects the child `which`, or all for -1, if ended.
+    fn reap(&mut self, which: i32) {
         loop {
             let mut raw = 0;
             // SAFETY: `raw` is valid for the call. nix's wrapper would lose a child that a
             // real-time signal has killed.
             let pid = unsafe { libc::waitpid(which, &raw mut raw, libc::WNOHANG) };
             if pid <= 0 {
-                return pid == 0;
+                return;
             }
             let Some(rank) = self.running.remove(&Pid::from_raw(pid)) else { continue };
             let status = ExitStatus::from_raw(raw);

@@ -11,6 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, Zeroable, cast_slice, pod_read_unaligned};
+use rustix::process::{Resource, getrlimit, setrlimit};
 
 use super::TcpComm;
 use super::door::Door;
@@ -61,7 +62,18 @@ impl Entry {
 /// Joins the job, and returns once every rank has.
 pub(crate) fn join(launch: &Launch) -> Result<TcpComm> {
     let deadline = Instant::now() + launch.timeout;
+    allow_links_to(launch.size);
     if launch.rank == 0 { host(launch, deadline) } else { attend(launch, deadline) }
+}
+
+/// An aggregator may need a link to every rank, which a large job's usual limit does not allow.
+fn allow_links_to(ranks: usize) {
+    const OTHER_FILES: u64 = 512;
+    let (mut limit, wanted) = (getrlimit(Resource::Nofile), ranks as u64 + OTHER_FILES);
+    if limit.current.is_some_and(|current| current < wanted) {
+        limit.current = Some(limit.maximum.map_or(wanted, |most| most.min(wanted)));
+        let _ = setrlimit(Resource::Nofile, limit);
+    }
 }
 
 fn meeting_point(launch: &Launch) -> String {
@@ -261,7 +273,7 @@ fn exchange(
         tag: None,
         members: &Vec::from_iter(0..launch.size),
         position: launch.rank,
-        name: "start-up",
+        name: crate::stall::START_UP,
         subject: "",
         number: 0,
         lockstep: false,

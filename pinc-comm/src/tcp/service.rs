@@ -102,7 +102,7 @@ impl Service {
                     ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset => continue,
                     ErrorKind::BrokenPipe | ErrorKind::TimedOut => continue,
                     ErrorKind::ConnectionRefused | ErrorKind::PermissionDenied => "is gone".into(),
-                    _ => format!("cannot be reached ({error})"),
+                    _ => format!("could not be dialled by rank {} ({error})", board.rank),
                 };
                 board.part(rank, Farewell::sudden(how));
             }

@@ -9,8 +9,8 @@ use crate::request::Memory;
 use crate::selection::Pattern;
 use crate::{Char, DataType, Layout, Result, Value};
 
-/// Values to write. It is made from a reference to a slice, a vector, an array, one value or a
-/// string, by [`Layout::of`], or with the feature `ndarray` from an array or a view.
+/// Values to write. It is made from a reference to a slice, a vector, an array, a string or
+/// one value (`&1.5`); by [`Layout::of`]; or with the feature `ndarray` from an array or a view.
 #[derive(Debug)]
 pub struct Source<'a>(pub(super) Result<Memory<'a>>);
 
@@ -66,7 +66,20 @@ buffers! {
     [] T => slice::from_ref, slice::from_mut;
     [] [T] => std::convert::identity, std::convert::identity;
     [] Vec<T> => Vec::as_slice, Vec::as_mut_slice;
+    [] Box<[T]> => Box::as_ref, Box::as_mut;
     [const N: usize] [T; N] => <[T; N]>::as_slice, <[T; N]>::as_mut_slice;
+}
+
+impl<'a, T: Value> From<&'a mut [T]> for Source<'a> {
+    fn from(data: &'a mut [T]) -> Self {
+        (&*data).into()
+    }
+}
+
+impl<'a> From<&'a String> for Source<'a> {
+    fn from(text: &'a String) -> Self {
+        text.as_str().into()
+    }
 }
 
 impl<'a> From<&'a str> for Source<'a> {

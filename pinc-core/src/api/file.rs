@@ -164,9 +164,7 @@ impl File {
         let put = self.0.edit("putting the attribute", name, |header| {
             header.put_attribute(owner.owner(header)?, name, value.into())
         });
-        let finished = self.0.finish();
-        self.0.discard_definitions();
-        put.and(finished)
+        self.0.finish_change(put)
     }
 
     /// Returns to define mode. Ids stay valid. Collective.
@@ -179,7 +177,8 @@ impl File {
     }
 
     /// Makes all data durable, and then the record count. In a file that is open for reading, it
-    /// looks for records that another job has added. Collective.
+    /// looks for records that another job has added, and is [`Stale`](crate::ErrorKind::Stale) if
+    /// that job has moved the data. Collective.
     pub fn sync(&mut self) -> Result<()> {
         self.0.sync()
     }

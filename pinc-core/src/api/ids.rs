@@ -82,6 +82,14 @@ impl sealed::Owner for Global {
     }
 }
 
+/// `None` is [`Global`].
+impl AttributeOwner for Option<VarId> {}
+impl sealed::Owner for Option<VarId> {
+    fn owner(&self, header: &Header) -> Result<Owner> {
+        self.as_ref().map(|var| sealed::Key::index(var, header)).transpose()
+    }
+}
+
 impl<V: VarKey> AttributeOwner for V {}
 impl<V: VarKey> sealed::Owner for V {
     fn owner(&self, header: &Header) -> Result<Owner> {

@@ -140,7 +140,8 @@ impl Schema {
     ///
     /// Data moves only if the header has outgrown its room, or a new variable needs a place
     /// among the old. The file is then written anew beside itself and renamed, so an
-    /// interruption leaves the old file or the new one.
+    /// interruption leaves the old file or the new one. Where no such copy can be made, a warning
+    /// is logged and the data moves in place, which an interruption would damage.
     ///
     /// # Errors
     /// On all ranks, if they defined different dimensions or variables, the format cannot hold

@@ -1,6 +1,7 @@
 //! Runs requests, together with the other ranks or alone.
 
 use std::sync::PoisonError;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pinc_comm::internal::Session;
 
@@ -21,6 +22,7 @@ impl Dataset {
     /// Opens a collective call.
     pub(super) fn meet(&self, session: &Session<'_>, mut envelope: Envelope) -> Result<Envelope> {
         envelope.records = envelope.records.max(self.header.records);
+        envelope.wrote_alone = self.wrote_alone.swap(false, Relaxed).into();
         self.io.stats.time(Phase::Exchange, || envelope.swap(session))
     }
 
@@ -55,6 +57,10 @@ impl Dataset {
     ) -> Result<()> {
         let written = transfer::write_independently(&self.io, puts);
         self.note_independent(puts, &written);
+        if !puts.is_empty() {
+            self.wrote_alone.store(true, Relaxed);
+            self.restart(gets);
+        }
         let result = written.and_then(|()| transfer::read_independently(&self.io, gets));
         self.conclude(result, puts, gets)
     }
@@ -80,18 +86,19 @@ impl Dataset {
         let hopeful = envelope.writes.bytes == 0;
         let reads = self.read_first(if hopeful { gets } else { &[] }, &mut envelope);
         let all = self.meet(session, envelope)?;
-        if all.writes.bytes == 0 {
+        if all.writes.bytes > 0 {
+            let written = self.write(session, puts, parcel, &all);
+            self.note_failure(&written);
+            written?;
+        } else if self.writable && (all.wrote_alone != 0 || all.records > self.records.agreed) {
             self.settle(session, all.records)?;
+        } else {
             return self.finish_reading(session, reads, &all);
         }
-
-        let written = self.write(session, puts, parcel, &all);
-        self.note_failure(&written);
-        if written.is_err() || all.has_reads == 0 {
-            return written;
+        if all.has_reads == 0 {
+            return Ok(());
         }
-        // What was read before the writes does not count.
-        gets.iter_mut().for_each(|get| _ = get.take_misfit());
+        self.restart(gets);
         self.read_with(session, gets)
     }
 
@@ -115,10 +122,17 @@ impl Dataset {
         self.commit(session, Ok(()), all.records, written_to)
     }
 
-    fn read_with(&self, session: &Session<'_>, gets: &[Request<'_>]) -> Result<()> {
-        let mut envelope = Envelope::default();
-        let reads = self.read_first(gets, &mut envelope);
-        self.finish_reading(session, reads, &self.meet(session, envelope)?)
+    fn read_with(&self, session: &Session<'_>, gets: &mut [Request<'_>]) -> Result<()> {
+        loop {
+            let mut envelope = Envelope::default();
+            let reads = self.read_first(gets, &mut envelope);
+            let all = self.meet(session, envelope)?;
+            if all.wrote_alone == 0 {
+                return self.finish_reading(session, reads, &all);
+            }
+            // What was read before the ranks met may have missed those writes.
+            self.restart(gets);
+        }
     }
 
     fn read_first<'r, 'a>(

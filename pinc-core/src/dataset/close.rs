@@ -3,6 +3,9 @@
 use pinc_comm::internal::{Level, Session};
 
 use super::Dataset;
+use super::open::read_header;
+use crate::error::ensure;
+use crate::format::Header;
 use crate::transfer::{self, Envelope, Status, announce};
 use crate::{Error, Result};
 
@@ -64,16 +67,29 @@ impl Dataset {
 
     /// Takes in the records that another job has added.
     fn refresh(&mut self, session: &Session<'_>) -> Result<()> {
-        let count = announce(session, || {
-            let (offset, mut field) = self.header.encode_records(0);
-            self.io.read(&mut field, offset)?;
-            let numrecs = field.iter().fold(0, |number, &byte| number << 8 | u64::from(byte));
-            let records = self.header.count_records(numrecs, self.io.length()?)?;
-            self.header.verify(records > 0)?;
-            Ok(records.to_le_bytes().into())
-        })?;
+        let count = announce(session, || Ok(self.read_count()?.to_le_bytes().into()))?;
         let count = count.try_into().map_err(|_| transfer::garbled(session, 0))?;
         self.accept(u64::from_le_bytes(count), true);
         Ok(())
+    }
+
+    /// The same without the other ranks, which may then see another count.
+    pub(crate) fn refresh_alone(&mut self) -> Result<()> {
+        let records = self.read_count().map_err(self.context("syncing"))?;
+        self.accept(records, true);
+        Ok(())
+    }
+
+    /// The record count in the file, if the variables still lie where this header has them.
+    fn read_count(&self) -> Result<u64> {
+        let (now, ..) = read_header(&self.io)?;
+        let places = |header: &Header| {
+            let begins = header.vars.iter().take(self.header.vars.len()).map(|var| var.begin);
+            (header.sections.record_size, Vec::from_iter(begins))
+        };
+        let replaced = self.io.storage.is_at(&self.absolute_path).is_ok_and(|same| !same);
+        let same = !replaced && places(&now) == places(&self.header);
+        ensure!(same, Stale, "the file has been redefined or replaced; open it again");
+        Ok(now.records)
     }
 }

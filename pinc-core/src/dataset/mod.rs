@@ -10,10 +10,11 @@ mod define;
 mod open;
 mod records;
 mod requests;
+mod store;
 
 use std::fmt::Display;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use pinc_comm::World;
@@ -22,7 +23,7 @@ use pinc_comm::internal::{Level, log};
 pub(crate) use self::open::Settings;
 use self::records::Records;
 use crate::Error;
-use crate::format::Header;
+use crate::format::{Header, Spacing};
 use crate::hints::Hints;
 use crate::storage::FileSystem;
 use crate::transfer::Io;
@@ -46,6 +47,8 @@ pub(crate) struct Dataset {
     /// Whether this job made the file, and has not yet left define mode.
     is_new: bool,
     records: Records,
+    /// Whether this rank has written independently since the last collective call.
+    wrote_alone: AtomicBool,
     /// The file is at least this long.
     known_len: AtomicU64,
     /// Collective reads take `&self`; this keeps the steps of two threads' calls apart.
@@ -53,7 +56,51 @@ pub(crate) struct Dataset {
     closed: bool,
 }
 
+/// Sizes, counts and settings of an open file, in bytes where nothing else is said.
+#[derive(Clone, Copy, Debug)]
+pub struct Facts {
+    /// The header, as last written.
+    pub header_size: u64,
+    /// Where the data starts.
+    pub header_extent: u64,
+    /// One record of all variables.
+    pub record_size: u64,
+    /// What this rank has written to the file system.
+    pub written: u64,
+    /// What this rank has read from it.
+    pub read: u64,
+    /// The hint `stripe_size`, as it is in use.
+    pub stripe_size: u64,
+    /// The hint `round_size`, as it is in use.
+    pub round_size: u64,
+    /// The number of aggregators.
+    pub aggregators: usize,
+}
+
 impl Dataset {
+    pub(crate) fn facts(&self) -> Facts {
+        let (sections, tuning) = (&self.header.sections, &self.io.tuning);
+        let (written, read) = self.io.stats.bytes();
+        Facts {
+            header_size: sections.header_len,
+            header_extent: sections.fixed.start,
+            record_size: sections.record_size,
+            written,
+            read,
+            stripe_size: tuning.stripe,
+            round_size: tuning.window,
+            aggregators: tuning.aggregators.len(),
+        }
+    }
+
+    pub(crate) fn stored(&self) -> Option<&Header> {
+        self.stored.as_ref()
+    }
+
+    pub(crate) fn spacing(&self) -> Spacing {
+        self.hints.spacing.clone()
+    }
+
     /// Says of an error what was being done to this file.
     pub(crate) fn context(&self, doing: impl Display) -> impl FnOnce(Error) -> Error {
         move |error| error.during(format_args!("{doing} {}", self.path.display()))

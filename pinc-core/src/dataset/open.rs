@@ -121,6 +121,7 @@ impl Dataset {
             is_new: opening.creates(),
             records: Records::new(&header),
             header,
+            wrote_alone: false.into(),
             known_len: file_len.into(),
             reading: Mutex::new(()),
             closed: false,
@@ -134,6 +135,28 @@ impl Dataset {
         }
         Ok(dataset)
     }
+
+    /// Takes part in an [`open`](Self::open) only to make it fail, for this reason.
+    pub(crate) fn refuse(world: &World, call: &'static str, why: crate::Error) {
+        let (session, mut envelope) = (world.begin(call), Envelope::default());
+        envelope.failed = 1;
+        // The caller has its own error to report.
+        let _ = envelope.swap(&session).and_then(|_| agree(&session, Err(why)));
+    }
+}
+
+/// The header, its bytes, and the length of the file.
+pub(super) fn read_header(io: &Io) -> Result<(Header, Vec<u8>, u64)> {
+    let (mut bytes, file_len) = (Vec::new(), io.length()?);
+    let header = decode(&mut bytes, file_len, &mut |bytes, needed| {
+        let (have, ahead) = (bytes.len(), (2 * bytes.len()).max(16 << 10));
+        let len = needed.max(ahead.min(file_len as usize));
+        let reserved = bytes.try_reserve_exact(len - have);
+        ensure!(reserved.is_ok(), TooLarge, "a header of {len} bytes exceeds memory");
+        bytes.resize(len, 0);
+        io.read(&mut bytes[have..], have as u64)
+    })?;
+    Ok((header, bytes, file_len))
 }
 
 fn absolute(path: &Path) -> PathBuf {
@@ -171,7 +194,11 @@ impl Opening<'_> {
         absolute(self.path).hash(&mut hasher);
         let mut envelope = Envelope::default();
         envelope.digest = hasher.finish();
-        if envelope.swap(&self.session)?.differs == 0 {
+        let all = envelope.swap(&self.session)?;
+        if all.failed != 0 {
+            return agree(&self.session, Ok(()));
+        }
+        if all.differs == 0 {
             return Ok(());
         }
         let own = canonical(self.path).into_os_string().into_encoded_bytes();
@@ -195,23 +222,18 @@ impl Opening<'_> {
         let site = Site { medium, block_size, cores: online_cores() };
         let io = self.io(storage, site, &hints);
 
-        let mut bytes = Vec::new();
         if self.creates() {
             // From its first moment, the file is a valid one.
-            bytes = Header { format: self.settings.format, ..Header::default() }.encode(0);
-            io.write(&bytes, 0)?;
+            io.write(&Header { format: self.settings.format, ..Header::default() }.encode(0), 0)?;
         }
-        let file_len = io.length()?;
-        let mut header = decode(&mut bytes, file_len, &mut |bytes, needed| {
-            let (have, ahead) = (bytes.len(), (2 * bytes.len()).max(16 << 10));
-            let len = needed.max(ahead.min(file_len as usize));
-            let reserved = bytes.try_reserve_exact(len - have);
-            ensure!(reserved.is_ok(), TooLarge, "a header of {len} bytes exceeds memory");
-            bytes.resize(len, 0);
-            io.read(&mut bytes[have..], have as u64)
-        })?;
+        let (mut header, bytes, file_len) = read_header(&io)?;
         if self.access == Access::Write {
             header.verify(true)?;
+            // A streaming count would grow with the file's length, ahead of the data.
+            let (offset, count) = header.encode_records(header.records);
+            if !bytes[offset as usize..].starts_with(&count) {
+                io.write(&count, offset)?;
+            }
         }
         header.set_fill(self.settings.fill);
         let message = Briefing { hints: given, fill: header.fill, site, file_len }.encode(&bytes);

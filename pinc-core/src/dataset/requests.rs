@@ -3,15 +3,15 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Dataset;
+use crate::Error;
 use crate::convert::Conversion;
 use crate::error::{Result, ensure, error};
-use crate::format::{Format, Var};
+use crate::format::Var;
 use crate::hints::Missing;
 use crate::plan::{Direction, Footprint};
 use crate::request::{Memory, Request};
 use crate::selection::{Axis, Selected, Selection, Space};
 use crate::types::Scalar;
-use crate::{DataType, Error};
 
 impl Dataset {
     /// Says of an error which variable was being read or written.
@@ -28,7 +28,7 @@ impl Dataset {
     }
 
     /// The most records that the file can grow to.
-    pub(super) fn most_records(&self) -> u64 {
+    pub(crate) fn most_records(&self) -> u64 {
         self.header.format.largest_count().min(self.header.sections.most_records())
     }
 
@@ -45,7 +45,14 @@ impl Dataset {
             len: header.dim_len(dim),
         };
         let growth = (var.is_record && supplied.is_some()).then(|| self.most_records());
-        selection.resolve(&Space { axes: var.dims.iter().map(axis).collect(), growth }, supplied)
+        selection.resolve(
+            &Space {
+                axes: var.dims.iter().map(axis).collect(),
+                has_records: var.is_record,
+                growth,
+            },
+            supplied,
+        )
     }
 
     pub(crate) fn put_request<'a>(
@@ -57,7 +64,7 @@ impl Dataset {
         self.check_writable()?;
         let selected = self.select(var, selection, Some(memory.positions.len()))?;
         let definition = &self.header.vars[var];
-        let memory_type = self.memory_type(definition, memory.data_type);
+        let memory_type = self.header.format.memory_type(definition.data_type, memory.data_type);
         let conversion =
             Conversion::encoding(memory_type, definition.data_type, definition.fill_value())?;
         self.request(var, selected, memory, conversion)
@@ -70,22 +77,26 @@ impl Dataset {
         memory: Memory<'a>,
     ) -> Result<Request<'a>> {
         let definition = &self.header.vars[var];
-        let memory_type = self.memory_type(definition, memory.data_type);
+        let memory_type = self.header.format.memory_type(definition.data_type, memory.data_type);
         let conversion = Conversion::decoding(definition.data_type, memory_type)?;
         let mut request = self.request(var, selected, memory, conversion)?;
-        if let Some((file_len, value)) =
-            self.shortfall(definition, request.footprint.bytes().end)?
-        {
-            request.substitute_from(file_len, value);
-        }
-        Ok(request)
+        self.cut_to_file(&mut request).map(|()| request)
     }
 
-    /// Before CDF-5, a `byte` is signed or not as its user sees fit.
-    fn memory_type(&self, var: &Var, given: DataType) -> DataType {
-        match (var.data_type, given) {
-            (DataType::I8, DataType::U8) if self.header.format != Format::Cdf5 => DataType::I8,
-            _ => given,
+    fn cut_to_file(&self, get: &mut Request<'_>) -> Result<()> {
+        let var = &self.header.vars[get.var];
+        if let Some((file_len, value)) = self.shortfall(var, get.footprint.bytes().end)? {
+            get.substitute_from(file_len, value);
+        }
+        Ok(())
+    }
+
+    /// Readies reads for a file that has been written since they were made, or even done.
+    pub(super) fn restart(&self, gets: &mut [Request<'_>]) {
+        for get in gets {
+            get.restart();
+            // A read that stays too long fails by itself.
+            let _ = self.cut_to_file(get);
         }
     }
 
@@ -137,13 +148,8 @@ impl Dataset {
     }
 
     /// The error of the first request that met a value out of range.
-    pub(super) fn check_range(
-        &self,
-        direction: Direction,
-        requests: &mut [Request<'_>],
-    ) -> Result<()> {
-        let misfit =
-            requests.iter_mut().find_map(|request| Some((request.take_misfit()?, &*request)));
+    pub(crate) fn check_range(&self, direction: Direction, requests: &[Request<'_>]) -> Result<()> {
+        let misfit = requests.iter().find_map(|request| Some((request.misfit()?, request)));
         let Some((mut flat, request)) = misfit else { return Ok(()) };
         let var = &self.header.vars[request.var];
         let mut index = vec![0; var.dims.len()];

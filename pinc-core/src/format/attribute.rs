@@ -31,8 +31,23 @@ impl AttributeValue {
         Self { data_type: T::TYPE, bytes }
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn from_stored(data_type: DataType, bytes: Box<[u8]>) -> Self {
+        Self { data_type, bytes }
+    }
+
+    /// The type it is stored in.
+    pub fn data_type(&self) -> DataType {
+        self.data_type
+    }
+
+    /// The number of values, or of bytes of text.
+    pub fn len(&self) -> usize {
         self.bytes.len() / self.data_type.size()
+    }
+
+    /// Whether it has no values.
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
     }
 
     /// The same values, to be stored as another type.
@@ -103,6 +118,10 @@ pub struct Attribute {
 }
 
 impl Attribute {
+    pub(crate) fn stored(&self) -> &[u8] {
+        &self.value.bytes
+    }
+
     /// Its name.
     pub fn name(&self) -> &str {
         self.name.as_str()

@@ -1,8 +1,8 @@
 //! How one rank's definitions differ from rank 0's.
 
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::{Attribute, Dim, Header, Var};
+use super::{Attribute, Dim, Header, Spacing, Var};
 
 /// The first difference, in words that end in "on rank 0".
 #[derive(Debug, PartialEq)]
@@ -34,9 +34,10 @@ fn first<T>(
 }
 
 impl Header {
-    /// Equal for equal definitions.
-    pub(crate) fn digest(&self) -> u64 {
+    /// Equal for equal definitions that are to be laid out alike.
+    pub(crate) fn digest(&self, spacing: &Spacing) -> u64 {
         let mut hasher = DefaultHasher::new();
+        spacing.hash(&mut hasher);
         hasher.write(&self.describe());
         hasher.finish()
     }

@@ -200,7 +200,7 @@ impl Decoder<'_> {
 impl Header {
     /// The records of a file of `file_len` bytes. A `numrecs` of all ones means streaming: as
     /// many as there are, though the last may lack its padding.
-    pub(crate) fn count_records(&self, numrecs: u64, file_len: u64) -> Result<u64> {
+    fn count_records(&self, numrecs: u64, file_len: u64) -> Result<u64> {
         let sections = &self.sections;
         if numrecs == u64::MAX >> (64 - 8 * self.format.count_size()) {
             let padding = self.vars.iter().rfind(|var| var.is_record).map_or(0, |last| {

@@ -12,7 +12,7 @@ use super::{Format, Header, LARGEST_OFFSET, Var};
 use crate::error::{Result, ensure, error};
 
 /// The gaps that a new layout leaves.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub(crate) struct Spacing {
     /// Free bytes after the header, at least. By default a quarter of its size, and 1 KiB.
     pub(crate) header_room: Option<u64>,
@@ -20,6 +20,15 @@ pub(crate) struct Spacing {
     /// Free bytes before the records, at least.
     pub(crate) record_room: u64,
     pub(crate) record_alignment: u64,
+}
+
+impl Spacing {
+    pub(crate) fn is_sane(&self) -> bool {
+        let Self { header_room, data_alignment, record_room, record_alignment } = *self;
+        [header_room.unwrap_or(0), data_alignment, record_room, record_alignment]
+            .iter()
+            .all(|&it| it <= 1 << 40)
+    }
 }
 
 impl Default for Spacing {
@@ -87,7 +96,8 @@ impl Header {
             was.fixed.start
         } else {
             let room = spacing.header_room.unwrap_or((len / 4).max(1024));
-            align(len, room, spacing.data_alignment)
+            // The new header is written over all of the old one.
+            align(len.max(was.header_len), room, spacing.data_alignment)
         };
         let old_fixed = was.fixed.end - was.fixed.start;
         let end = self.place(old, false, (was.fixed.start, old_fixed), start);

@@ -20,6 +20,7 @@ pub(crate) use self::decode::decode;
 pub(crate) use self::edit::Owner;
 pub(crate) use self::layout::{Sections, Spacing};
 use self::name::Name;
+pub use self::name::{check_name, normalize};
 pub(crate) use self::named::Named;
 use crate::DataType;
 use crate::error::{Result, ensure};
@@ -67,6 +68,13 @@ impl Format {
     /// The longest dimension, attribute or run of records.
     pub(crate) fn largest_count(self) -> u64 {
         if self == Self::Cdf5 { LARGEST_OFFSET } else { i32::MAX as u64 }
+    }
+
+    /// What values of type `given` in memory count as, for those `stored` in a file. Before
+    /// CDF-5, a `byte` is signed or not as its user sees fit.
+    pub(crate) fn memory_type(self, stored: DataType, given: DataType) -> DataType {
+        let either = (stored, given) == (DataType::I8, DataType::U8) && self != Self::Cdf5;
+        if either { stored } else { given }
     }
 
     fn check_type(self, data_type: DataType) -> Result<()> {

@@ -17,27 +17,34 @@ pub(crate) struct Name {
     stored: Option<Box<[u8]>>,
 }
 
-pub(super) fn normalize(text: &str) -> Cow<'_, str> {
+/// A name as it is stored: in Unicode's form NFC.
+pub fn normalize(text: &str) -> Cow<'_, str> {
     if text.is_ascii() || is_nfc(text) { text.into() } else { Cow::Owned(text.nfc().collect()) }
+}
+
+/// NetCDF's rules for a new name.
+pub fn check_name(text: &str) -> Result<()> {
+    let first = text.chars().next().ok_or_else(|| error!(InvalidName, "the name is empty"))?;
+    ensure!(text.len() <= LONGEST, InvalidName, "a name has at most {LONGEST} bytes");
+    ensure!(
+        first.is_ascii_alphanumeric() || first == '_' || !first.is_ascii(),
+        InvalidName,
+        "a name starts with a letter, a digit or an underscore"
+    );
+    ensure!(
+        !text.bytes().any(|byte| byte.is_ascii_control() || byte == b'/'),
+        InvalidName,
+        "a name has no slash and no control character"
+    );
+    ensure!(!text.ends_with(' '), InvalidName, "a name does not end in a space");
+    Ok(())
 }
 
 impl Name {
     /// A new name, checked and in Unicode's form NFC.
     pub(super) fn new(text: &str) -> Result<Self> {
         let text = normalize(text);
-        let first = text.chars().next().ok_or_else(|| error!(InvalidName, "the name is empty"))?;
-        ensure!(text.len() <= LONGEST, InvalidName, "a name has at most {LONGEST} bytes");
-        ensure!(
-            first.is_ascii_alphanumeric() || first == '_' || !first.is_ascii(),
-            InvalidName,
-            "a name starts with a letter, a digit or an underscore"
-        );
-        ensure!(
-            !text.bytes().any(|byte| byte.is_ascii_control() || byte == b'/'),
-            InvalidName,
-            "a name has no slash and no control character"
-        );
-        ensure!(!text.ends_with(' '), InvalidName, "a name does not end in a space");
+        check_name(&text)?;
         Ok(Self { text: text.into(), stored: None })
     }
 

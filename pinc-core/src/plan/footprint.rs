@@ -47,7 +47,7 @@ impl Footprint {
         let gaps = var.is_record && sections.record_size != values * size;
         let records = gaps.then_some((values, sections.record_size));
         let mut footprint = Self { pattern, begin: var.begin, size, records, bytes: 0..0 };
-        footprint.bytes = footprint.span(0..footprint.pattern.len());
+        footprint.restore();
         footprint
     }
 
@@ -130,6 +130,11 @@ impl Footprint {
     /// Drops the values that do not lie wholly within a file of this length.
     pub(crate) fn cut(&mut self, file_len: u64) {
         self.bytes = self.span(0..self.before(file_len.saturating_sub(self.size - 1)));
+    }
+
+    /// Undoes a [`cut`](Self::cut).
+    pub(crate) fn restore(&mut self) {
+        self.bytes = self.span(0..self.pattern.len());
     }
 
     /// Visits the bytes of these values, in order, as offsets from `origin`.

@@ -35,6 +35,14 @@ impl Moves {
         self.0.iter().find(moves).map(|it| it.from)
     }
 
+    /// The parts of the new file that data goes to.
+    pub(crate) fn destinations(&self) -> impl Iterator<Item = Range<u64>> {
+        self.0
+            .iter()
+            .filter(|it| it.count > 0)
+            .map(|it| it.to..it.to + (it.count - 1) * it.stride + it.len)
+    }
+
     /// What ends up in `window`: bytes of the old file and their new offset, in file order.
     pub(crate) fn arriving(&self, window: Range<u64>) -> impl Iterator<Item = (Range<u64>, u64)> {
         self.0.iter().filter(|it| it.count > 0).flat_map(move |it| {

@@ -99,8 +99,9 @@ impl Decomposition {
     pub(super) fn resolve(&self, space: &Space<'_>, index: Option<u64>) -> Result<Selected> {
         let (shape, leading) = (&*self.shape, usize::from(index.is_some()));
         let mut lens: Vec<u64> = space.axes.iter().map(|axis| axis.len).collect();
-        if let (Some(most), None, Some(&records)) = (space.growth, index, shape.first()) {
-            lens[0] = records.min(most);
+        // A shape with the unlimited dimension may be of the first records, or of more to come.
+        if space.has_records && index.is_none() && shape.len() == lens.len() {
+            lens[0] = shape[0].min(space.growth.unwrap_or(lens[0]));
         }
         let advice =
             if lens.len() == shape.len() + 1 && index.is_none() { "; use `at`" } else { "" };

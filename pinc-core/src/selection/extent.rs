@@ -119,6 +119,19 @@ impl<E: Into<Extent>, const N: usize> From<[E; N]> for Selection {
     }
 }
 
+/// A scalar has no dimensions to select from.
+impl From<()> for Selection {
+    fn from((): ()) -> Self {
+        Self(Kind::Slab(Vec::new()))
+    }
+}
+
+impl<E: Into<Extent> + Clone> From<&Vec<E>> for Selection {
+    fn from(extents: &Vec<E>) -> Self {
+        extents.as_slice().into()
+    }
+}
+
 impl<E: Into<Extent> + Clone> From<&[E]> for Selection {
     fn from(extents: &[E]) -> Self {
         extents.iter().cloned().collect()

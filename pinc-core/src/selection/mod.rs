@@ -126,6 +126,8 @@ pub(crate) struct Axis<'a> {
 #[derive(Debug)]
 pub(crate) struct Space<'a> {
     pub(crate) axes: Vec<Axis<'a>>,
+    /// Whether the first axis is the unlimited one.
+    pub(crate) has_records: bool,
     /// The length up to which the first axis may grow.
     pub(crate) growth: Option<u64>,
 }
@@ -134,7 +136,11 @@ impl Space<'_> {
     fn of_shape(shape: &[u64]) -> Result<Self> {
         let size = shape.iter().fold(1, |size: u64, &len| size.saturating_mul(len.max(1)));
         ensure!(size <= i64::MAX as u64, TooLarge, "the shape {shape:?} has over 2^63 values");
-        Ok(Self { axes: shape.iter().map(|&len| Axis { name: None, len }).collect(), growth: None })
+        Ok(Self {
+            axes: shape.iter().map(|&len| Axis { name: None, len }).collect(),
+            has_records: false,
+            growth: None,
+        })
     }
 
     /// The row-major indices of a slab.

@@ -55,8 +55,8 @@ pub trait FileSystem: Debug + Send + Sync {
     fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn Storage>>;
 
     /// Makes a file beside `path` with the same owner and mode. It fails if that cannot stand
-    /// in for the file: for hard links, or for want of room for `len` bytes.
-    fn prepare_replacement(&self, path: &Path, len: u64) -> io::Result<Replacement>;
+    /// in for the file: for hard links, or for want of room for its data and `more` bytes.
+    fn prepare_replacement(&self, path: &Path, more: u64) -> io::Result<Replacement>;
 
     /// Renames a file over another, atomically.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
@@ -84,6 +84,9 @@ pub trait Storage: Debug + Send + Sync {
 
     /// Makes all that was written durable.
     fn sync(&self) -> io::Result<()>;
+
+    /// Whether `path` leads to this file still, or to another. It fails if it leads to none.
+    fn is_at(&self, path: &Path) -> io::Result<bool>;
 
     /// Closes the file; some file systems report a failed write only now.
     fn close(&mut self) -> io::Result<()>;

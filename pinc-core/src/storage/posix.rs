@@ -37,12 +37,13 @@ impl FileSystem for Posix {
         Ok(Box::new(PosixFile(Some(file))))
     }
 
-    fn prepare_replacement(&self, path: &Path, len: u64) -> io::Result<Replacement> {
+    fn prepare_replacement(&self, path: &Path, more: u64) -> io::Result<Replacement> {
         let target = fs::canonicalize(path)?;
         let old = fs::metadata(&target)?;
         if old.nlink() > 1 {
             return Err(io::Error::other("the file has hard links"));
         }
+        let len = (512 * old.blocks()).saturating_add(more);
         if statvfs(&target).is_ok_and(|space| space.f_bavail.saturating_mul(space.f_frsize) < len) {
             return Err(io::Error::other("there is no room for a copy"));
         }
@@ -97,6 +98,11 @@ impl Storage for PosixFile {
 
     fn sync(&self) -> io::Result<()> {
         self.file()?.sync_data()
+    }
+
+    fn is_at(&self, path: &Path) -> io::Result<bool> {
+        let (own, found) = (self.file()?.metadata()?, fs::metadata(path)?);
+        Ok((own.dev(), own.ino()) == (found.dev(), found.ino()))
     }
 
     fn close(&mut self) -> io::Result<()> {

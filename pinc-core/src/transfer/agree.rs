@@ -22,6 +22,8 @@ pub(crate) struct Envelope {
     pub(crate) records: u64,
     /// Nonzero if a call that may write also has something to read.
     pub(crate) has_reads: u64,
+    /// Nonzero if a rank has written independently since the ranks last met.
+    pub(crate) wrote_alone: u64,
     /// Nonzero if a rank has already failed.
     pub(crate) failed: u64,
     /// A fingerprint of what all ranks must give alike, and nonzero if they do not.
@@ -56,6 +58,7 @@ impl Envelope {
             largest_parcel: self.largest_parcel.max(next.largest_parcel),
             records: self.records.max(next.records),
             has_reads: self.has_reads | next.has_reads,
+            wrote_alone: self.wrote_alone | next.wrote_alone,
             failed: self.failed | next.failed,
             digest: self.digest,
             differs: self.differs | next.differs | (self.digest ^ next.digest),
@@ -83,7 +86,7 @@ impl Envelope {
 }
 
 /// Returns on every rank the failure of the lowest rank that has one.
-pub(crate) fn agree(session: &Session<'_>, status: Status) -> Result<()> {
+pub fn agree(session: &Session<'_>, status: Status) -> Result<()> {
     let world = session.world();
     let alone = world.size() == 1;
     let rank = world.job_rank();

@@ -22,6 +22,10 @@ pub(crate) struct Fill {
 }
 
 impl Fill {
+    pub(crate) fn len(&self) -> u64 {
+        self.footprint.len() * self.footprint.size()
+    }
+
     /// These records of each of `vars`, and all of those that are fixed. Padding is filled too,
     /// as by libnetcdf, where the header leaves room for it.
     pub(crate) fn of<'a>(

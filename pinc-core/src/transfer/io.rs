@@ -1,6 +1,7 @@
 //! One rank's open file: whole reads and writes, counted and timed.
 
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::stats::{Phase, Stats};
@@ -96,6 +97,15 @@ impl Io {
         let extent = writes.extent();
         if self.tuning.allocates && writes.bytes >= WORTHWHILE && writes.is_dense() {
             let _ = self.call(|storage| storage.allocate(extent.start, extent.end - extent.start));
+        }
+    }
+
+    /// Makes sure that these bytes can be written, as far as the file system can promise it.
+    pub(crate) fn reserve(&self, bytes: Range<u64>) -> Result<()> {
+        use io::ErrorKind::{QuotaExceeded, StorageFull};
+        match self.call(|storage| storage.allocate(bytes.start, bytes.end - bytes.start)) {
+            Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded) => Err(error.into()),
+            _ => Ok(()),
         }
     }
 

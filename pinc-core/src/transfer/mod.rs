@@ -18,7 +18,8 @@ mod workers;
 
 use pinc_comm::internal::{Level, Session, log};
 
-pub(crate) use self::agree::{Envelope, agree, agree_on_first, announce, garbled};
+pub use self::agree::agree;
+pub(crate) use self::agree::{Envelope, agree_on_first, announce, garbled};
 use self::distribute::Distribution;
 pub(crate) use self::fill::{Fill, fill};
 pub(crate) use self::gather::Parcel;

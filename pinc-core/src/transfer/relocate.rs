@@ -53,19 +53,22 @@ pub(crate) fn copy_data(
     })
 }
 
-/// Rewrites `bytes` of the file itself. Data moves up and rounds go down, so a round writes
-/// only over what it, or an earlier one, has read. All ranks get the same result.
+/// Rewrites `bytes` of the file itself, which had `old_len` bytes. Data moves up and rounds go
+/// down, so a round writes only over what it, or an earlier one, has read. All ranks get the same
+/// result.
 pub(crate) fn move_data_in_place(
     session: &Session<'_>,
     io: &Io,
     moves: &Moves,
-    bytes: Range<u64>,
+    (bytes, old_len): (Range<u64>, u64),
 ) -> Result<()> {
     let mut status = Ok(());
     for window in windows(session, io, bytes) {
         let new = status.and_then(|()| assemble(io, moves, window.clone()));
         agree(session, new.as_ref().map(drop).map_err(Clone::clone))?;
-        status = io.write(&new?, window.start);
+        let new = new?;
+        let stays_a_hole = window.start >= old_len && new.iter().all(|&byte| byte == 0);
+        status = if stays_a_hole { Ok(()) } else { io.write(&new, window.start) };
     }
     agree(session, status)
 }

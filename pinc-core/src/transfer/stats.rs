@@ -24,6 +24,11 @@ pub(crate) struct Stats {
 }
 
 impl Stats {
+    /// The bytes written, and the bytes read.
+    pub(crate) fn bytes(&self) -> (u64, u64) {
+        (self.written.load(Relaxed), self.read.load(Relaxed))
+    }
+
     pub(super) fn count(&self, strategy: Strategy) {
         self.calls[strategy as usize].fetch_add(1, Relaxed);
     }
@@ -38,12 +43,8 @@ impl Stats {
 
 impl fmt::Display for Stats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "wrote {} and read {} bytes",
-            self.written.load(Relaxed),
-            self.read.load(Relaxed)
-        )?;
+        let (written, read) = self.bytes();
+        write!(f, "wrote {written} and read {read} bytes")?;
         for (strategy, calls) in Strategy::ALL.iter().zip(&self.calls) {
             if let calls @ 1.. = calls.load(Relaxed) {
                 write!(f, ", {calls} x {}", strategy.name())?;

@@ -1,0 +1,254 @@
+//! The face that libpinc uses: modes are known at run time, ids are numbers, memory is a
+//! pointer, and each request has a result of its own. It is outside the API promise.
+
+use std::ops::{Deref, DerefMut};
+use std::path::Path;
+use std::slice;
+
+use super::{DimId, File, Foreign, Schema, VarId};
+use crate::convert::Conversion;
+use crate::dataset::{Dataset, Facts};
+use crate::error::error;
+use crate::format::{Attribute, AttributeValue, LARGEST_OFFSET, Spacing};
+use crate::plan::Direction;
+use crate::request::Request;
+use crate::{DataType, ErrorKind, Result, Selection, World};
+
+/// An open file in either mode. Definitions go through [`Schema`]'s methods, in define mode only.
+#[derive(Debug)]
+pub struct Raw(Schema);
+
+/// One request.
+#[derive(Debug)]
+pub struct Transfer<'a> {
+    /// The variable.
+    pub var: VarId,
+    /// Its values.
+    pub selection: &'a Selection,
+    /// The caller's values.
+    pub memory: &'a Foreign,
+    /// Whether they are written or read.
+    pub writes: bool,
+}
+
+impl Raw {
+    fn dataset(&self) -> &Dataset {
+        &self.0.0
+    }
+
+    /// The dimension with this number.
+    pub fn dim_id(&self, index: usize) -> Option<DimId> {
+        (index < self.dims.len()).then_some(DimId { owner: self.owner, index })
+    }
+
+    /// The variable with this number.
+    pub fn var_id(&self, index: usize) -> Option<VarId> {
+        (index < self.vars.len()).then_some(VarId { owner: self.owner, index })
+    }
+
+    /// Whether a variable has this name.
+    pub fn has_variable(&self, name: &str) -> bool {
+        self.vars.find(name).is_some()
+    }
+
+    /// The most records that a variable can have, even before it has its place.
+    pub fn most_records(&self, var: VarId) -> usize {
+        self.dataset().most_records().min(LARGEST_OFFSET / self.vars[var.index].size()) as usize
+    }
+
+    /// Takes part in the `call` `create`, `open` or `append` with a bad argument, and so makes it
+    /// fail on the other ranks. Collective.
+    pub fn refuse(world: &World, call: &'static str, why: &str) {
+        Dataset::refuse(world, call, error!(InvalidArgument, "{why}"));
+    }
+
+    /// An attribute's place in its list.
+    pub fn attribute_index(&self, owner: Option<VarId>, name: &str) -> Result<usize> {
+        self.find_attribute(owner.map(VarId::index), name)
+    }
+
+    /// Where a variable starts in the file.
+    pub fn offset(&self, var: VarId) -> u64 {
+        self.vars[var.index].begin
+    }
+
+    /// Whether variables that are added from now on are filled.
+    pub fn fills(&self) -> bool {
+        self.fill
+    }
+
+    /// The path that the file was opened by.
+    pub fn path(&self) -> &Path {
+        &self.dataset().path
+    }
+
+    /// Sizes, counts and settings.
+    pub fn facts(&self) -> Facts {
+        self.dataset().facts()
+    }
+
+    /// In define mode, how many of the variables the file already has.
+    pub fn stored_variables(&self) -> Option<usize> {
+        self.dataset().stored().map(|header| header.vars.len())
+    }
+
+    /// Enters define mode. It is local, so independent writes must be [settled](Self::settle).
+    pub fn begin_definitions(&mut self) {
+        self.0.0.begin_definitions();
+    }
+
+    /// Leaves a define mode that was entered for one change, which this rank may have `refused`.
+    /// Collective.
+    pub fn finish_change(&mut self, refused: Option<&str>) -> Result<()> {
+        self.0.0.finish_change(refused.map_or(Ok(()), |why| Err(error!(InvalidArgument, "{why}"))))
+    }
+
+    /// Leaves define mode. Each of the header room, the data's alignment, the room before the
+    /// records and their alignment replaces its hint, unless it is 0. Collective.
+    pub fn finish(
+        &mut self,
+        [room, alignment, record_room, record_alignment]: [u64; 4],
+    ) -> Result<()> {
+        let (given, hinted) =
+            (|value: u64| Some(value).filter(|&it| it > 0), self.dataset().spacing());
+        self.0.0.finish_with(&Spacing {
+            header_room: given(room).or(hinted.header_room),
+            data_alignment: given(alignment).unwrap_or(hinted.data_alignment),
+            record_room: given(record_room).unwrap_or(hinted.record_room),
+            record_alignment: given(record_alignment).unwrap_or(hinted.record_alignment),
+        })
+    }
+
+    /// Agrees on the records that ranks have written independently. Collective.
+    pub fn settle(&mut self, call: &'static str) -> Result<()> {
+        self.0.0.transfer(call, &mut [], &mut [])
+    }
+
+    /// See [`File::fill_record`]. A rank with no variable takes part, and fails the call.
+    pub fn fill_record(&mut self, var: Option<VarId>, record: u64) -> Result<()> {
+        let var = var.map(VarId::index).ok_or_else(|| error!(InvalidArgument, "a bad argument"));
+        self.0.0.fill_record(var, record)
+    }
+
+    /// See [`File::sync`].
+    pub fn sync(&mut self) -> Result<()> {
+        self.0.0.sync()
+    }
+
+    /// Looks for new records in a file that is open for reading. Local.
+    pub fn refresh(&mut self) -> Result<()> {
+        self.0.0.refresh_alone()
+    }
+
+    /// Closes the file; in define mode, as [`Schema::abort`] does. Collective.
+    pub fn close(self) -> Result<()> {
+        self.0.abort()
+    }
+
+    /// Runs requests as the collective `call`, or independently if there is none, and gives the
+    /// result of each.
+    ///
+    /// # Safety
+    /// The requests' values are borrowed until this returns, and those that are read into are
+    /// borrowed exclusively, each at a place of its own.
+    pub unsafe fn run(
+        &mut self,
+        call: Option<&'static str>,
+        transfers: &[Transfer<'_>],
+    ) -> Result<Vec<Result<()>>> {
+        let dataset = &mut *self.0.0;
+        let (mut puts, mut gets) = (Vec::new(), Vec::new());
+        let queue = |&Transfer { var, selection, memory, writes }: &Transfer<'_>| {
+            // SAFETY: the caller vouches for the values, and the request ends with this call.
+            let request = unsafe { memory.memory(!writes) }.and_then(|memory| match writes {
+                true => dataset.put_request(var.index, selection, memory),
+                false => dataset.get_request(
+                    var.index,
+                    dataset.select(var.index, selection, None)?,
+                    memory,
+                ),
+            });
+            let request: Request<'_> =
+                request.map_err(dataset.about(direction(writes), var.index))?;
+            let list = if writes { &mut puts } else { &mut gets };
+            list.push(request);
+            Ok((writes, list.len() - 1))
+        };
+        let queued: Vec<Result<_>> = transfers.iter().map(queue).collect();
+        match call {
+            Some(call) => dataset.transfer(call, &mut puts, &mut gets),
+            None => dataset.transfer_independently(&mut puts, &mut gets),
+        }
+        .or_else(|error| if error.kind() == ErrorKind::OutOfRange { Ok(()) } else { Err(error) })?;
+        let check = |(writes, index): (bool, usize)| {
+            let list = if writes { &puts } else { &gets };
+            dataset.check_range(direction(writes), slice::from_ref(&list[index]))
+        };
+        Ok(queued.into_iter().map(|queued| queued.and_then(check)).collect())
+    }
+
+    /// Native values of type `from`, to be stored as `to`. Those that do not fit become the
+    /// default fill value; the index of the first is given too.
+    pub fn attribute_value(
+        &self,
+        from: DataType,
+        values: &[u8],
+        to: DataType,
+    ) -> Result<(AttributeValue, Option<usize>)> {
+        let mut bytes = vec![0; values.len() / from.size() * to.size()];
+        let conversion =
+            Conversion::encoding(self.format.memory_type(to, from), to, to.default_fill())?;
+        let misfit = conversion.run(values, &mut bytes);
+        Ok((AttributeValue::from_stored(to, bytes.into()), misfit))
+    }
+
+    /// The reverse of [`attribute_value`](Self::attribute_value).
+    pub fn read_attribute(
+        &self,
+        attribute: &Attribute,
+        to: DataType,
+        values: &mut [u8],
+    ) -> Result<Option<usize>> {
+        let from = attribute.data_type();
+        Ok(Conversion::decoding(from, self.format.memory_type(from, to))?
+            .run(attribute.stored(), values))
+    }
+
+    /// Gives a variable's fill value, in its own type and native order.
+    pub fn read_fill_value(&self, var: VarId, value: &mut [u8]) -> Result<()> {
+        let var = &self.vars[var.index];
+        Conversion::decoding(var.data_type, var.data_type)?
+            .run(&var.fill_value()[..value.len()], value);
+        Ok(())
+    }
+}
+
+fn direction(writes: bool) -> Direction {
+    if writes { Direction::Write } else { Direction::Read }
+}
+
+impl From<Schema> for Raw {
+    fn from(schema: Schema) -> Self {
+        Self(schema)
+    }
+}
+
+impl From<File> for Raw {
+    fn from(file: File) -> Self {
+        Self(Schema(file.0))
+    }
+}
+
+impl Deref for Raw {
+    type Target = Schema;
+
+    fn deref(&self) -> &Schema {
+        &self.0
+    }
+}
+
+impl DerefMut for Raw {
+    fn deref_mut(&mut self) -> &mut Schema {
+        &mut self.0
+    }
+}
