@@ -1,0 +1,105 @@
+//! `pinc_commux_*`: the interface of pinc 0.2.0.
+
+mod file;
+
+use pinc_core::World;
+use pinc_core::comm::internal::Launch;
+
+pub(crate) use self::file::*;
+pub(crate) use crate::fault::last_error;
+use crate::fault::{Result, ensure, fault, set_last_error};
+use crate::pinc::reduction;
+use crate::pointer::{self, In, Out};
+use crate::runtime::{self, joined};
+
+/// The arguments of `init`, as the environment variables that would say the same.
+fn variables(
+    backend: In<u8>,
+    method: In<u8>,
+    rank: i32,
+    size: i32,
+) -> Result<Vec<(&'static str, String)>> {
+    let [backend, method] =
+        [backend, method].map(|it| String::from_utf8_lossy(it.text().unwrap_or_default()));
+    let mut variables = Vec::new();
+    if !matches!(&*backend, "" | "commux") {
+        variables.push(("PINC_BACKEND", backend.into_owned()));
+    }
+    if !matches!(&*method, "" | "env://") {
+        let address = method.strip_prefix("tcp://").and_then(|address| address.rsplit_once(':'));
+        let (host, port) = address
+            .filter(|(host, port)| {
+                !host.is_empty() && port.parse::<u16>().is_ok_and(|port| port > 0)
+            })
+            .ok_or_else(|| {
+                fault!(NC_EINVAL, "the init method `{method}` is not env:// or tcp://host:port")
+            })?;
+        variables.extend([("MASTER_ADDR", host.into()), ("PINC_COMMUX_MASTER_PORT", port.into())]);
+    }
+    for (name, given) in [("RANK", rank), ("WORLD_SIZE", size)] {
+        let is_set = std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        ensure!(given >= 0 || is_set, NC_EINVAL, "{name} is not set");
+        variables.extend((given >= 0).then(|| (name, given.to_string())));
+    }
+    Ok(variables)
+}
+
+pub(crate) fn init(backend: In<u8>, method: In<u8>, rank: i32, size: i32) -> Result {
+    let launch = Launch::from_env_with(&variables(backend, method, rank, size)?)?;
+    let wanted = launch.as_ref().map_or((0, 1), |launch| (launch.rank, launch.size));
+    let world =
+        runtime::join_with(|| Ok(launch.as_ref().map_or_else(World::single, World::join)?))?;
+    let (rank, size) = (world.rank(), world.size());
+    ensure!(wanted == (rank, size), NC_EMPI, "already initialised, as rank {rank} of {size}");
+    set_last_error("");
+    Ok(())
+}
+
+pub(crate) fn init_env(backend: In<u8>) -> Result {
+    init(backend, In::default(), -1, -1)
+}
+
+pub(crate) fn finalize() -> Result {
+    runtime::leave().map_or(Ok(()), |world| world.begin("finalize").barrier())?;
+    set_last_error("");
+    Ok(())
+}
+
+pub(crate) fn rank(rank: Out<i32>) -> Result {
+    rank.required("rank")?.give(joined()?.rank() as i32)
+}
+
+pub(crate) fn size(size: Out<i32>) -> Result {
+    size.required("size")?.give(joined()?.size() as i32)
+}
+
+pub(crate) fn barrier() -> Result {
+    Ok(joined()?.barrier()?)
+}
+
+pub(crate) fn allreduce_int64(value: i64, op: i32, result: Out<i64>) -> Result {
+    let (result, op, mut values) = (result.required("result")?, reduction(op)?, [value]);
+    joined()?.allreduce(&mut values, op)?;
+    result.give(values[0])
+}
+
+fn send(bytes: &[u8], to: i32, tag: i32) -> Result {
+    Ok(joined()?.send(pointer::size(to, "dst")?, tag as u32, bytes)?)
+}
+
+pub(crate) fn send_int64(value: i64, to: i32, tag: i32) -> Result {
+    send(&value.to_ne_bytes(), to, tag)
+}
+
+pub(crate) fn send_bytes(data: In<u8>, len: i64, to: i32, tag: i32) -> Result {
+    send(data.slice(pointer::size(len, "nbytes")?, "data")?, to, tag)
+}
+
+pub(crate) fn recv_int64(from: i32, tag: i32, value: Out<i64>) -> Result {
+    recv_bytes(value.required("value")?.bytes(), 8, from, tag)
+}
+
+pub(crate) fn recv_bytes(data: Out<u8>, len: i64, from: i32, tag: i32) -> Result {
+    let bytes = data.slice(pointer::size(len, "nbytes")?, "data")?;
+    Ok(joined()?.receive(pointer::size(from, "src")?, tag as u32, bytes)?)
+}

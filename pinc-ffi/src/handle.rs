@@ -1,0 +1,63 @@
+//! Objects that C knows by number.
+//!
+//! A handle has the type of a pointer, but is never followed. No number is used twice, nor for two
+//! kinds of object, so a stale or foreign one is simply not found.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::fault::{Result, fault};
+use crate::pointer::Out;
+
+/// A `PINC_Comm`, `PINC_Info`, `PINC_Datatype` or `PINC_Decomp`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Handle(pub(crate) usize);
+
+impl Handle {
+    pub(crate) const NULL: Self = Self(0);
+}
+
+/// A panic has been reported by the call that met it; later calls go on.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Debug)]
+pub(crate) struct Table<T> {
+    what: &'static str,
+    objects: Mutex<BTreeMap<usize, Arc<T>>>,
+}
+
+impl<T> Table<T> {
+    pub(crate) const fn new(what: &'static str) -> Self {
+        Self { what, objects: Mutex::new(BTreeMap::new()) }
+    }
+
+    pub(crate) fn insert(&self, object: T) -> Handle {
+        // The numbers below are those of predefined objects.
+        static NEXT: AtomicUsize = AtomicUsize::new(1024);
+        let number = NEXT.fetch_add(1, Ordering::Relaxed);
+        lock(&self.objects).insert(number, Arc::new(object));
+        Handle(number)
+    }
+
+    fn unknown(&self, handle: Handle) -> crate::fault::Fault {
+        fault!(NC_EINVAL, "{:#x} is not a {}, or has been freed", handle.0, self.what)
+    }
+
+    pub(crate) fn get(&self, handle: Handle) -> Result<Arc<T>> {
+        lock(&self.objects).get(&handle.0).cloned().ok_or_else(|| self.unknown(handle))
+    }
+
+    pub(crate) fn remove(&self, handle: Handle) -> Result<Arc<T>> {
+        lock(&self.objects).remove(&handle.0).ok_or_else(|| self.unknown(handle))
+    }
+
+    /// Frees the object at `place`, and leaves `none` there.
+    pub(crate) fn free(&self, place: Out<Handle>, none: Handle) -> Result {
+        self.remove(place.input().at(0, self.what)?)?;
+        place.give(none)
+    }
+}

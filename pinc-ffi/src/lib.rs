@@ -1,0 +1,44 @@
+//! libpinc: pointers, handles and codes in, pinc-core calls out.
+//!
+//! The exports are generated from the headers in `include/` (see `build/main.rs`). Each passes
+//! through one fence, [`fault::guard`], to a plain function in [`ncmpix`], [`pinc`] or [`commux`].
+//! Pointers from C are only ever held as [`pointer::In`] and [`pointer::Out`].
+
+mod commux;
+mod constants;
+mod fault;
+mod handle;
+mod ncmpix;
+mod pinc;
+mod pointer;
+mod runtime;
+
+mod exports {
+    use pinc_core::DataType;
+
+    use crate::fault::{guard, guard_commux};
+    use crate::handle::Handle;
+    use crate::ncmpix::data::{self, Buffer, Item, Place, Verb};
+    use crate::pointer::{In, Out};
+    use crate::{commux, ncmpix, pinc};
+
+    include!(concat!(env!("OUT_DIR"), "/exports.rs"));
+}
+
+// The unwinder is linked in, so that the library needs the C library and nothing else.
+#[cfg(target_env = "gnu")]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_committed_header_is_the_generated_one() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/include/pinc/data.h");
+        let generated = include_str!(concat!(env!("OUT_DIR"), "/data.h"));
+        if std::env::var_os("PINC_WRITE_HEADER").is_some() {
+            std::fs::write(path, generated).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == generated, "run `make header`");
+    }
+}

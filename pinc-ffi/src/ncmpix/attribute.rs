@@ -1,0 +1,203 @@
+//! Attributes.
+
+use pinc_core::{Attribute, AttributeValue, DataType, Format, VarId};
+
+use super::define::{check_not_longer, data_type, given_name, new_name};
+use super::file::{File, with_file};
+use crate::constants::{NC_CHAR, NC_MAX_NAME};
+use crate::fault::{Result, ensure, fault};
+use crate::pointer::{In, Out};
+
+impl File {
+    fn attribute(&self, varid: i32, name: In<u8>) -> Result<&Attribute> {
+        Ok(self.raw.attribute(self.owner(varid)?, &given_name(name)?)?)
+    }
+}
+
+fn padded_size((data_type, len): (DataType, usize)) -> usize {
+    (len * data_type.size()).next_multiple_of(4)
+}
+
+/// Outside define mode, an attribute must exist, and must not grow.
+pub(super) fn store(
+    file: &mut File,
+    defining: bool,
+    owner: Option<VarId>,
+    name: &str,
+    value: AttributeValue,
+) -> Result {
+    let room = || {
+        file.raw.attribute(owner, name).ok().map(|old| padded_size((old.data_type(), old.len())))
+    };
+    let fits = defining || room() >= Some(padded_size((value.data_type(), value.len())));
+    ensure!(
+        fits,
+        NC_ENOTINDEFINE,
+        "the attribute `{name}` is new or larger, which needs define mode"
+    );
+    if let Some(var) = owner.filter(|_| name == "_FillValue") {
+        check_fill_value(file, var, value.data_type(), value.len())?;
+    }
+    Ok(file.raw.put_attribute(owner, name, value)?)
+}
+
+fn check_fill_value(file: &File, var: VarId, given: DataType, len: usize) -> Result {
+    let wanted = file.raw.variable(var)?.data_type();
+    ensure!(given == wanted, NC_EBADTYPE, "the _FillValue must be {wanted}, not {given}");
+    ensure!(len == 1, NC_EINVAL, "a _FillValue is 1 value, not {len}");
+    Ok(())
+}
+
+/// With no `memory` type, the values are of `xtype`.
+pub(crate) fn put_att_from(
+    ncid: i32,
+    varid: i32,
+    name: In<u8>,
+    xtype: i32,
+    len: i64,
+    values: In<u8>,
+    memory: Option<DataType>,
+) -> Result {
+    let put = |file: &mut File, defining| {
+        let (owner, name, format) = (file.owner(varid)?, new_name(name)?, file.raw.format());
+        let stored = data_type(xtype, format)?;
+        let memory = memory.unwrap_or(stored);
+        ensure!((stored == DataType::Char) == (memory == DataType::Char), NC_ECHAR);
+        let most = if format == Format::Cdf5 { 1 << 56 } else { i32::MAX.into() };
+        ensure!((0..=most).contains(&len), NC_EINVAL, "`{name}` cannot have {len} values");
+        let values = values.slice(len as usize * memory.size(), "the buffer")?;
+        if let Some(var) = owner.filter(|_| name == "_FillValue") {
+            check_fill_value(file, var, stored, len as usize)?;
+            let is_old = defining && file.raw.stored_variables() > Some(var.index());
+            ensure!(!is_old, NC_ELATEFILL);
+        }
+        let (value, misfit) = file.raw.attribute_value(memory, values, stored)?;
+        store(file, defining, owner, name, value)?;
+        misfit.map_or(Ok(()), |index| {
+            Err(fault!(NC_ERANGE, "value {index} of `{name}` does not fit {stored}"))
+        })
+    };
+    with_file(ncid, |file| file.change_header(put))
+}
+
+pub(crate) fn put_att(
+    ncid: i32,
+    varid: i32,
+    name: In<u8>,
+    xtype: i32,
+    len: i64,
+    values: In<u8>,
+) -> Result {
+    put_att_from(ncid, varid, name, xtype, len, values, None)
+}
+
+pub(crate) fn put_att_text(ncid: i32, varid: i32, name: In<u8>, len: i64, text: In<u8>) -> Result {
+    put_att(ncid, varid, name, NC_CHAR, len, text)
+}
+
+/// With no `memory` type, the values are given as they are stored.
+pub(crate) fn get_att_as(
+    ncid: i32,
+    varid: i32,
+    name: In<u8>,
+    values: Out<u8>,
+    memory: Option<DataType>,
+) -> Result {
+    with_file(ncid, |file| {
+        let attribute = file.attribute(varid, name)?;
+        let (name, stored) = (attribute.name(), attribute.data_type());
+        let memory = memory.unwrap_or(stored);
+        if attribute.is_empty() {
+            return Ok(());
+        }
+        ensure!(
+            (stored == DataType::Char) == (memory == DataType::Char),
+            NC_ECHAR,
+            "`{name}` is {stored}"
+        );
+        let values = values.slice(attribute.len() * memory.size(), "the buffer")?;
+        let misfit = file.raw.read_attribute(attribute, memory, values)?;
+        misfit.map_or(Ok(()), |index| {
+            Err(fault!(NC_ERANGE, "value {index} of `{name}` does not fit {memory}"))
+        })
+    })
+}
+
+pub(crate) fn get_att(ncid: i32, varid: i32, name: In<u8>, values: Out<u8>) -> Result {
+    get_att_as(ncid, varid, name, values, None)
+}
+
+pub(crate) fn copy_att(from: i32, from_var: i32, name: In<u8>, to: i32, to_var: i32) -> Result {
+    // One file is held at a time, so two threads that copy both ways cannot lock each other out.
+    let (source, attribute) = with_file(from, |file| {
+        Ok((file.owner(from_var), file.attribute(from_var, name).cloned()))
+    })?;
+    with_file(to, |file| {
+        file.change_header(|file, defining| {
+            let (owner, attribute) = (source.and(file.owner(to_var))?, attribute?);
+            store(file, defining, owner, attribute.name(), (&attribute).into())
+        })
+    })
+}
+
+pub(crate) fn rename_att(ncid: i32, varid: i32, old: In<u8>, new: In<u8>) -> Result {
+    with_file(ncid, |file| {
+        file.change_header(|file, defining| {
+            let (owner, old, new) = (file.owner(varid)?, given_name(old)?, new_name(new)?);
+            let stored = file.raw.attribute(owner, &old)?.name();
+            ensure!(
+                file.raw.attribute(owner, new).is_err(),
+                NC_ENAMEINUSE,
+                "the name `{new}` is taken"
+            );
+            check_not_longer(defining, new, stored)?;
+            Ok(file.raw.rename_attribute(owner, &old, new)?)
+        })
+    })
+}
+
+pub(crate) fn del_att(ncid: i32, varid: i32, name: In<u8>) -> Result {
+    with_file(ncid, |file| {
+        file.check_writable().and(file.check_defining())?;
+        let owner = file.owner(varid)?;
+        Ok(file.raw.remove_attribute(owner, &given_name(name)?)?)
+    })
+}
+
+pub(crate) fn inq_att(
+    ncid: i32,
+    varid: i32,
+    name: In<u8>,
+    xtype: Out<i32>,
+    len: Out<i64>,
+) -> Result {
+    with_file(ncid, |file| {
+        let attribute = file.attribute(varid, name)?;
+        xtype.set(attribute.data_type() as i32);
+        len.give(attribute.len() as i64)
+    })
+}
+
+pub(crate) fn inq_atttype(ncid: i32, varid: i32, name: In<u8>, xtype: Out<i32>) -> Result {
+    inq_att(ncid, varid, name, xtype, Out::default())
+}
+
+pub(crate) fn inq_attlen(ncid: i32, varid: i32, name: In<u8>, len: Out<i64>) -> Result {
+    inq_att(ncid, varid, name, Out::default(), len)
+}
+
+pub(crate) fn inq_attid(ncid: i32, varid: i32, name: In<u8>, index: Out<i32>) -> Result {
+    with_file(ncid, |file| {
+        index.give(file.raw.attribute_index(file.owner(varid)?, &given_name(name)?)? as i32)
+    })
+}
+
+pub(crate) fn inq_attname(ncid: i32, varid: i32, index: i32, name: Out<u8>) -> Result {
+    with_file(ncid, |file| {
+        let attribute = file.raw.attributes(file.owner(varid)?)?.get(index as usize);
+        let attribute =
+            attribute.ok_or_else(|| fault!(NC_ENOTATT, "there is no attribute {index}"))?;
+        name.required("name")?.set_text(attribute.name().as_bytes(), NC_MAX_NAME as usize);
+        Ok(())
+    })
+}

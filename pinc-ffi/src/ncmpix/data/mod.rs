@@ -1,0 +1,128 @@
+//! The two functions behind all of put, get, iput, iget, bput, mput and mget.
+
+mod buffer;
+mod lists;
+mod place;
+pub(super) mod queue;
+
+use pinc_core::internal::{Foreign, Transfer};
+use pinc_core::{Selection, VarId};
+
+pub(crate) use self::buffer::Buffer;
+pub(super) use self::lists::Lists;
+pub(crate) use self::place::Place;
+use self::place::Selected;
+pub(super) use self::queue::Queue;
+use super::file::{File, with_file};
+use crate::constants::NC_REQ_NULL;
+use crate::fault::{Fault, Result};
+use crate::pointer::{Out, size};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verb {
+    Put,
+    /// A put whose values are copied when it is queued.
+    BufferedPut,
+    Get,
+}
+
+/// One request, as C gave it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Item {
+    pub(crate) varid: i32,
+    pub(crate) place: Place,
+    pub(crate) buffer: Buffer,
+}
+
+/// One request that has passed PnetCDF's checks, and no longer needs C's arrays.
+#[derive(Debug)]
+struct Request {
+    verb: Verb,
+    var: VarId,
+    selection: Selection,
+    memory: Foreign,
+    /// The number of values.
+    len: usize,
+    /// The values, if `memory` points to a copy of them.
+    copy: Vec<u8>,
+}
+
+// SAFETY: `memory` points into `copy`, or at a buffer that C has lent to the request, whichever
+// thread completes it.
+unsafe impl Send for Request {}
+
+impl File {
+    /// `None` if there is nothing to transfer.
+    fn prepare(
+        &mut self,
+        verb: Verb,
+        Item { varid, place, buffer }: Item,
+    ) -> Result<Option<Request>> {
+        let var = self.raw.variable(self.var(varid)?.id())?;
+        let about = |fault: Fault| Fault {
+            message: format!("`{}`: {}", var.name(), fault.message),
+            ..fault
+        };
+        buffer.check_text(var.data_type()).map_err(about)?;
+        let selected = place.select(&self.raw, var, verb, &mut self.lists).map_err(about)?;
+        let memory = buffer.locate(var.data_type(), &selected).map_err(about)?;
+        let (var, Selected { selection, len, .. }) = (var.id(), selected);
+        Ok(memory.map(|memory| Request { verb, var, selection, memory, len, copy: Vec::new() }))
+    }
+
+    /// Runs requests, as the collective `call` if there is one, and gives the result of each.
+    fn run(&mut self, call: Option<&'static str>, requests: &[Request]) -> Result<Vec<Result>> {
+        let transfers: Vec<_> = requests
+            .iter()
+            .map(|Request { verb, var, selection, memory, .. }| Transfer {
+                var: *var,
+                selection,
+                memory,
+                writes: *verb != Verb::Get,
+            })
+            .collect();
+        // SAFETY: C has lent each buffer to its request until that is complete.
+        let results = unsafe { self.raw.run(call, &transfers) }?;
+        Ok(results.into_iter().map(|result| Ok(result?)).collect())
+    }
+}
+
+/// Transfers `count` items at once, collectively if `all`.
+pub(crate) fn now(
+    ncid: i32,
+    verb: Verb,
+    all: bool,
+    count: i32,
+    item: &dyn Fn(usize) -> Result<Item>,
+) -> Result {
+    with_file(ncid, |file| {
+        if verb != Verb::Get {
+            file.check_writable()?;
+        }
+        file.check_data_mode(all)?;
+        let requests = size(count, "num").and_then(|count| {
+            let requests = (0..count).map(|index| file.prepare(verb, item(index)?));
+            requests.filter_map(Result::transpose).collect::<Result<Vec<_>>>()
+        });
+        let call = all.then_some(if verb == Verb::Get { "read" } else { "write" });
+        let results = file.run(call, requests.as_deref().unwrap_or_default());
+        requests.and(results)?.into_iter().collect()
+    })
+}
+
+/// Queues an item. Local, and allowed in any mode.
+pub(crate) fn post(ncid: i32, verb: Verb, item: Item, id: Out<i32>) -> Result {
+    id.set(NC_REQ_NULL);
+    with_file(ncid, |file| {
+        if verb != Verb::Get {
+            file.check_writable()?;
+        }
+        let request = file.prepare(verb, item)?;
+        if verb == Verb::BufferedPut {
+            file.queue.capacity()?;
+        }
+        let Some(request) = request else { return Ok(()) };
+        let stored_size = request.len * file.var(item.varid)?.data_type().size();
+        id.give(file.queue.push(request, stored_size)?)
+    })
+}

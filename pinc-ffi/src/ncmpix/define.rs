@@ -1,0 +1,151 @@
+//! Dimensions, variables and fill.
+
+use std::borrow::Cow;
+
+use pinc_core::internal::normalize;
+use pinc_core::{DataType, Format};
+
+use super::attribute::store;
+use super::file::with_file;
+use crate::constants::*;
+use crate::fault::{Result, ensure, fault};
+use crate::pointer::{In, Out};
+
+/// A name to look for.
+pub(super) fn given_name<'a>(name: In<u8>) -> Result<Cow<'a, str>> {
+    let bytes = name.text().filter(|bytes| !bytes.is_empty());
+    let bytes = bytes.ok_or_else(|| fault!(NC_EBADNAME, "the name is null or empty"))?;
+    ensure!(bytes.len() <= NC_MAX_NAME as usize, NC_EMAXNAME);
+    Ok(String::from_utf8_lossy(bytes))
+}
+
+/// A name to give.
+pub(super) fn new_name<'a>(name: In<u8>) -> Result<&'a str> {
+    let Cow::Borrowed(name) = given_name(name)? else {
+        return Err(fault!(NC_EBADNAME, "the name is not UTF-8"));
+    };
+    pinc_core::internal::check_name(name)
+        .map_err(|error| fault!(NC_EBADNAME, "`{name}`: {error}"))?;
+    Ok(name)
+}
+
+/// Outside define mode, the header must not grow.
+pub(super) fn check_not_longer(defining: bool, new: &str, old: &str) -> Result {
+    let fits = defining || normalize(new).len() <= old.len();
+    ensure!(fits, NC_ENOTINDEFINE, "`{new}` is longer than `{old}`, which needs define mode");
+    Ok(())
+}
+
+pub(super) fn data_type(xtype: i32, format: Format) -> Result<DataType> {
+    let found = DataType::ALL.get((xtype as usize).wrapping_sub(1));
+    let found = *found.ok_or_else(|| fault!(NC_EBADTYPE, "there is no type {xtype}"))?;
+    ensure!(
+        xtype <= NC_DOUBLE || format == Format::Cdf5,
+        NC_ESTRICTCDF2,
+        "{format} has no {found}; CDF-5 has"
+    );
+    Ok(found)
+}
+
+pub(crate) fn def_dim(ncid: i32, name: In<u8>, len: i64, dimid: Out<i32>) -> Result {
+    with_file(ncid, |file| {
+        file.check_defining()?;
+        let (name, format) = (new_name(name)?, file.raw.format());
+        let fits = len >= 0 && (len <= i32::MAX.into() || format == Format::Cdf5);
+        ensure!(fits, NC_EDIMSIZE, "`{name}` cannot have the length {len} in {format}");
+        ensure!(len > 0 || file.raw.unlimited_dimension().is_none(), NC_EUNLIMIT);
+        let dim = match len {
+            0 => file.raw.add_unlimited_dimension(name),
+            _ => file.raw.add_dimension(name, len as usize),
+        };
+        dimid.give(dim?.index() as i32)
+    })
+}
+
+pub(crate) fn def_var(
+    ncid: i32,
+    name: In<u8>,
+    xtype: i32,
+    ndims: i32,
+    dimids: In<i32>,
+    varid: Out<i32>,
+) -> Result {
+    with_file(ncid, |file| {
+        file.check_defining()?;
+        let (name, data_type) = (new_name(name)?, data_type(xtype, file.raw.format())?);
+        ensure!(ndims >= 0, NC_EINVAL, "`{name}` cannot have {ndims} dimensions");
+        ensure!(ndims <= NC_MAX_VAR_DIMS, NC_EMAXDIMS);
+        ensure!(!file.raw.has_variable(name), NC_ENAMEINUSE, "the name `{name}` is taken");
+        let dim = |axis| file.dim(dimids.at(axis, "dimids")?);
+        let dims = (0..ndims as usize).map(dim).collect::<Result<Vec<_>>>()?;
+        varid.give(file.raw.add_variable_with_type(name, data_type, &dims)?.index() as i32)
+    })
+}
+
+pub(crate) fn rename_dim(ncid: i32, dimid: i32, name: In<u8>) -> Result {
+    with_file(ncid, |file| {
+        file.change_header(|file, defining| {
+            let (name, dim) = (new_name(name)?, file.dim(dimid)?);
+            match file.raw.dimension(name) {
+                Ok(holder) if holder.id() == dim => return Ok(()),
+                holder => ensure!(holder.is_err(), NC_ENAMEINUSE, "the name `{name}` is taken"),
+            }
+            check_not_longer(defining, name, file.raw.dimension(dim)?.name())?;
+            Ok(file.raw.rename_dimension(dim, name)?)
+        })
+    })
+}
+
+pub(crate) fn rename_var(ncid: i32, varid: i32, name: In<u8>) -> Result {
+    with_file(ncid, |file| {
+        file.change_header(|file, defining| {
+            let (var, name) = (file.var(varid)?, new_name(name)?);
+            ensure!(!file.raw.has_variable(name), NC_ENAMEINUSE, "the name `{name}` is taken");
+            check_not_longer(defining, name, var.name())?;
+            let var = var.id();
+            Ok(file.raw.rename_variable(var, name)?)
+        })
+    })
+}
+
+pub(crate) fn set_fill(ncid: i32, mode: i32, old: Out<i32>) -> Result {
+    with_file(ncid, |file| {
+        file.check_writable().and(file.check_defining())?;
+        ensure!(mode == NC_FILL || mode == NC_NOFILL, NC_EINVAL, "there is no fill mode {mode}");
+        old.set(if file.raw.fills() { NC_FILL } else { NC_NOFILL });
+        file.raw.set_fill(mode == NC_FILL);
+        Ok(())
+    })
+}
+
+pub(crate) fn def_var_fill(ncid: i32, varid: i32, no_fill: i32, value: In<u8>) -> Result {
+    with_file(ncid, |file| {
+        file.check_defining()?;
+        let (var, data_type) = file.var(varid).map(|var| (var.id(), var.data_type()))?;
+        file.raw.set_variable_fill(var, no_fill == 0)?;
+        if no_fill != 0 || value.is_null() {
+            return Ok(());
+        }
+        let value = value.slice(data_type.size(), "fill_value")?;
+        let (value, _) = file.raw.attribute_value(data_type, value, data_type)?;
+        store(file, true, Some(var), "_FillValue", value)
+    })
+}
+
+pub(crate) fn fill_var_rec(ncid: i32, varid: i32, record: i64) -> Result {
+    with_file(ncid, |file| {
+        file.check_writable().and(file.check_not_defining())?;
+        let var = file.var(varid).and_then(|var| {
+            ensure!(var.is_record(), NC_ENOTRECVAR, "`{}` has no records", var.name());
+            file.check_data_mode(true)?;
+            let fills = var.is_filled() || var.attribute("_FillValue").is_ok();
+            ensure!(fills, NC_ENOTFILL, "`{}` is not in fill mode", var.name());
+            Ok(var.id())
+        });
+        if file.independent {
+            return var.map(drop);
+        }
+        let filled = file.raw.fill_record(var.clone().ok(), record as u64);
+        var.and(filled.map_err(Into::into))
+    })
+}

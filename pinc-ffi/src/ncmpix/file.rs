@@ -1,0 +1,141 @@
+//! Open files by their ids, and the checks that many calls share.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, Mutex};
+
+use pinc_core::internal::Raw;
+use pinc_core::{DimId, VarId, Variable};
+
+use super::data::{Lists, Queue};
+use crate::constants::{NC_ERANGE, NC_GLOBAL};
+use crate::fault::{Fault, Result, ensure, fault};
+use crate::handle::lock;
+use crate::pinc::Hints;
+
+#[derive(Debug)]
+pub(super) struct File {
+    pub(super) raw: Raw,
+    pub(super) writable: bool,
+    /// Whether it is in independent data mode.
+    pub(super) independent: bool,
+    /// As they were given.
+    pub(super) hints: Hints,
+    pub(super) queue: Queue,
+    pub(super) lists: Lists,
+}
+
+/// Empty once the file is closed, for a thread that was already waiting for it.
+type Slot = Arc<Mutex<Option<File>>>;
+
+static FILES: Mutex<BTreeMap<i32, Slot>> = Mutex::new(BTreeMap::new());
+
+/// An id is not used again until the numbers wrap. Those of libnetcdf, the multiples of 65,536,
+/// are left out, and so is the 0 of a variable that was never set.
+pub(super) fn register(file: File) -> i32 {
+    static NEXT: AtomicI32 = AtomicI32::new(1);
+    let mut files = lock(&FILES);
+    loop {
+        let ncid = NEXT.fetch_add(1, Ordering::Relaxed) & i32::MAX;
+        if ncid % 65_536 != 0 && !files.contains_key(&ncid) {
+            files.insert(ncid, Arc::new(Mutex::new(Some(file))));
+            return ncid;
+        }
+    }
+}
+
+pub(super) fn open_ids() -> Vec<i32> {
+    lock(&FILES).keys().copied().collect()
+}
+
+fn unknown(ncid: i32) -> Fault {
+    fault!(NC_EBADID, "no open file has the id {ncid}")
+}
+
+/// Runs `call` with the file to itself, and says of a failure which file it was.
+pub(super) fn with_file<T>(ncid: i32, call: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
+    let slot = lock(&FILES).get(&ncid).cloned().ok_or_else(|| unknown(ncid))?;
+    let mut slot = lock(&slot);
+    let file = slot.as_mut().ok_or_else(|| unknown(ncid))?;
+    call(file).map_err(|mut fault| {
+        let path = file.raw.path().to_string_lossy();
+        if !fault.message.contains(&*path) {
+            fault.message = format!("{path}: {}", fault.message);
+        }
+        fault
+    })
+}
+
+/// Takes the file, whose id is then no longer valid.
+pub(super) fn take_file(ncid: i32) -> Result<File> {
+    let slot = lock(&FILES).remove(&ncid).ok_or_else(|| unknown(ncid))?;
+    lock(&slot).take().ok_or_else(|| unknown(ncid))
+}
+
+impl File {
+    pub(super) fn is_defining(&self) -> bool {
+        self.raw.stored_variables().is_some()
+    }
+
+    pub(super) fn check_writable(&self) -> Result {
+        ensure!(self.writable, NC_EPERM);
+        Ok(())
+    }
+
+    pub(super) fn check_defining(&self) -> Result {
+        ensure!(self.is_defining(), NC_ENOTINDEFINE);
+        Ok(())
+    }
+
+    pub(super) fn check_not_defining(&self) -> Result {
+        ensure!(!self.is_defining(), NC_EINDEFINE);
+        Ok(())
+    }
+
+    pub(super) fn check_data_mode(&self, collective: bool) -> Result {
+        self.check_not_defining()?;
+        ensure!(!(collective && self.independent), NC_EINDEP);
+        ensure!(collective || self.independent, NC_ENOTINDEP);
+        Ok(())
+    }
+
+    pub(super) fn dim(&self, dimid: i32) -> Result<DimId> {
+        self.raw
+            .dim_id(dimid as usize)
+            .ok_or_else(|| fault!(NC_EBADDIM, "there is no dimension {dimid}"))
+    }
+
+    /// The owner of an attribute.
+    pub(super) fn owner(&self, varid: i32) -> Result<Option<VarId>> {
+        let var = || {
+            self.raw
+                .var_id(varid as usize)
+                .ok_or_else(|| fault!(NC_ENOTVAR, "there is no variable {varid}"))
+        };
+        (varid != NC_GLOBAL).then(var).transpose()
+    }
+
+    pub(super) fn var(&self, varid: i32) -> Result<Variable<'_>> {
+        Ok(self.raw.variable(self.owner(varid)?.ok_or_else(|| fault!(NC_EGLOBAL))?)?)
+    }
+
+    /// Makes a change to the header that data mode allows too. There it is collective, and is
+    /// written at once; `change` is told which mode it is in.
+    pub(super) fn change_header(
+        &mut self,
+        change: impl FnOnce(&mut Self, bool) -> Result,
+    ) -> Result {
+        self.check_writable()?;
+        if self.is_defining() {
+            return change(self, true);
+        }
+        if self.independent {
+            self.raw.settle("change header")?;
+        }
+        self.raw.begin_definitions();
+        let changed = change(self, false);
+        let refusal = changed.as_ref().err().filter(|fault| fault.code != NC_ERANGE);
+        let finished = self.raw.finish_change(refusal.map(|fault| &*fault.message));
+        changed.and(finished.map_err(Into::into))
+    }
+}

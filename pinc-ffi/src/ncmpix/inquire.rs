@@ -1,0 +1,191 @@
+//! Questions about a file, its dimensions and its variables.
+
+use pinc_core::Global;
+use pinc_core::internal::Facts;
+
+use super::define::given_name;
+use super::file::with_file;
+use super::library::format_numbers;
+use crate::constants::NC_MAX_NAME;
+use crate::fault::Result;
+use crate::handle::Handle;
+use crate::pinc::{new_info, set_hint};
+use crate::pointer::{In, Out};
+
+/// An output that is not wanted.
+fn skip<T>() -> Out<T> {
+    Out::default()
+}
+
+pub(crate) fn inq(
+    ncid: i32,
+    dims: Out<i32>,
+    vars: Out<i32>,
+    attributes: Out<i32>,
+    unlimited: Out<i32>,
+) -> Result {
+    with_file(ncid, |file| {
+        dims.set(file.raw.dimension_count() as i32);
+        vars.set(file.raw.variable_count() as i32);
+        attributes.set(file.raw.attributes(Global)?.len() as i32);
+        unlimited.give(file.raw.unlimited_dimension().map_or(-1, |dim| dim.id().index() as i32))
+    })
+}
+
+pub(crate) fn inq_ndims(ncid: i32, count: Out<i32>) -> Result {
+    inq(ncid, count, skip(), skip(), skip())
+}
+
+pub(crate) fn inq_nvars(ncid: i32, count: Out<i32>) -> Result {
+    inq(ncid, skip(), count, skip(), skip())
+}
+
+pub(crate) fn inq_natts(ncid: i32, count: Out<i32>) -> Result {
+    inq(ncid, skip(), skip(), count, skip())
+}
+
+pub(crate) fn inq_unlimdim(ncid: i32, dimid: Out<i32>) -> Result {
+    inq(ncid, skip(), skip(), skip(), dimid)
+}
+
+fn count_variables(ncid: i32, is_record: bool, count: Out<i32>) -> Result {
+    with_file(ncid, |file| {
+        count.give(file.raw.variables().filter(|var| var.is_record() == is_record).count() as i32)
+    })
+}
+
+pub(crate) fn inq_num_rec_vars(ncid: i32, count: Out<i32>) -> Result {
+    count_variables(ncid, true, count)
+}
+
+pub(crate) fn inq_num_fix_vars(ncid: i32, count: Out<i32>) -> Result {
+    count_variables(ncid, false, count)
+}
+
+pub(crate) fn inq_format(ncid: i32, format: Out<i32>) -> Result {
+    with_file(ncid, |file| format.give(format_numbers(file.raw.format()).0))
+}
+
+pub(crate) fn inq_version(ncid: i32, flag: Out<i32>) -> Result {
+    with_file(ncid, |file| flag.give(format_numbers(file.raw.format()).1))
+}
+
+pub(crate) fn inq_path(ncid: i32, len: Out<i32>, path: Out<u8>) -> Result {
+    with_file(ncid, |file| {
+        let bytes = file.raw.path().as_os_str().as_encoded_bytes();
+        path.set_text(bytes, usize::MAX);
+        len.give(bytes.len() as i32)
+    })
+}
+
+/// The hints that were given, and those that the engine has settled on.
+pub(crate) fn inq_file_info(ncid: i32, info: Out<Handle>) -> Result {
+    with_file(ncid, |file| {
+        let (mut hints, facts) = (file.hints.clone(), file.raw.facts());
+        for (keys, value) in [
+            (["aggregators", "cb_nodes"], facts.aggregators as u64),
+            (["round_size", "cb_buffer_size"], facts.round_size),
+            (["stripe_size", "striping_unit"], facts.stripe_size),
+        ] {
+            keys.into_iter().for_each(|key| set_hint(&mut hints, key, value.to_string()));
+        }
+        if info.is_null() { Ok(()) } else { new_info(hints, info) }
+    })
+}
+
+pub(crate) use self::inq_file_info as get_file_info;
+
+/// pinc does not know over how many servers a file is striped.
+pub(crate) fn inq_striping(ncid: i32, size: Out<i32>, count: Out<i32>) -> Result {
+    with_file(ncid, |file| size.give(file.raw.facts().stripe_size as i32).and(count.give(0)))
+}
+
+macro_rules! facts {
+    ($($name:ident: $field:ident),*) => {$(
+        pub(crate) fn $name(ncid: i32, bytes: Out<i64>) -> Result {
+            let Facts { $field, .. } = with_file(ncid, |file| Ok(file.raw.facts()))?;
+            bytes.give($field as i64)
+        }
+    )*};
+}
+
+facts!(inq_header_size: header_size, inq_header_extent: header_extent, inq_recsize: record_size);
+facts!(inq_put_size: written, inq_get_size: read);
+
+pub(crate) fn inq_dimid(ncid: i32, name: In<u8>, dimid: Out<i32>) -> Result {
+    with_file(ncid, |file| dimid.give(file.raw.dimension(&*given_name(name)?)?.id().index() as i32))
+}
+
+pub(crate) fn inq_dim(ncid: i32, dimid: i32, name: Out<u8>, len: Out<i64>) -> Result {
+    with_file(ncid, |file| {
+        let dim = file.raw.dimension(file.dim(dimid)?)?;
+        name.set_text(dim.name().as_bytes(), NC_MAX_NAME as usize);
+        len.give(dim.len() as i64)
+    })
+}
+
+pub(crate) fn inq_dimname(ncid: i32, dimid: i32, name: Out<u8>) -> Result {
+    inq_dim(ncid, dimid, name, skip())
+}
+
+pub(crate) fn inq_dimlen(ncid: i32, dimid: i32, len: Out<i64>) -> Result {
+    inq_dim(ncid, dimid, skip(), len)
+}
+
+pub(crate) fn inq_varid(ncid: i32, name: In<u8>, varid: Out<i32>) -> Result {
+    with_file(ncid, |file| varid.give(file.raw.variable(&*given_name(name)?)?.id().index() as i32))
+}
+
+pub(crate) fn inq_var(
+    ncid: i32,
+    varid: i32,
+    name: Out<u8>,
+    xtype: Out<i32>,
+    ndims: Out<i32>,
+    dimids: Out<i32>,
+    attributes: Out<i32>,
+) -> Result {
+    with_file(ncid, |file| {
+        let var = file.var(varid)?;
+        name.set_text(var.name().as_bytes(), NC_MAX_NAME as usize);
+        xtype.set(var.data_type() as i32);
+        ndims.set(var.dimensions().len() as i32);
+        dimids.set_all(var.dimensions().map(|dim| dim.id().index() as i32));
+        attributes.give(var.attributes().len() as i32)
+    })
+}
+
+pub(crate) fn inq_varname(ncid: i32, varid: i32, name: Out<u8>) -> Result {
+    inq_var(ncid, varid, name, skip(), skip(), skip(), skip())
+}
+
+pub(crate) fn inq_vartype(ncid: i32, varid: i32, xtype: Out<i32>) -> Result {
+    inq_var(ncid, varid, skip(), xtype, skip(), skip(), skip())
+}
+
+pub(crate) fn inq_varndims(ncid: i32, varid: i32, ndims: Out<i32>) -> Result {
+    inq_var(ncid, varid, skip(), skip(), ndims, skip(), skip())
+}
+
+pub(crate) fn inq_vardimid(ncid: i32, varid: i32, dimids: Out<i32>) -> Result {
+    inq_var(ncid, varid, skip(), skip(), skip(), dimids, skip())
+}
+
+pub(crate) fn inq_varnatts(ncid: i32, varid: i32, count: Out<i32>) -> Result {
+    with_file(ncid, |file| count.give(file.raw.attributes(file.owner(varid)?)?.len() as i32))
+}
+
+pub(crate) fn inq_varoffset(ncid: i32, varid: i32, offset: Out<i64>) -> Result {
+    with_file(ncid, |file| offset.give(file.raw.offset(file.var(varid)?.id()) as i64))
+}
+
+pub(crate) fn inq_var_fill(ncid: i32, varid: i32, no_fill: Out<i32>, value: Out<u8>) -> Result {
+    with_file(ncid, |file| {
+        let var = file.var(varid)?;
+        if !value.is_null() {
+            file.raw
+                .read_fill_value(var.id(), value.slice(var.data_type().size(), "fill_value")?)?;
+        }
+        no_fill.give((!var.is_filled()).into())
+    })
+}

@@ -1,0 +1,79 @@
+//! Calls that concern no file.
+
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+use pinc_core::Format;
+
+use super::file::open_ids;
+use crate::constants::{self, *};
+use crate::fault::{Result, ensure, fault};
+use crate::pointer::{In, Out};
+
+static DEFAULT_FORMAT: AtomicI32 = AtomicI32::new(NC_FORMAT_64BIT_DATA);
+
+/// Each format, its `NC_FORMAT_` number, and its flag.
+pub(super) const FORMATS: [(Format, i32, i32); 3] = [
+    (Format::Cdf1, NC_FORMAT_CLASSIC, NC_CLASSIC_MODEL),
+    (Format::Cdf2, NC_FORMAT_64BIT_OFFSET, NC_64BIT_OFFSET),
+    (Format::Cdf5, NC_FORMAT_64BIT_DATA, NC_64BIT_DATA),
+];
+
+/// The `NC_FORMAT_` number and the flag.
+pub(super) fn format_numbers(format: Format) -> (i32, i32) {
+    let found = FORMATS.into_iter().find(|(known, ..)| *known == format);
+    found.map_or((NC_FORMAT_UNKNOWN, 0), |(_, number, flag)| (number, flag))
+}
+
+pub(super) fn default_format() -> Format {
+    let found = FORMATS.into_iter().find(|(_, number, _)| *number == DEFAULT_FORMAT.load(Relaxed));
+    found.map_or_else(Format::default, |(format, ..)| format)
+}
+
+pub(crate) fn strerror(code: i32) -> In<u8> {
+    In::text_of(constants::describe(code).1)
+}
+
+pub(crate) fn strerrno(code: i32) -> In<u8> {
+    In::text_of(constants::describe(code).0)
+}
+
+pub(crate) fn inq_libvers() -> In<u8> {
+    const VERSION: &str =
+        concat!("pinc ", env!("CARGO_PKG_VERSION"), ", with the API of PnetCDF 1.15.0\0");
+    In::text_of(CStr::from_bytes_until_nul(VERSION.as_bytes()).unwrap_or_default())
+}
+
+pub(crate) fn comm_backend() -> In<u8> {
+    In::text_of(c"commux")
+}
+
+pub(crate) fn set_default_format(format: i32, old: Out<i32>) -> Result {
+    old.set(DEFAULT_FORMAT.load(Relaxed));
+    let classic = FORMATS.iter().any(|(_, number, _)| *number == format);
+    ensure!(classic, NC_EINVAL, "{format} is not the number of a classic format");
+    DEFAULT_FORMAT.store(format, Relaxed);
+    Ok(())
+}
+
+pub(crate) fn inq_default_format(format: Out<i32>) -> Result {
+    format.required("format")?.give(DEFAULT_FORMAT.load(Relaxed))
+}
+
+pub(crate) fn inq_files_opened(count: Out<i32>, ncids: Out<i32>) -> Result {
+    let ids = open_ids();
+    count.required("num")?.set(ids.len() as i32);
+    ncids.set_all(ids);
+    Ok(())
+}
+
+/// PnetCDF answers the same, unless it was built for debugging.
+pub(crate) fn inq_malloc_list() -> Result {
+    Err(fault!(NC_ENOTENABLED, "pinc does not trace its allocations"))
+}
+
+pub(crate) fn inq_malloc_size(_: Out<i64>) -> Result {
+    inq_malloc_list()
+}
+
+pub(crate) use self::inq_malloc_size as inq_malloc_max_size;

@@ -1,0 +1,22 @@
+//! `ncmpix_*`: PnetCDF's interface.
+//!
+//! Arguments are checked here in PnetCDF's order, so that a call with several mistakes gets the
+//! code that PnetCDF gives it. A wrong id or mode is the same on all ranks, and returns at once.
+//! After any other mistake, a rank still takes part in a collective call.
+
+mod attribute;
+pub(crate) mod data;
+mod define;
+mod file;
+mod inquire;
+mod library;
+mod modes;
+mod open;
+
+pub(crate) use self::attribute::*;
+pub(crate) use self::data::queue::*;
+pub(crate) use self::define::*;
+pub(crate) use self::inquire::*;
+pub(crate) use self::library::*;
+pub(crate) use self::modes::*;
+pub(crate) use self::open::*;

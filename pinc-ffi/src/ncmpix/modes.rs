@@ -1,0 +1,94 @@
+//! From one mode to another, and to the end.
+
+use super::file::{File, take_file, with_file};
+use crate::fault::{Result, ensure};
+
+impl File {
+    /// Lets all ranks know of the records that some have written independently. It needs no
+    /// other rank when there can be none.
+    fn settle(&mut self, call: &'static str) -> Result {
+        if self.independent && self.writable && self.raw.facts().record_size > 0 {
+            self.raw.settle(call)?;
+        }
+        Ok(())
+    }
+
+    fn end_independent(&mut self, call: &'static str) -> Result {
+        let settled = self.settle(call);
+        self.independent = false;
+        settled
+    }
+}
+
+pub(crate) fn enddef(ncid: i32) -> Result {
+    _enddef(ncid, 0, 0, 0, 0)
+}
+
+pub(crate) fn _enddef(
+    ncid: i32,
+    room: i64,
+    alignment: i64,
+    record_room: i64,
+    record_alignment: i64,
+) -> Result {
+    with_file(ncid, |file| {
+        file.check_defining()?;
+        let spacing = [room, alignment, record_room, record_alignment];
+        // All ranks must give the same numbers, so pinc-core checks them once it has compared them.
+        Ok(file.raw.finish(spacing.map(|bytes| bytes as u64))?)
+    })
+}
+
+pub(crate) fn redef(ncid: i32) -> Result {
+    with_file(ncid, |file| {
+        file.check_writable()?;
+        file.check_not_defining()?;
+        file.end_independent("redefine")?;
+        file.raw.begin_definitions();
+        Ok(())
+    })
+}
+
+pub(crate) fn begin_indep_data(ncid: i32) -> Result {
+    with_file(ncid, |file| file.check_not_defining().map(|()| file.independent = true))
+}
+
+pub(crate) fn end_indep_data(ncid: i32) -> Result {
+    with_file(ncid, |file| {
+        file.check_not_defining().and_then(|()| file.end_independent("end_indep_data"))
+    })
+}
+
+pub(crate) fn sync(ncid: i32) -> Result {
+    with_file(ncid, |file| {
+        file.check_not_defining()?;
+        Ok(if file.writable { file.raw.sync() } else { file.raw.refresh() }?)
+    })
+}
+
+pub(crate) fn sync_numrecs(ncid: i32) -> Result {
+    with_file(ncid, |file| {
+        file.check_not_defining()?;
+        ensure!(file.writable || file.raw.facts().record_size == 0, NC_EPERM);
+        file.settle("sync_numrecs")
+    })
+}
+
+/// pinc holds no data back, so there is none to pass on to the file system.
+pub(crate) fn flush(ncid: i32) -> Result {
+    with_file(ncid, |_| Ok(()))
+}
+
+pub(crate) fn abort(ncid: i32) -> Result {
+    Ok(take_file(ncid)?.raw.close()?)
+}
+
+pub(crate) fn close(ncid: i32) -> Result {
+    let mut file = take_file(ncid)?;
+    let finished =
+        if file.is_defining() { file.raw.finish([0; 4]).map_err(Into::into) } else { Ok(()) };
+    let completed = finished.and_then(|()| file.complete_puts());
+    let closed = file.raw.close();
+    // A failure to close matters more than what a request has to say.
+    closed.map_err(Into::into).and(completed)
+}

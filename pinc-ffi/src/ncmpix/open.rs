@@ -1,0 +1,142 @@
+//! From a path to an open file.
+
+use std::io::Read;
+use std::path::Path;
+
+use pinc_core::internal::Raw;
+use pinc_core::{Error, ErrorKind, Format, Options, World};
+
+use super::file::{File, register};
+use super::library::default_format;
+use crate::constants::*;
+use crate::fault::{Fault, Result, ensure, fault};
+use crate::handle::Handle;
+use crate::pinc::{Hints, group, hints};
+use crate::pointer::{In, Out};
+
+/// The keys of PnetCDF and ROMIO that mean something here, and pinc's for the same.
+const SYNONYMS: [(&str, &str); 6] = [
+    ("cb_nodes", "aggregators"),
+    ("cb_buffer_size", "round_size"),
+    ("striping_unit", "stripe_size"),
+    ("nc_header_align_size", "data_alignment"),
+    ("nc_var_align_size", "data_alignment"),
+    ("nc_record_align_size", "record_alignment"),
+];
+/// Their other keys start like this, and are ignored without a word.
+const FOREIGN: [&str; 7] =
+    ["nc_", "pnetcdf_", "romio_", "cb_", "ind_", "striping_", "start_iodevice"];
+
+/// As in MPI, a foreign key with a value that makes no sense is ignored. pinc's own keys win.
+fn options(hints: &Hints) -> Options {
+    let is_foreign =
+        |(key, _): &&(String, String)| FOREIGN.iter().any(|start| key.starts_with(start));
+    let translated =
+        hints.iter().filter(is_foreign).filter_map(|(key, value)| match (&**key, &**value) {
+            ("romio_cb_write", "enable") => Some(("strategy", "two_phase")),
+            ("romio_cb_write", "disable") => Some(("strategy", "direct")),
+            (key, value) => {
+                let (_, own) = SYNONYMS.iter().find(|(foreign, _)| *foreign == key)?;
+                pinc_core::internal::is_valid_hint(own, value).then_some((*own, value))
+            }
+        });
+    let own = hints.iter().filter(|hint| !is_foreign(hint)).map(|(key, value)| (&**key, &**value));
+    translated.chain(own).fold(Options::new(), |options, (key, value)| options.hint(key, value))
+}
+
+fn path_of<'a>(path: In<u8>) -> Result<&'a Path> {
+    let path = path.path().filter(|path| !path.as_os_str().is_empty());
+    path.ok_or_else(|| fault!(NC_EBAD_FILE, "the path is null or empty"))
+}
+
+/// A file cannot be open on only some ranks, so a bad argument on one fails the call on all.
+fn open_with<T>(
+    (comm, path, info, ncid): (Handle, In<u8>, Handle, Out<i32>),
+    (call, flags): (&'static str, Result<T>),
+    open: impl FnOnce(&World, &Path, Options, T) -> Result<(Raw, bool)>,
+) -> Result {
+    let world = group(comm)?;
+    let arguments =
+        path_of(path).and_then(|path| Ok((path, flags?, hints(info)?, ncid.required("ncid")?)));
+    let (path, flags, hints, ncid) =
+        arguments.inspect_err(|fault| Raw::refuse(&world, call, &fault.message))?;
+    let (raw, writable) = open(&world, path, options(&hints), flags)?;
+    let (queue, lists) = Default::default();
+    ncid.give(register(File { raw, writable, independent: false, hints, queue, lists }))
+}
+
+fn format_of(cmode: i32) -> Result<Format> {
+    let has = |flags: i32| cmode & flags != 0;
+    ensure!(!has(NC_DISKLESS | NC_MMAP), NC_EINVAL_CMODE, "files in memory are not supported");
+    ensure!(!has(NC_NETCDF4), NC_ENOTBUILT);
+    Ok(match (has(NC_64BIT_OFFSET), has(NC_64BIT_DATA)) {
+        (true, true) => return Err(fault!(NC_EINVAL_CMODE, "the flags name two formats")),
+        (true, false) => Format::Cdf2,
+        (false, true) => Format::Cdf5,
+        (false, false) if has(NC_CLASSIC_MODEL | NC_32BIT) => Format::Cdf1,
+        (false, false) => default_format(),
+    })
+}
+
+pub(crate) fn create(
+    comm: Handle,
+    path: In<u8>,
+    cmode: i32,
+    info: Handle,
+    ncid: Out<i32>,
+) -> Result {
+    open_with(
+        (comm, path, info, ncid),
+        ("create", format_of(cmode)),
+        |world, path, options, format| {
+            let create =
+                if cmode & NC_NOCLOBBER == 0 { Options::create } else { Options::create_new };
+            Ok((create(&options.format(format), world, path)?.into(), true))
+        },
+    )
+}
+
+pub(crate) fn open(comm: Handle, path: In<u8>, omode: i32, info: Handle, ncid: Out<i32>) -> Result {
+    let in_memory = || fault!(NC_EINVAL_OMODE, "files in memory are not supported");
+    let writable = (omode & (NC_DISKLESS | NC_MMAP) == 0)
+        .then_some(omode & NC_WRITE != 0)
+        .ok_or_else(in_memory);
+    open_with(
+        (comm, path, info, ncid),
+        (if omode & NC_WRITE == 0 { "open" } else { "append" }, writable),
+        |world, path, options, writable| {
+            let open = if writable { Options::append } else { Options::open };
+            Ok((open(&options, world, path).map_err(unreadable)?.into(), writable))
+        },
+    )
+}
+
+/// A header that is cut short or absurdly large is no header.
+fn unreadable(error: Error) -> Fault {
+    match error.kind() {
+        ErrorKind::Truncated | ErrorKind::TooLarge => fault!(NC_ENOTNC, "{error}"),
+        _ => error.into(),
+    }
+}
+
+fn io_fault(path: &Path, error: std::io::Error) -> Fault {
+    let Fault { code, message } = Error::from(error).into();
+    Fault { code, message: format!("{}: {message}", path.display()) }
+}
+
+pub(crate) fn delete(path: In<u8>, _: Handle) -> Result {
+    let path = path_of(path)?;
+    std::fs::remove_file(path).map_err(|error| io_fault(path, error))
+}
+
+pub(crate) fn inq_file_format(path: In<u8>, format: Out<i32>) -> Result {
+    let (path, mut magic) = (path_of(path)?, Vec::new());
+    format.set(NC_FORMAT_UNKNOWN);
+    let read = std::fs::File::open(path).and_then(|file| file.take(8).read_to_end(&mut magic));
+    read.map_err(|error| io_fault(path, error))?;
+    format.give(match &magic[..] {
+        [b'C', b'D', b'F', version @ (1 | 2 | 5), ..] => (*version).into(),
+        b"\x89HDF\r\n\x1a\n" => NC_FORMAT_NETCDF4,
+        _ => NC_FORMAT_UNKNOWN,
+    })
+}

@@ -1,0 +1,140 @@
+//! `PINC_Comm`.
+
+use std::collections::BTreeSet;
+use std::ffi::{CStr, CString};
+use std::sync::{Arc, Mutex};
+
+use pinc_core::comm::{self, Number};
+use pinc_core::{DataType, Reduce, World};
+
+use super::basic_type;
+use crate::constants::PINC_UNDEFINED;
+use crate::fault::{Result, ensure, fault};
+use crate::handle::{Handle, Table, lock};
+use crate::pointer::{In, Out, size};
+use crate::runtime;
+
+const WORLD: Handle = Handle(0);
+const SELF: Handle = Handle(1);
+const NONE: Handle = Handle(2);
+
+static GROUPS: Table<World> = Table::new("group");
+
+/// The world is joined at its first use.
+pub(crate) fn group(comm: Handle) -> Result<Arc<World>> {
+    match comm {
+        WORLD => runtime::join_with(|| Ok(World::from_env()?)),
+        SELF => Ok(Arc::new(World::alone(runtime::joined().ok().as_deref())?)),
+        NONE => Err(fault!(NC_EINVAL, "the group is PINC_COMM_NONE")),
+        _ => GROUPS.get(comm),
+    }
+}
+
+/// The others cannot complete a collective call without this rank's data, so a bad argument closes
+/// the group and releases them.
+pub(crate) fn or_give_up<T>(world: &World, arguments: Result<T>) -> Result<T> {
+    arguments.inspect_err(|fault| {
+        if world.size() > 1 {
+            world.abort(&comm::Error::new(comm::ErrorKind::InvalidArgument, &fault.message));
+        }
+    })
+}
+
+pub(crate) fn reduction(op: i32) -> Result<Reduce> {
+    let known = [Reduce::Sum, Reduce::Min, Reduce::Max].get(op as usize).copied();
+    known.ok_or_else(|| fault!(NC_EINVAL, "there is no reduction {op}"))
+}
+
+pub(crate) fn comm_rank(comm: Handle, rank: Out<i32>) -> Result {
+    rank.required("rank")?.give(group(comm)?.rank() as i32)
+}
+
+pub(crate) fn comm_size(comm: Handle, size: Out<i32>) -> Result {
+    size.required("size")?.give(group(comm)?.size() as i32)
+}
+
+pub(crate) fn comm_backend(comm: Handle, name: Out<In<u8>>) -> Result {
+    static NAMES: Mutex<BTreeSet<Box<CStr>>> = Mutex::new(BTreeSet::new());
+    let own = CString::new(group(comm)?.backend()).unwrap_or_default();
+    let mut names = lock(&NAMES);
+    names.insert(own.clone().into());
+    name.required("name")?.give(In::text_of(names.get(&*own).map_or(c"", |kept| kept)))
+}
+
+pub(crate) fn comm_barrier(comm: Handle) -> Result {
+    Ok(group(comm)?.barrier()?)
+}
+
+fn values<'a>(buf: Out<u8>, count: i64, datatype: Handle) -> Result<(DataType, &'a mut [u8])> {
+    let data_type =
+        basic_type(datatype).ok_or_else(|| fault!(NC_EUNSPTETYPE, "a basic datatype is needed"))?;
+    let len = size(count.saturating_mul(data_type.size() as i64), "the size")?;
+    Ok((data_type, buf.slice(len, "the buffer")?))
+}
+
+pub(crate) fn comm_bcast(
+    buf: Out<u8>,
+    count: i64,
+    datatype: Handle,
+    root: i32,
+    comm: Handle,
+) -> Result {
+    let world = group(comm)?;
+    let arguments = values(buf, count, datatype).and_then(|(_, bytes)| {
+        ensure!((root as usize) < world.size(), NC_EINVAL, "there is no rank {root}");
+        Ok(bytes)
+    });
+    Ok(world.broadcast(root as usize, or_give_up(&world, arguments)?)?)
+}
+
+pub(crate) fn comm_allreduce(
+    from: In<u8>,
+    to: Out<u8>,
+    count: i64,
+    datatype: Handle,
+    op: i32,
+    comm: Handle,
+) -> Result {
+    fn reduce<T: Number>(world: &World, bytes: &mut [u8], op: Reduce) -> Result {
+        Ok(world.allreduce_unaligned::<T>(bytes, op)?)
+    }
+    let world = group(comm)?;
+    let arguments = reduction(op).and_then(|op| Ok((op, values(to, count, datatype)?)));
+    let (op, (data_type, bytes)) = or_give_up(&world, arguments)?;
+    if !from.is_null() && from.address() != to.address() {
+        bytes.copy_from_slice(from.slice(bytes.len(), "sendbuf")?);
+    }
+    let reduce = match data_type {
+        DataType::I8 => reduce::<i8>,
+        DataType::U8 | DataType::Char => reduce::<u8>,
+        DataType::I16 => reduce::<i16>,
+        DataType::U16 => reduce::<u16>,
+        DataType::I32 => reduce::<i32>,
+        DataType::U32 => reduce::<u32>,
+        DataType::I64 => reduce::<i64>,
+        DataType::U64 => reduce::<u64>,
+        DataType::F32 => reduce::<f32>,
+        DataType::F64 => reduce::<f64>,
+    };
+    reduce(&world, bytes, op)
+}
+
+pub(crate) fn comm_split(comm: Handle, color: i32, key: i32, new: Out<Handle>) -> Result {
+    // A rank with a bad argument takes part as one that wants no group.
+    let own = new.required("newcomm").and(match color {
+        PINC_UNDEFINED => Ok(None),
+        _ => size(color, "color").map(Some),
+    });
+    let (color, key) = (own.clone().unwrap_or(None), key.abs_diff(i32::MIN) as usize);
+    let part = group(comm)?.split(color.unwrap_or(usize::MAX), key)?;
+    new.give(own?.map_or(NONE, |_| GROUPS.insert(part)))
+}
+
+pub(crate) fn comm_dup(comm: Handle, new: Out<Handle>) -> Result {
+    let copy = group(comm)?.duplicate()?;
+    or_give_up(&copy, new.required("newcomm"))?.give(GROUPS.insert(copy))
+}
+
+pub(crate) fn comm_free(comm: Out<Handle>) -> Result {
+    GROUPS.free(comm, NONE)
+}

@@ -1,0 +1,11 @@
+//! `pinc_*`: what MPI gives a PnetCDF program, and decompositions.
+
+mod comm;
+mod datatype;
+mod decomp;
+mod info;
+
+pub(crate) use self::comm::*;
+pub(crate) use self::datatype::*;
+pub(crate) use self::decomp::*;
+pub(crate) use self::info::*;
