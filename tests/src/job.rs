@@ -11,7 +11,7 @@ use crate::{Scratch, scratch};
 
 const PATH_VARIABLE: &str = "PINC_TEST_PATH";
 
-/// A program of this workspace, such as `pinc` or `examples/hello`.
+/// A file that cargo has built, such as `pinc` or `examples/hello`.
 pub fn built(name: &str) -> PathBuf {
     let path = env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name);
     assert!(path.exists(), "{path:?} is missing; `make test` builds it");
@@ -63,24 +63,34 @@ pub fn processes(size: usize, body: impl FnOnce(World, &Path) -> Result<()>) -> 
     (command.output().unwrap().into(), path)
 }
 
-/// The same with bare environment variables, so that no launcher ends a rank that hangs. Rank 0
-/// starts last.
+/// The same as a [`bare_job`].
 pub fn own_processes(
     size: usize,
     body: impl FnOnce(World, &Path) -> Result<()>,
 ) -> (Vec<Process>, Scratch) {
     be_rank(body);
-    // A loopback address that no other test uses keeps the port free.
-    let [a, b] = [(); 2].map(|()| fastrand::u8(1..255));
-    let (path, host) = (scratch(), format!("127.{a}.{b}.1"));
-    let port = TcpListener::bind((host.as_str(), 0)).unwrap().local_addr().unwrap().port();
-    let start = |rank: usize| {
+    let path = scratch();
+    let rank = || {
         let mut command = Command::new(env::current_exe().unwrap());
         rerun_this_test(&mut command, &path);
+        command
+    };
+    (bare_job(size, rank), path)
+}
+
+/// Starts ranks with bare environment variables, so that no launcher ends one that hangs. Rank 0
+/// starts last.
+pub fn bare_job(size: usize, command: impl Fn() -> Command) -> Vec<Process> {
+    // A loopback address that no other test uses keeps the port free.
+    let [a, b] = [(); 2].map(|()| fastrand::u8(1..255));
+    let host = format!("127.{a}.{b}.1");
+    let port = TcpListener::bind((host.as_str(), 0)).unwrap().local_addr().unwrap().port();
+    let start = |rank: usize| {
+        let mut command = command();
         command.env("RANK", rank.to_string()).env("WORLD_SIZE", size.to_string());
         command.env("MASTER_ADDR", &host).env("MASTER_PORT", (port - 101).to_string());
-        command.stderr(Stdio::piped()).spawn().unwrap()
+        command.env("PINC_TIMEOUT", "60").stderr(Stdio::piped()).spawn().unwrap()
     };
     let ranks: Vec<_> = (0..size).rev().map(start).collect();
-    (ranks.into_iter().rev().map(|rank| rank.wait_with_output().unwrap().into()).collect(), path)
+    ranks.into_iter().rev().map(|rank| rank.wait_with_output().unwrap().into()).collect()
 }

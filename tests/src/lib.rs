@@ -1,5 +1,6 @@
 //! What the tests in this package share.
 
+mod c;
 mod job;
 mod spy;
 
@@ -9,7 +10,8 @@ use std::path::{Path, PathBuf};
 use pinc_core::{ErrorKind, File, Format, Options, Result, VarId, World};
 use tempfile::TempDir;
 
-pub use crate::job::{Process, built, own_processes, processes};
+pub use crate::c::{Program, installed, repository, succeed, words};
+pub use crate::job::{Process, bare_job, built, own_processes, processes};
 pub use crate::spy::{Call, Operation, Spy};
 
 /// Every format.

@@ -347,7 +347,7 @@ fn corpus_files() -> Vec<PathBuf> {
 
 #[test]
 #[ignore = "needs PINC_CORPUS"]
-fn real_files_read_as_libnetcdf_reads_them() {
+fn corpus_files_read_as_libnetcdf_reads_them() {
     for path in corpus_files() {
         println!("{path:?}");
         assert_reads_alike(&path);
@@ -356,7 +356,7 @@ fn real_files_read_as_libnetcdf_reads_them() {
 
 #[test]
 #[ignore = "needs PINC_CORPUS"]
-fn real_files_keep_their_data_when_it_moves() {
+fn corpus_files_keep_their_data_when_it_moves() {
     for (original, how) in
         corpus_files().iter().flat_map(|path| [(path, "copy"), (path, "in_place")])
     {
@@ -406,7 +406,7 @@ fn e3sm_shares(map: &str, rank: usize) -> Vec<(String, Vec<usize>, Vec<std::ops:
 
 #[test]
 #[ignore = "needs PINC_CORPUS"]
-fn e3sm_decompositions_on_16_processes() {
+fn corpus_decompositions_of_e3sm_on_16_processes() {
     const MAPS: [&str; 2] = ["e3smio_map_f_case_16p.nc", "e3smio_map_g_case_16p.nc"];
     const VARS: usize = 3;
     const STEPS: usize = 2;

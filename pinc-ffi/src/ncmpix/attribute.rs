@@ -10,7 +10,34 @@ use crate::pointer::{In, Out};
 
 impl File {
     fn attribute(&self, varid: i32, name: In<u8>) -> Result<&Attribute> {
-        Ok(self.raw.attribute(self.owner(varid)?, &given_name(name)?)?)
+        Ok(self.raw.attribute(self.owner(varid)?, given_name(name)?)?)
+    }
+
+    pub(super) fn put_attribute(
+        &mut self,
+        varid: i32,
+        name: In<u8>,
+        (xtype, len): (i32, i64),
+        (values, memory): (In<u8>, Option<DataType>),
+        defining: bool,
+    ) -> Result {
+        let (owner, name, format) = (self.owner(varid)?, new_name(name)?, self.raw.format());
+        let stored = data_type(xtype, format)?;
+        let memory = memory.unwrap_or(stored);
+        ensure!((stored == DataType::Char) == (memory == DataType::Char), NC_ECHAR);
+        let most = if format == Format::Cdf5 { 1 << 56 } else { i32::MAX.into() };
+        ensure!((0..=most).contains(&len), NC_EINVAL, "`{name}` cannot have {len} values");
+        let values = values.slice(len as usize * memory.size(), "the buffer")?;
+        if let Some(var) = owner.filter(|_| name == "_FillValue") {
+            check_fill_value(self, var, stored, len as usize)?;
+            let is_old = defining && self.raw.stored_variables() > Some(var.index());
+            ensure!(!is_old, NC_ELATEFILL);
+        }
+        let (value, misfit) = self.raw.attribute_value(memory, values, stored)?;
+        store(self, defining, owner, name, value)?;
+        misfit.map_or(Ok(()), |index| {
+            Err(fault!(NC_ERANGE, "value {index} of `{name}` does not fit {stored}"))
+        })
     }
 }
 
@@ -19,7 +46,7 @@ fn padded_size((data_type, len): (DataType, usize)) -> usize {
 }
 
 /// Outside define mode, an attribute must exist, and must not grow.
-pub(super) fn store(
+fn store(
     file: &mut File,
     defining: bool,
     owner: Option<VarId>,
@@ -59,23 +86,7 @@ pub(crate) fn put_att_from(
     memory: Option<DataType>,
 ) -> Result {
     let put = |file: &mut File, defining| {
-        let (owner, name, format) = (file.owner(varid)?, new_name(name)?, file.raw.format());
-        let stored = data_type(xtype, format)?;
-        let memory = memory.unwrap_or(stored);
-        ensure!((stored == DataType::Char) == (memory == DataType::Char), NC_ECHAR);
-        let most = if format == Format::Cdf5 { 1 << 56 } else { i32::MAX.into() };
-        ensure!((0..=most).contains(&len), NC_EINVAL, "`{name}` cannot have {len} values");
-        let values = values.slice(len as usize * memory.size(), "the buffer")?;
-        if let Some(var) = owner.filter(|_| name == "_FillValue") {
-            check_fill_value(file, var, stored, len as usize)?;
-            let is_old = defining && file.raw.stored_variables() > Some(var.index());
-            ensure!(!is_old, NC_ELATEFILL);
-        }
-        let (value, misfit) = file.raw.attribute_value(memory, values, stored)?;
-        store(file, defining, owner, name, value)?;
-        misfit.map_or(Ok(()), |index| {
-            Err(fault!(NC_ERANGE, "value {index} of `{name}` does not fit {stored}"))
-        })
+        file.put_attribute(varid, name, (xtype, len), (values, memory), defining)
     };
     with_file(ncid, |file| file.change_header(put))
 }
@@ -144,14 +155,14 @@ pub(crate) fn rename_att(ncid: i32, varid: i32, old: In<u8>, new: In<u8>) -> Res
     with_file(ncid, |file| {
         file.change_header(|file, defining| {
             let (owner, old, new) = (file.owner(varid)?, given_name(old)?, new_name(new)?);
-            let stored = file.raw.attribute(owner, &old)?.name();
+            let stored = file.raw.attribute(owner, old)?.name();
             ensure!(
                 file.raw.attribute(owner, new).is_err(),
                 NC_ENAMEINUSE,
                 "the name `{new}` is taken"
             );
             check_not_longer(defining, new, stored)?;
-            Ok(file.raw.rename_attribute(owner, &old, new)?)
+            Ok(file.raw.rename_attribute(owner, old, new)?)
         })
     })
 }
@@ -160,7 +171,7 @@ pub(crate) fn del_att(ncid: i32, varid: i32, name: In<u8>) -> Result {
     with_file(ncid, |file| {
         file.check_writable().and(file.check_defining())?;
         let owner = file.owner(varid)?;
-        Ok(file.raw.remove_attribute(owner, &given_name(name)?)?)
+        Ok(file.raw.remove_attribute(owner, given_name(name)?)?)
     })
 }
 
@@ -188,7 +199,7 @@ pub(crate) fn inq_attlen(ncid: i32, varid: i32, name: In<u8>, len: Out<i64>) -> 
 
 pub(crate) fn inq_attid(ncid: i32, varid: i32, name: In<u8>, index: Out<i32>) -> Result {
     with_file(ncid, |file| {
-        index.give(file.raw.attribute_index(file.owner(varid)?, &given_name(name)?)? as i32)
+        index.give(file.raw.attribute_index(file.owner(varid)?, given_name(name)?)? as i32)
     })
 }
 

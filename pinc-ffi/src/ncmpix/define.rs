@@ -1,29 +1,24 @@
 //! Dimensions, variables and fill.
 
-use std::borrow::Cow;
-
 use pinc_core::internal::normalize;
 use pinc_core::{DataType, Format};
 
-use super::attribute::store;
 use super::file::with_file;
 use crate::constants::*;
 use crate::fault::{Result, ensure, fault};
 use crate::pointer::{In, Out};
 
 /// A name to look for.
-pub(super) fn given_name<'a>(name: In<u8>) -> Result<Cow<'a, str>> {
+pub(super) fn given_name<'a>(name: In<u8>) -> Result<&'a str> {
     let bytes = name.text().filter(|bytes| !bytes.is_empty());
     let bytes = bytes.ok_or_else(|| fault!(NC_EBADNAME, "the name is null or empty"))?;
     ensure!(bytes.len() <= NC_MAX_NAME as usize, NC_EMAXNAME);
-    Ok(String::from_utf8_lossy(bytes))
+    std::str::from_utf8(bytes).map_err(|_| fault!(NC_EBADNAME, "the name is not UTF-8"))
 }
 
 /// A name to give.
 pub(super) fn new_name<'a>(name: In<u8>) -> Result<&'a str> {
-    let Cow::Borrowed(name) = given_name(name)? else {
-        return Err(fault!(NC_EBADNAME, "the name is not UTF-8"));
-    };
+    let name = given_name(name)?;
     pinc_core::internal::check_name(name)
         .map_err(|error| fault!(NC_EBADNAME, "`{name}`: {error}"))?;
     Ok(name)
@@ -114,6 +109,7 @@ pub(crate) fn set_fill(ncid: i32, mode: i32, old: Out<i32>) -> Result {
         ensure!(mode == NC_FILL || mode == NC_NOFILL, NC_EINVAL, "there is no fill mode {mode}");
         old.set(if file.raw.fills() { NC_FILL } else { NC_NOFILL });
         file.raw.set_fill(mode == NC_FILL);
+        file.fill_unknown.clear();
         Ok(())
     })
 }
@@ -123,12 +119,17 @@ pub(crate) fn def_var_fill(ncid: i32, varid: i32, no_fill: i32, value: In<u8>) -
         file.check_defining()?;
         let (var, data_type) = file.var(varid).map(|var| (var.id(), var.data_type()))?;
         file.raw.set_variable_fill(var, no_fill == 0)?;
+        file.fill_unknown.get_mut(var.index()).into_iter().for_each(|unknown| *unknown = false);
         if no_fill != 0 || value.is_null() {
             return Ok(());
         }
-        let value = value.slice(data_type.size(), "fill_value")?;
-        let (value, _) = file.raw.attribute_value(data_type, value, data_type)?;
-        store(file, true, Some(var), "_FillValue", value)
+        file.put_attribute(
+            varid,
+            In::text_of(c"_FillValue"),
+            (data_type as i32, 1),
+            (value, None),
+            true,
+        )
     })
 }
 
@@ -138,7 +139,7 @@ pub(crate) fn fill_var_rec(ncid: i32, varid: i32, record: i64) -> Result {
         let var = file.var(varid).and_then(|var| {
             ensure!(var.is_record(), NC_ENOTRECVAR, "`{}` has no records", var.name());
             file.check_data_mode(true)?;
-            let fills = var.is_filled() || var.attribute("_FillValue").is_ok();
+            let fills = file.is_in_fill_mode(var) || var.attribute("_FillValue").is_ok();
             ensure!(fills, NC_ENOTFILL, "`{}` is not in fill mode", var.name());
             Ok(var.id())
         });

@@ -21,6 +21,9 @@ pub(super) struct File {
     pub(super) independent: bool,
     /// As they were given.
     pub(super) hints: Hints,
+    /// For each variable that was in the file when it was opened: whether no call has set its fill
+    /// mode since.
+    pub(super) fill_unknown: Vec<bool>,
     pub(super) queue: Queue,
     pub(super) lists: Lists,
 }
@@ -119,6 +122,12 @@ impl File {
         Ok(self.raw.variable(self.owner(varid)?.ok_or_else(|| fault!(NC_EGLOBAL))?)?)
     }
 
+    /// Files do not store the mode. PnetCDF takes it to be on, which allows `fill_var_rec` after a
+    /// restart; such a variable's new records are not filled unasked.
+    pub(super) fn is_in_fill_mode(&self, var: Variable<'_>) -> bool {
+        var.is_filled() || self.fill_unknown.get(var.id().index()) == Some(&true)
+    }
+
     /// Makes a change to the header that data mode allows too. There it is collective, and is
     /// written at once; `change` is told which mode it is in.
     pub(super) fn change_header(
@@ -133,9 +142,9 @@ impl File {
             self.raw.settle("change header")?;
         }
         self.raw.begin_definitions();
-        let changed = change(self, false);
-        let refusal = changed.as_ref().err().filter(|fault| fault.code != NC_ERANGE);
-        let finished = self.raw.finish_change(refusal.map(|fault| &*fault.message));
-        changed.and(finished.map_err(Into::into))
+        let Err(fault) = change(self, false) else { return Ok(self.raw.finish_change(None)?) };
+        // A value that is out of range is stored all the same.
+        let finished = self.raw.finish_change((fault.code != NC_ERANGE).then_some(&fault.message));
+        Err(finished.err().filter(|_| fault.code == NC_ERANGE).map_or(fault, Into::into))
     }
 }

@@ -113,7 +113,7 @@ facts!(inq_header_size: header_size, inq_header_extent: header_extent, inq_recsi
 facts!(inq_put_size: written, inq_get_size: read);
 
 pub(crate) fn inq_dimid(ncid: i32, name: In<u8>, dimid: Out<i32>) -> Result {
-    with_file(ncid, |file| dimid.give(file.raw.dimension(&*given_name(name)?)?.id().index() as i32))
+    with_file(ncid, |file| dimid.give(file.raw.dimension(given_name(name)?)?.id().index() as i32))
 }
 
 pub(crate) fn inq_dim(ncid: i32, dimid: i32, name: Out<u8>, len: Out<i64>) -> Result {
@@ -133,7 +133,7 @@ pub(crate) fn inq_dimlen(ncid: i32, dimid: i32, len: Out<i64>) -> Result {
 }
 
 pub(crate) fn inq_varid(ncid: i32, name: In<u8>, varid: Out<i32>) -> Result {
-    with_file(ncid, |file| varid.give(file.raw.variable(&*given_name(name)?)?.id().index() as i32))
+    with_file(ncid, |file| varid.give(file.raw.variable(given_name(name)?)?.id().index() as i32))
 }
 
 pub(crate) fn inq_var(
@@ -186,6 +186,6 @@ pub(crate) fn inq_var_fill(ncid: i32, varid: i32, no_fill: Out<i32>, value: Out<
             file.raw
                 .read_fill_value(var.id(), value.slice(var.data_type().size(), "fill_value")?)?;
         }
-        no_fill.give((!var.is_filled()).into())
+        no_fill.give((!file.is_in_fill_mode(var)).into())
     })
 }

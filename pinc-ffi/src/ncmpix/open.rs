@@ -62,7 +62,16 @@ fn open_with<T>(
         arguments.inspect_err(|fault| Raw::refuse(&world, call, &fault.message))?;
     let (raw, writable) = open(&world, path, options(&hints), flags)?;
     let (queue, lists) = Default::default();
-    ncid.give(register(File { raw, writable, independent: false, hints, queue, lists }))
+    let fill_unknown = vec![true; raw.variable_count()];
+    ncid.give(register(File {
+        raw,
+        writable,
+        independent: false,
+        hints,
+        fill_unknown,
+        queue,
+        lists,
+    }))
 }
 
 fn format_of(cmode: i32) -> Result<Format> {

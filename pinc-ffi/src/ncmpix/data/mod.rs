@@ -14,7 +14,7 @@ pub(crate) use self::place::Place;
 use self::place::Selected;
 pub(super) use self::queue::Queue;
 use super::file::{File, with_file};
-use crate::constants::NC_REQ_NULL;
+use crate::constants::{NC_EIOMISMATCH, NC_REQ_NULL};
 use crate::fault::{Fault, Result};
 use crate::pointer::{Out, size};
 
@@ -64,6 +64,9 @@ impl File {
             ..fault
         };
         buffer.check_text(var.data_type()).map_err(about)?;
+        if verb == Verb::BufferedPut {
+            self.queue.capacity()?;
+        }
         let selected = place.select(&self.raw, var, verb, &mut self.lists).map_err(about)?;
         let memory = buffer.locate(var.data_type(), &selected).map_err(about)?;
         let (var, Selected { selection, len, .. }) = (var.id(), selected);
@@ -101,8 +104,11 @@ pub(crate) fn now(
         }
         file.check_data_mode(all)?;
         let requests = size(count, "num").and_then(|count| {
-            let requests = (0..count).map(|index| file.prepare(verb, item(index)?));
-            requests.filter_map(Result::transpose).collect::<Result<Vec<_>>>()
+            let mut requests = Vec::new();
+            let prepare = |index| file.prepare(verb, item(index)?).map(|it| requests.extend(it));
+            // Buffers are looked at only when all selections are good.
+            let faults = (0..count).map(prepare).filter_map(Result::err);
+            faults.min_by_key(|fault| fault.code == NC_EIOMISMATCH).map_or(Ok(requests), Err)
         });
         let call = all.then_some(if verb == Verb::Get { "read" } else { "write" });
         let results = file.run(call, requests.as_deref().unwrap_or_default());
@@ -118,9 +124,6 @@ pub(crate) fn post(ncid: i32, verb: Verb, item: Item, id: Out<i32>) -> Result {
             file.check_writable()?;
         }
         let request = file.prepare(verb, item)?;
-        if verb == Verb::BufferedPut {
-            file.queue.capacity()?;
-        }
         let Some(request) = request else { return Ok(()) };
         let stored_size = request.len * file.var(item.varid)?.data_type().size();
         id.give(file.queue.push(request, stored_size)?)
