@@ -70,7 +70,7 @@ int pinc_comm_dup(PINC_Comm comm, PINC_Comm *newcomm);
 /* Local. It leaves PINC_COMM_NONE; files that are open on the group go on. */
 int pinc_comm_free(PINC_Comm *comm);
 
-/* Hints. A value is cut to valuelen bytes, and gets a NUL after those; flag tells if it is there. */
+/* Hints. A value is cut to valuelen bytes, with a NUL after those; flag tells if it is there. */
 int pinc_info_create(PINC_Info *info);
 int pinc_info_dup(PINC_Info info, PINC_Info *newinfo);
 int pinc_info_set(PINC_Info info, const char *key, const char *value);

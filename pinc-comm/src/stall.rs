@@ -31,6 +31,8 @@ pub(crate) struct Wait {
     rank: usize,
     /// Tells this wait from the rank's others.
     id: u64,
+    /// The rank that comes next in its chain.
+    peer: usize,
     channel: Channel,
     /// The number of a collective call.
     number: Option<u64>,
@@ -43,7 +45,7 @@ pub(crate) struct Wait {
 impl Wait {
     pub(crate) fn encode(&self, out: &mut Writer) {
         let number = self.number.map_or(0, |number| number + 1);
-        out.index(self.rank).number(self.id).number(self.channel.0).number(number);
+        out.index(self.rank).number(self.id).index(self.peer).number(self.channel.0).number(number);
         out.text(&self.name).text(&self.call).number(self.alone.into());
     }
 
@@ -51,6 +53,7 @@ impl Wait {
         Some(Self {
             rank: input.index()?,
             id: input.number()?,
+            peer: input.index()?,
             channel: Channel(input.number()?),
             number: input.number()?.checked_sub(1),
             name: input.text()?.into(),
@@ -198,17 +201,20 @@ impl<'a> Watch<'a> {
     ) -> Result<()> {
         let (call, elapsed) = (self.call, self.elapsed());
         self.next_question = (elapsed + elapsed.min(QUESTION_INTERVAL)).min(call.timeout);
+        let farthest = peers.iter().max_by_key(|(_, chain)| chain.as_ref().map(Vec::len));
+        let Some((peer, behind)) = farthest else { return Ok(()) };
         let own = Wait {
             rank: call.members[call.position],
             id: self.id,
+            peer: *peer,
             channel: call.channel,
             number: call.tag.is_none().then_some(call.number),
             name: call.name.into(),
             call: call.to_string(),
             alone: !ledger.threaded,
         };
-        let chains = || peers.iter().filter_map(|(_, chain)| chain.as_deref());
-        if let Some((fault, other)) = chains().find_map(|chain| fault(&own, chain, elapsed)) {
+        let mut chains = peers.iter().filter_map(|(_, chain)| chain.as_deref());
+        if let Some((fault, other)) = chains.find_map(|chain| fault(&own, chain, elapsed)) {
             let error = Error::new(ErrorKind::Mismatch, fault);
             // The rank that waits for this one on another channel gets the same explanation.
             ledger.abort(other.channel, &error);
@@ -221,8 +227,7 @@ impl<'a> Watch<'a> {
             self.warned = true;
             log(Level::Warn, own.rank, format_args!("{}", self.describe(&own, peers)));
         }
-        let behind = chains().max_by_key(|chain| chain.len()).unwrap_or_default();
-        let chain = [own].into_iter().chain(behind.iter().cloned());
+        let chain = [own].into_iter().chain(behind.iter().flatten().cloned());
         ledger.chains.insert(self.id, chain.take(LONGEST_CHAIN).collect());
         Ok(())
     }
@@ -268,6 +273,7 @@ fn fault<'a>(own: &'a Wait, chain: &'a [Wait], elapsed: Duration) -> Option<(Str
 }
 
 fn recite<'a>(waits: impl Iterator<Item = &'a Wait>) -> String {
-    let waits = waits.map(|wait| format!("rank {} waits in {}", wait.rank, wait.call));
-    waits.collect::<Vec<_>>().join(", ")
+    let words =
+        |Wait { rank, peer, call, .. }: &Wait| format!("rank {rank} waits for {peer} in {call}");
+    waits.map(words).collect::<Vec<_>>().join(", ")
 }

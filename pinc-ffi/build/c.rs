@@ -63,7 +63,8 @@ impl Function {
         };
         let parameters = parameters.join(", ");
         format!(
-            "#[unsafe(no_mangle)]\nunsafe extern \"C\" fn {name}({parameters}) -> {result} {{\n    {body}\n}}\n"
+            "#[unsafe(no_mangle)]\nunsafe extern \"C\" fn {name}({parameters}) -> {result} \
+             {{\n    {body}\n}}\n"
         )
     }
 }

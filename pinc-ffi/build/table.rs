@@ -72,18 +72,19 @@ fn function(name: String, parameters: &str, body: String) -> Function {
 fn attributes() -> Vec<Function> {
     let mut functions = Vec::new();
     for (suffix, c_type, own) in TYPES.into_iter().chain([("ubyte", "unsigned char", "U8")]) {
+        let own = format!("Some(DataType::{own})");
         let which = "int ncid, int varid, const char *name";
         if suffix != "text" {
             functions.push(function(
                 format!("put_att_{suffix}"),
                 &format!("{which}, nc_type xtype, PINC_Offset len, const {c_type} *buf"),
-                format!("ncmpix::put_att_from(ncid, varid, name, xtype, len, buf.bytes(), Some(DataType::{own}))"),
+                format!("ncmpix::put_att_from(ncid, varid, name, xtype, len, buf.bytes(), {own})"),
             ));
         }
         functions.push(function(
             format!("get_att_{suffix}"),
             &format!("{which}, {c_type} *buf"),
-            format!("ncmpix::get_att_as(ncid, varid, name, buf.bytes(), Some(DataType::{own}))"),
+            format!("ncmpix::get_att_as(ncid, varid, name, buf.bytes(), {own})"),
         ));
     }
     functions

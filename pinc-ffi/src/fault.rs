@@ -20,9 +20,10 @@ pub(crate) type Result<T = (), E = Fault> = std::result::Result<T, E>;
 
 /// A [`Fault`] with a code, and a formatted message or else the code's meaning.
 macro_rules! fault {
-    ($code:ident) => {
-        $crate::fault::fault!($code, "{}", $crate::constants::describe($crate::constants::$code).1.to_string_lossy())
-    };
+    ($code:ident) => {{
+        let (_, meaning) = $crate::constants::describe($crate::constants::$code);
+        $crate::fault::fault!($code, "{}", meaning.to_string_lossy())
+    }};
     ($code:ident, $($message:tt)*) => {
         $crate::fault::Fault { code: $crate::constants::$code, message: format!($($message)*) }
     };

@@ -29,8 +29,10 @@ int main(int, char **argv) {
     check(ncmpix_def_var(nc, "face", NC_FLOAT, 1, &face, &face_var));
     std::vector<int> fields(3), dims{time, y, x};
     for (int v = 0; v < 3; v++)
-        check(ncmpix_def_var(nc, ("field" + std::to_string(v)).c_str(), NC_FLOAT, 3, dims.data(), &fields[v]));
-    const std::string stamp = "rank " + std::string(1 + rank, '0' + rank) + ", " + (*nc_inq_libvers() ? "linked" : "");
+        check(ncmpix_def_var(nc, ("field" + std::to_string(v)).c_str(), NC_FLOAT, 3, dims.data(),
+                             &fields[v]));
+    const std::string stamp =
+        "rank " + std::string(1 + rank, '0' + rank) + ", " + (*nc_inq_libvers() ? "linked" : "");
     const float gravity = 9.8f;
     check(ncmpix_put_att_text(nc, NC_GLOBAL, "stamp", stamp.size(), stamp.data()));
     check(ncmpix_put_att_int(nc, NC_GLOBAL, "ranks", NC_INT, 1, &ranks));
@@ -49,7 +51,8 @@ int main(int, char **argv) {
     check(ncmpix_iput_vara_float(nc, face_var, first, faces, buffer.data(), &request)), wait();
 
     for (int v = 0; v < 3; v++) {
-        for (int i = 0; i < rows * cells; i++) buffer[i] = 1000 * v + (i / cells * ranks + rank) * cells + i % cells;
+        for (int i = 0; i < rows * cells; i++)
+            buffer[i] = 1000 * v + (i / cells * ranks + rank) * cells + i % cells;
         check(ncmpix_iput_vara_float(nc, fields[v], start, count, buffer.data(), &request)), wait();
     }
     check(ncmpix_close(nc));

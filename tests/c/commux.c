@@ -65,9 +65,11 @@ static void files(void) {
     FAILS(pinc_commux_file_close(file), ARG);
 
     FILE *plain = fopen("plain", "r");
-    CHECK(fread(found, 1, sizeof found, plain) == (size_t)ranks && !strncmp(found, "abcdefgh", ranks));
+    CHECK(fread(found, 1, sizeof found, plain) == (size_t)ranks &&
+          !strncmp(found, "abcdefgh", ranks));
     fclose(plain);
-    FAILS(pinc_commux_file_open(rank == ranks - 1 ? "absent" : "plain", O_RDONLY, 0, &file), RUNTIME);
+    FAILS(pinc_commux_file_open(rank == ranks - 1 ? "absent" : "plain", O_RDONLY, 0, &file),
+          RUNTIME);
     SAYS("absent: No such file");
     if (rank == 0) remove("plain");
 }

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CHECK(condition)                                                                        \
-    ((condition) ? (void)0                                                                      \
+#define CHECK(condition)                                                                           \
+    ((condition) ? (void)0                                                                         \
                  : (fprintf(stderr, "%s:%d: %s; last error: %s\n", __FILE__, __LINE__, #condition, \
-                            pinc_commux_last_error()),                                          \
+                            pinc_commux_last_error()),                                             \
                     exit(1)))
 #define OK(call) CHECK((call) == 0)
 #define FAILS(call, code) CHECK((call) == (code))

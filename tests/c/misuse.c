@@ -8,7 +8,8 @@ static int rank, nc, dims[2], values[3];
 static void opening(void) {
     FAILS(ncmpix_create(PINC_COMM_WORLD, "no folder/out.nc", 0, PINC_INFO_NULL, &nc), NC_ENOENT);
     SAYS("no folder/out.nc");
-    FAILS(ncmpix_create(PINC_COMM_WORLD, rank == 1 ? NULL : "out.nc", 0, PINC_INFO_NULL, &nc), rank == 1 ? NC_EBAD_FILE : NC_EINVAL);
+    FAILS(ncmpix_create(PINC_COMM_WORLD, rank == 1 ? NULL : "out.nc", 0, PINC_INFO_NULL, &nc),
+          rank == 1 ? NC_EBAD_FILE : NC_EINVAL);
     SAYS("the path is null");
     FAILS(ncmpix_open(PINC_COMM_WORLD, "out.nc", 0, PINC_INFO_NULL, NULL), NC_EINVAL);
     FAILS(ncmpix_create((PINC_Comm)&nc, "out.nc", 0, PINC_INFO_NULL, &nc), NC_EINVAL);
@@ -51,15 +52,21 @@ static void defining(void) {
 
 static void transferring(void) {
     ALONE(ncmpix_put_var1_int_all(nc, 0, AT(1, BAD(70, rank)), &rank), NC_EINVALCOORDS);
-    if (rank == 1) SAYS("ncmpix_put_var1_int_all on rank 1: out.nc: `v`: start 70 is outside `x` (length 3)");
+    if (rank == 1)
+        SAYS("ncmpix_put_var1_int_all on rank 1: out.nc: `v`: start 70 is outside `x` (length 3)");
     ALONE(ncmpix_put_var1_int_all(nc, BAD(9, 0), AT(1, rank), &rank), NC_ENOTVAR);
     ALONE(ncmpix_put_var1_int_all(nc, 0, AT(1, rank), BAD(NULL, &rank)), NC_ENULLBUF);
     ALONE(ncmpix_put_var1_int_all(nc, 0, AT(BAD(LLONG_MAX, 1), rank), &rank), NC_EINVALCOORDS);
-    ALONE(ncmpix_put_vars_int_all(nc, 0, AT(1, rank), AT(BAD(LLONG_MAX, 1), 1), AT(LLONG_MAX, 1), &rank), NC_EEDGE);
-    ALONE(ncmpix_get_varm_int_all(nc, 0, AT(0, 0), AT(1, 3), NULL, AT(1, BAD(LLONG_MAX, 1)), values), NC_EINVAL);
+    ALONE(ncmpix_put_vars_int_all(nc, 0, AT(1, rank), AT(BAD(LLONG_MAX, 1), 1), AT(LLONG_MAX, 1),
+                                  &rank),
+          NC_EEDGE);
+    ALONE(
+        ncmpix_get_varm_int_all(nc, 0, AT(0, 0), AT(1, 3), NULL, AT(1, BAD(LLONG_MAX, 1)), values),
+        NC_EINVAL);
     ALONE(ncmpix_get_vara_int_all(nc, 0, AT(0, 0), BAD(NULL, AT(1, 3)), values), NC_EEDGE);
     ALONE(ncmpix_get_var1_all(nc, 0, AT(0, 0), values, 1, BAD(PINC_CHAR, PINC_INT)), NC_ECHAR);
-    ALONE(ncmpix_get_var1_all(nc, 0, AT(0, 0), values, 1, BAD((PINC_Datatype)99, PINC_INT)), NC_EUNSPTETYPE);
+    ALONE(ncmpix_get_var1_all(nc, 0, AT(0, 0), values, 1, BAD((PINC_Datatype)99, PINC_INT)),
+          NC_EUNSPTETYPE);
     ALONE(ncmpix_get_varn_int_all(nc, 0, BAD(-1, 0), NULL, NULL, values), NC_EINVAL);
     ALONE(ncmpix_mget_var_int_all(nc, BAD(1, 0), NULL, NULL), NC_EINVAL);
     ALONE(ncmpix_put_att_int(nc, NC_GLOBAL, BAD("new", "rank"), NC_INT, 1, &rank), NC_ENOTINDEFINE);
@@ -77,7 +84,9 @@ static void transferring(void) {
 
 static void closing(void) {
     /* These need no other rank. */
-    if (rank == 2) OK(ncmpix_begin_indep_data(nc) | ncmpix_flush(nc) | ncmpix_cancel(nc, NC_REQ_ALL, NULL, NULL));
+    if (rank == 2)
+        OK(ncmpix_begin_indep_data(nc) | ncmpix_flush(nc) |
+           ncmpix_cancel(nc, NC_REQ_ALL, NULL, NULL));
     if (rank == 2) OK(ncmpix_put_var1_int(nc, 0, AT(5, 2), &rank));
     if (rank < 2) OK(ncmpix_iput_var1_int(nc, 0, AT(5, rank), &rank, NULL));
     if (rank == 1) OK(ncmpix_iget_var1_int(nc, 0, AT(0, 0), values, NULL));
@@ -87,7 +96,8 @@ static void closing(void) {
     if (rank == 0) OK(ncmpix_sync(nc) | ncmpix_begin_indep_data(nc) | ncmpix_end_indep_data(nc));
     OK(ncmpix_get_vara_int_all(nc, 0, AT(5, 0), AT(1, 3), values));
     CHECK(values[0] == 0 && values[1] == 1 && values[2] == 2);
-    FAILS(rank == 1 ? ncmpix_close(nc) : ncmpix_get_var1_int_all(nc, 0, AT(0, 0), values), NC_EMULTIDEFINE_FNC_ARGS);
+    FAILS(rank == 1 ? ncmpix_close(nc) : ncmpix_get_var1_int_all(nc, 0, AT(0, 0), values),
+          NC_EMULTIDEFINE_FNC_ARGS);
     SAYS("`close`");
     FAILS(ncmpix_close(nc), BAD(NC_EBADID, NC_EMULTIDEFINE_FNC_ARGS));
 }

@@ -91,7 +91,9 @@ static void layouts(void) {
     OK(pinc_type_contiguous(2, PINC_INT, &pair));
     OK(pinc_type_vector(2, 1, -2, pair, &backwards));
     OK(pinc_type_indexed(1, (int[]){1}, (int[]){1}, backwards, &nested));
-    FAILS(pinc_type_create_subarray(1, (int[]){2}, (int[]){2}, (int[]){1}, PINC_ORDER_C, pair, &pair), NC_EINVAL);
+    FAILS(
+        pinc_type_create_subarray(1, (int[]){2}, (int[]){2}, (int[]){1}, PINC_ORDER_C, pair, &pair),
+        NC_EINVAL);
     OK(ncmpix_iput_vara(nc, 0, AT(2 * rank, 0), AT(1, 4), numbers, 1, nested, &request));
     OK(pinc_type_free(&pair) | pinc_type_free(&backwards) | pinc_type_free(&nested));
     OK(ncmpix_wait_all(nc, 1, &request, NULL));
@@ -101,7 +103,8 @@ static void layouts(void) {
     CHECK(row[0] == 7 && row[1] == 7 && row[2] == 7);
 
     /* Slabs over several records, empty ones, and ones that overlap. */
-    PINC_Offset *starts[] = {AT(6, 2), AT(0, 0), AT(5, 2), AT(7, 3)}, *counts[] = {AT(2, 2), AT(0, 1), AT(1, 1), AT(1, 1)};
+    PINC_Offset *starts[] = {AT(6, 2), AT(0, 0), AT(5, 2), AT(7, 3)},
+                *counts[] = {AT(2, 2), AT(0, 1), AT(1, 1), AT(1, 1)};
     OK(ncmpix_put_varn_int_all(nc, 0, 4, starts, counts, numbers + 1));
     OK(ncmpix_get_vara_int_all(nc, 0, AT(6, 2), AT(2, 2), row));
     CHECK(!memcmp(row, (int[]){1, 2, 3, 6}, sizeof row));

@@ -91,7 +91,8 @@ impl File {
     /// # let (world, folder) = (pinc_core::World::single()?, tempfile::tempdir()?);
     /// # let mut schema = pinc_core::create(&world, folder.path().join("wind.nc"))?;
     /// # let dims = [schema.add_unlimited_dimension("time")?, schema.add_dimension("x", 2)?];
-    /// # let (u, v) = (schema.add_variable::<f32>("u", &dims)?, schema.add_variable::<f32>("v", &dims)?);
+    /// # let u = schema.add_variable::<f32>("u", &dims)?;
+    /// # let v = schema.add_variable::<f32>("v", &dims)?;
     /// # let (mut file, step, us, vs) = (schema.finish()?, 0, vec![1.0, 2.0], vec![3.0, 4.0]);
     /// file.batch(|batch| {
     ///     batch.put(u, (step, ..), &us)?;

@@ -66,7 +66,8 @@ macro_rules! keys {
         impl $key for $name {}
         impl sealed::Key<$id> for $name {
             fn index(&self, header: &Header) -> Result<usize> {
-                header.$list.find(self).ok_or_else(|| error!($kind, "there is no {} `{self}`", $what))
+                let missing = || error!($kind, "there is no {} `{self}`", $what);
+                header.$list.find(self).ok_or_else(missing)
             }
         }
     )*};

@@ -139,8 +139,8 @@ impl Dataset {
             Missing::Zero => Ok(Some((len, Scalar::default()))),
             Missing::Error if len < whole => Err(error!(
                 Truncated,
-                "the file is {} bytes short: it has {len} of {whole} (the hint missing=fill reads the \
-                 rest as fill values)",
+                "the file is {} bytes short: it has {len} of {whole} (the hint missing=fill reads \
+                 the rest as fill values)",
                 whole - len
             )),
             _ => Ok(Some((len, var.fill_value()))),

@@ -156,7 +156,9 @@ lone_extents!(StepBy<Range<usize>>, StepBy<RangeInclusive<usize>>);
 macro_rules! tuples {
     () => {};
     ($first:ident $($rest:ident)*) => {
-        impl<$first: Into<Extent>, $($rest: Into<Extent>),*> From<($first, $($rest),*)> for Selection {
+        impl<$first: Into<Extent>, $($rest: Into<Extent>),*> From<($first, $($rest),*)>
+            for Selection
+        {
             #[allow(non_snake_case)]
             fn from(($first, $($rest),*): ($first, $($rest),*)) -> Self {
                 Self(Kind::Slab(vec![$first.into(), $($rest.into()),*]))

@@ -42,7 +42,9 @@ pub(crate) fn decomp_free(handle: Out<Handle>) -> Result {
 
 /// The four transfers differ only in their buffer, and in what is done with the request.
 macro_rules! transfers {
-    ($($name:ident($buffer:ty $(, $request:ident)?) = |$ncid:ident, $item:ident| $body:expr;)*) => {$(
+    ($(
+        $name:ident($buffer:ty $(, $request:ident)?) = |$ncid:ident, $item:ident| $body:expr;
+    )*) => {$(
         #[allow(clippy::too_many_arguments, reason = "as in the header")]
         pub(crate) fn $name(
             $ncid: i32,

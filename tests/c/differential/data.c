@@ -33,7 +33,9 @@ static int shape_of(int var, int writes, Offset *shape, nc_type *xtype) {
     return axes;
 }
 
-static int is_variable(int var) { return var >= 0 && NC(inq_varnatts)(nc, var, &(int){0}) == NC_NOERR; }
+static int is_variable(int var) {
+    return var >= 0 && NC(inq_varnatts)(nc, var, &(int){0}) == NC_NOERR;
+}
 
 /* The values of a fixed variable, or of one record; and whether it has records. */
 static int slice_of(int var, int *has_records) {
@@ -69,11 +71,15 @@ static void select_values(Part *part, int form, int slabs, int axes, const Offse
             Offset low = d || slabs == 1 ? 0 : shape[0] * (slabs - 1 - slab) / slabs;
             Offset high = d || slabs == 1 ? shape[d] : shape[0] * (slabs - slab) / slabs;
             Offset start = form == VAR || high == low ? low : low + draw(high - low);
-            part->stride[d] = (form == VARS || form == VARM) && (d > 0 || !has_records) ? 1 + draw(2) : 1;
+            part->stride[d] =
+                (form == VARS || form == VARM) && (d > 0 || !has_records) ? 1 + draw(2) : 1;
             Offset most = (high - start + part->stride[d] - 1) / part->stride[d];
             part->start[slab][d] = start;
-            part->count[slab][d] = form == VAR ? most : form == VAR1 || (form == VARN && has_records && d == 0) ? 1
-                                   : most == 0 || (form != VARN && one_in(25)) ? 0 : 1 + draw(most);
+            Offset *count = &part->count[slab][d];
+            if (form == VAR) *count = most;
+            else if (form == VAR1 || (form == VARN && has_records && d == 0)) *count = 1;
+            else if (most == 0 || (form != VARN && one_in(25))) *count = 0;
+            else *count = 1 + draw(most);
         }
         list_slab(part, slab, axes, shape);
     }
@@ -96,7 +102,8 @@ static void describe_buffer(Call *call, int at, Part *part) {
     case 2: TYPE(indexed)(2, (int[]){half, len - half}, (int[]){len + 1, 0}, basic, derived); break;
     case 3: {
         int order = one_in(2) ? M(ORDER_C) : M(ORDER_FORTRAN), rows = len % 2 ? 1 : 2;
-        TYPE(create_subarray)(2, (int[]){3, len + 2}, (int[]){rows, len / rows}, (int[]){1, 1}, order, basic, derived);
+        TYPE(create_subarray)(2, (int[]){3, len + 2}, (int[]){rows, len / rows}, (int[]){1, 1},
+                              order, basic, derived);
         break;
     }
     case 4:
@@ -124,16 +131,24 @@ static Part *new_part(Call *call, int at, int var, int writes) {
     select_values(part, call->form, slabs, axes, shape);
 
     /* Mostly a type that converts. listed: a datatype that mixes text and numbers */
-    int type = (xtype == NC_CHAR) != (call->type != FLEXIBLE && one_in(20)) ? T_text : 1 + draw(TYPE_COUNT - 1);
+    int type = (xtype == NC_CHAR) != (call->type != FLEXIBLE && one_in(20))
+                   ? T_text
+                   : 1 + draw(TYPE_COUNT - 1);
     if (at == 0 && call->type != FLEXIBLE) call->type = type;
     part->type = call->type == FLEXIBLE ? type : call->type;
-    if (call->type == FLEXIBLE && one_in(8)) part->type = own_type(xtype), call->buftypes[at] = M(DATATYPE_NULL);
+    if (call->type == FLEXIBLE && one_in(8))
+        part->type = own_type(xtype), call->buftypes[at] = M(DATATYPE_NULL);
     else if (call->type == FLEXIBLE) describe_buffer(call, at, part);
 
     /* listed: PnetCDF's mput stops at a value that is out of range */
     int wild = call->verb != MPUT && one_in(15), salt = draw(100);
-    for (int i = 0; i < ROOM; i++) store(part->type, part->buffer, i, !writes ? 77 : wild && i % 3 == 0 ? -40000 : (i + salt) % 120);
-    for (int slab = 0; slab < slabs; slab++) call->starts[at + slab] = part->start[slab], call->counts[at + slab] = part->count[slab];
+    for (int i = 0; i < ROOM; i++)
+        store(part->type, part->buffer, i,
+              !writes              ? 77
+              : wild && i % 3 == 0 ? -40000
+                                   : (i + salt) % 120);
+    for (int slab = 0; slab < slabs; slab++)
+        call->starts[at + slab] = part->start[slab], call->counts[at + slab] = part->count[slab];
     call->strides[at] = part->stride, call->imaps[at] = part->imap, call->bufs[at] = part->buffer;
     return part;
 }
@@ -162,7 +177,8 @@ static void conclude(Part *part, int done) {
         all_known &= known[part->var][part->indices[i]];
     }
     if (all_known && !part->writes)
-        for (int i = 0; i < 4 * part->len + 8; i++) fprintf(trace, " %g", load(part->type, part->buffer, i));
+        for (int i = 0; i < 4 * part->len + 8; i++)
+            fprintf(trace, " %g", load(part->type, part->buffer, i));
     if (part->derived != M(DATATYPE_NULL)) TYPE(free)(&part->derived);
     free(part);
 }
@@ -196,7 +212,8 @@ static void describe(const Call *call, const Part *part) {
     fprintf(trace, "\n  variable %d, %d values, from", part->var, part->len);
     for (int slab = 0; slab < (call->form == VARN ? call->num : 1); slab++)
         for (int d = 0; d < MAX_AXES; d++)
-            fprintf(trace, " %lld+%lldx%lld", (long long)part->start[slab][d], (long long)part->count[slab][d], (long long)part->stride[d]);
+            fprintf(trace, " %lld+%lldx%lld", (long long)part->start[slab][d],
+                    (long long)part->count[slab][d], (long long)part->stride[d]);
 }
 
 void data_call(void) {
@@ -204,7 +221,8 @@ void data_call(void) {
     call.nc = some_nc(), call.verb = draw(VERBS), call.type = one_in(4) ? FLEXIBLE : 0;
     int verb = call.verb, many = verb >= MPUT, queues = verb >= IPUT && !many;
     int writes = verb != GET && verb != IGET && verb != MGET, id = -9, vague = 0, taken = 0;
-    call.form = draw(many ? VARN : FORMS), call.all = queues ? 0 : independent == one_in(20), call.request = &id;
+    call.form = draw(many ? VARN : FORMS), call.all = queues ? 0 : independent == one_in(20),
+    call.request = &id;
     /* listed: PnetCDF's mput, mget and blocking varn may complete other requests too */
     if (many || (call.form == VARN && !queues)) drain();
     int parts = many ? (call.num = 1 + draw(MAX_PARTS)) : 1;
@@ -231,7 +249,8 @@ void data_call(void) {
     note(name, status == NC_ERANGE && (vague || queues) ? NC_NOERR : status);
     if (queues && done) fputs(id == NC_REQ_NULL ? " nothing" : " queued", trace);
     if (queues && done && id != NC_REQ_NULL) {
-        part[0]->id = id, part[0]->posted = status, busy[part[0]->var] = 1, queue[queued++] = part[0];
+        part[0]->id = id, part[0]->posted = status, busy[part[0]->var] = 1,
+        queue[queued++] = part[0];
         return;
     }
     for (int i = 0; i < parts; i++) conclude(part[i], done && !queues);
@@ -242,12 +261,14 @@ void data_call(void) {
 static void finish_requests(int cancels, int all, int count) {
     int ids[QUEUE + 1], statuses[QUEUE + 1], chosen[QUEUE] = {0}, listed = 0, file = some_nc();
     for (int i = 0; i < queued; i++) {
-        chosen[i] = count == NC_REQ_ALL || (count < 0 ? queue[i]->writes == (count == NC_PUT_REQ_ALL) : !one_in(3));
+        chosen[i] = count == NC_REQ_ALL ||
+                    (count < 0 ? queue[i]->writes == (count == NC_PUT_REQ_ALL) : !one_in(3));
         if (chosen[i] && count == 0) ids[listed++] = queue[i]->id;
     }
     /* listed: PnetCDF takes a list as long as its queue for the whole queue */
     if (count == 0 && listed == queued && one_in(3)) ids[listed++] = NC_REQ_NULL;
-    int num = count ? count : listed, *list = count ? NULL : ids, *results = count ? NULL : statuses;
+    int num = count ? count : listed, *list = count ? NULL : ids,
+        *results = count ? NULL : statuses;
     int status = (cancels ? NC(cancel) : all ? NC(wait_all) : NC(wait))(file, num, list, results);
     note(cancels ? "cancel" : all ? "wait_all" : "wait", status == NC_ERANGE ? NC_NOERR : status);
     if (status != NC_NOERR && status != NC_ERANGE) return;
@@ -261,7 +282,8 @@ static void finish_requests(int cancels, int all, int count) {
         }
         int unclear = cancels || reads_unknown(part);
         vague |= unclear, misfit |= part->posted == NC_ERANGE;
-        if (count == 0 && !unclear) fprintf(trace, " [%d %d]", ids[at], part->posted ? part->posted : statuses[at]);
+        if (count == 0 && !unclear)
+            fprintf(trace, " [%d %d]", ids[at], part->posted ? part->posted : statuses[at]);
         at++, busy[part->var] = 0;
         conclude(part, !cancels);
     }
@@ -285,7 +307,9 @@ void buffer_call(void) {
     Offset bytes = -1;
     int file = some_nc(), status;
     switch (draw(6)) {
-    case 0: case 1: case 2: CALL(buffer_attach, file, one_in(10) ? 0 : one_in(4) ? 20 : 5000); break;
+    case 0:
+    case 1:
+    case 2: CALL(buffer_attach, file, one_in(10) ? 0 : one_in(4) ? 20 : 5000); break;
     case 3: CALL(buffer_detach, file); break;
     default:
         status = CALL(inq_buffer_size, file, &bytes);
@@ -324,7 +348,8 @@ void write_the_rest(void) {
         store(own_type(xtype), &value, 0, 1);
         for (int i = 0; i < len; i++) {
             for (int d = axes - 1, rest = i; d >= 0; rest /= shape[d--]) start[d] = rest % shape[d];
-            if (!known[var][i] && i % ranks == rank) NC(bput_var1)(nc, var, start, &value, 1, M(DATATYPE_NULL), NULL);
+            if (!known[var][i] && i % ranks == rank)
+                NC(bput_var1)(nc, var, start, &value, 1, M(DATATYPE_NULL), NULL);
         }
     }
     CALL(wait_all, nc, NC_REQ_ALL, NULL, NULL), CALL(buffer_detach, nc);

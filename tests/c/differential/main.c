@@ -38,7 +38,7 @@ int some_var(void) {
 #define SIZE(suffix, c_type, datatype) sizeof(c_type),
 int type_size(int type) { return (int[]){TYPES(SIZE)}[type]; }
 
-#define STORE(suffix, c_type, datatype) \
+#define STORE(suffix, c_type, datatype)                                                            \
     if (type == T_##suffix) ((c_type *)values)[index] = (c_type)value;
 void store(int type, void *values, int index, long long value) {
     /* listed: a float of exactly 2^64 */
@@ -46,7 +46,7 @@ void store(int type, void *values, int index, long long value) {
     TYPES(STORE)
 }
 
-#define LOAD(suffix, c_type, datatype) \
+#define LOAD(suffix, c_type, datatype)                                                             \
     if (type == T_##suffix) return (double)((const c_type *)values)[index];
 double load(int type, const void *values, int index) {
     /* listed: the fill value of a long */
@@ -83,17 +83,27 @@ static void reopen(int mode, int aborting) {
 
 static void change_mode(void) {
     switch (draw(defining ? 9 : 16)) {
-    case 0: case 1: case 2: case 3: defined(CALL(enddef, some_nc())); break;
+    case 0:
+    case 1:
+    case 2:
+    case 3: defined(CALL(enddef, some_nc())); break;
     case 4: {
         int room = one_in(5) ? -1 : 4 * draw(100), alignment = 4 << draw(8), gap = 4 * draw(20);
         defined(CALL(_enddef, some_nc(), room, alignment, gap, 4 << draw(4)));
         break;
     }
     case 5: CALL(sync, some_nc()); break;
-    case 6: CALL(sync_numrecs, some_nc()); CALL(flush, some_nc()); break;
-    case 7: case 8: case 9: independent |= CALL(begin_indep_data, some_nc()) == NC_NOERR; break;
-    case 10: case 11: independent &= CALL(end_indep_data, some_nc()) != NC_NOERR; break;
-    case 12: case 13:
+    case 6:
+        CALL(sync_numrecs, some_nc());
+        CALL(flush, some_nc());
+        break;
+    case 7:
+    case 8:
+    case 9: independent |= CALL(begin_indep_data, some_nc()) == NC_NOERR; break;
+    case 10:
+    case 11: independent &= CALL(end_indep_data, some_nc()) != NC_NOERR; break;
+    case 12:
+    case 13:
         if (CALL(redef, some_nc()) == NC_NOERR) defining = 1, independent = 0;
         break;
     default: {
@@ -107,9 +117,14 @@ static void change_mode(void) {
 static void file_call(void) {
     int found = 0, other, status;
     switch (draw(7)) {
-    case 0: CALL(open, M(COMM_WORLD), one_in(2) ? "absent.nc" : "", NC_NOWRITE, M(INFO_NULL), &other); break;
+    case 0:
+        CALL(open, M(COMM_WORLD), one_in(2) ? "absent.nc" : "", NC_NOWRITE, M(INFO_NULL), &other);
+        break;
     case 1: CALL(open, M(COMM_WORLD), "junk", NC_NOWRITE, M(INFO_NULL), &other); break;
-    case 2: CALL(create, M(COMM_WORLD), "bad.nc", NC_64BIT_DATA | NC_64BIT_OFFSET, M(INFO_NULL), &other); break;
+    case 2:
+        CALL(create, M(COMM_WORLD), "bad.nc", NC_64BIT_DATA | NC_64BIT_OFFSET, M(INFO_NULL),
+             &other);
+        break;
     case 3: CALL(delete, "absent.nc", M(INFO_NULL)); break;
     case 4:
         status = CALL(inq_file_format, one_in(2) ? "absent.nc" : "junk", &found);
@@ -152,7 +167,9 @@ int main(int argc, char **argv) {
     }
 
     fprintf(trace, "%d", *NC(inq_libvers)() && *NC(strerror)(NC_EEDGE));
-    int format = atoi(argv[2]), flag = format == 5 ? NC_64BIT_DATA : format == 2 ? NC_64BIT_OFFSET : 0;
+    int format = atoi(argv[2]), flag = format == 5   ? NC_64BIT_DATA
+                                       : format == 2 ? NC_64BIT_OFFSET
+                                                     : 0;
     CALL(set_default_format, NC_FORMAT_CLASSIC, NULL);
     if (CALL(create, M(COMM_WORLD), "out.nc", flag, M(INFO_NULL), &nc) != NC_NOERR) return 1;
     defining = writable = 1;

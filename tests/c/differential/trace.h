@@ -24,7 +24,8 @@ int one_in(int n);
 int note(const char *call, int status);
 #define CALL(name, ...) note(#name, NC(name)(__VA_ARGS__))
 /* Adds to the last line, if the call succeeded. */
-#define OUTPUT(status, ...) ((status) == NC_NOERR || (status) == NC_ERANGE ? fprintf(trace, __VA_ARGS__) : 0)
+#define OUTPUT(status, ...)                                                                        \
+    ((status) == NC_NOERR || (status) == NC_ERANGE ? fprintf(trace, __VA_ARGS__) : 0)
 
 /* An id that is mostly good. */
 int some_nc(void);
