@@ -146,6 +146,15 @@ typedef int nc_type;
 
 /* What only PnetCDF has. */
 #ifndef H_PNETCDF
+/* The version whose API this is. */
+#define PNETCDF_VERSION "1.15.0"
+#define PNETCDF_VERSION_MAJOR 1
+#define PNETCDF_VERSION_MINOR 15
+#define PNETCDF_VERSION_SUB 0
+#define PNETCDF_ERANGE_FILL 1
+#define PNETCDF_RELAX_COORD_BOUND 1
+#define PNETCDF_THREAD_SAFE 1
+
 #define NC_REQ_NULL -1
 #define NC_REQ_ALL -1
 #define NC_GET_REQ_ALL -2
@@ -154,6 +163,7 @@ typedef int nc_type;
 #define NC_MAX_NFILES 1024
 #define NC_FORMAT_UNKNOWN -1
 #define NC_FORMAT_CDF2 2
+#define NC_FORMAT_BP 6
 #define NC_32BIT 0x1000000
 
 #define NC_ESMALL (-201) /* An offset type is too small */
@@ -225,6 +235,7 @@ typedef int nc_type;
 #define NC_EMULTIDEFINE_VAR_FILL_VALUE (-272) /* Ranks differ in a variable's fill value */
 #define NC_EMULTIDEFINE_CMODE (-273) /* Ranks differ in the flags for creating */
 #define NC_EMULTIDEFINE_HINTS (-274) /* Ranks differ in a hint */
+#define NC_ECMODE NC_EMULTIDEFINE_OMODE
 #define NC_EMULTIDEFINE_FIRST NC_EMULTIDEFINE
 #define NC_EMULTIDEFINE_LAST NC_EMULTIDEFINE_HINTS
 #endif

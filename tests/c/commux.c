@@ -37,6 +37,11 @@ static void messages(void) {
     CHECK(value == 1 - ranks);
     FAILS(pinc_commux_allreduce_int64(1, (PINC_CommuxReduceOp)3, &value), ARG);
 
+    FAILS(pinc_commux_allreduce_int64(1, PINC_COMMUX_SUM, rank ? &value : NULL), rank ? 0 : ARG);
+    CHECK(rank == 0 || value == ranks);
+    FAILS(pinc_commux_allreduce_int64(1, (PINC_CommuxReduceOp)(rank ? 2 : 7), &value),
+          rank ? RUNTIME : ARG);
+
     for (int i = 0; i < 3; i++) OK(pinc_commux_send_int64(10 * rank + i, next, i % 2));
     OK(pinc_commux_send_bytes("hello", 6, next, -5));
     OK(pinc_commux_send_bytes(NULL, 0, next, 9));

@@ -73,6 +73,12 @@ static void transferring(void) {
     OK(ncmpix_put_vara_int_all(nc, 0, AT(2, rank), AT(1, BAD(0, 1)), &rank));
     CHECK(ncmpix_fill_var_rec(nc, BAD(9, 0), 0) != NC_NOERR);
 
+    PINC_Offset *origin = AT(0, 0), *none = AT(1LL << 40, 0), *whole = AT(1LL << 40, 3);
+    OK(ncmpix_put_varn_int_all(nc, 0, 1, &origin, &none, values));
+    FAILS(ncmpix_put_varn_all(nc, 0, 1, &origin, &whole, values, 3, PINC_INT), NC_EIOMISMATCH);
+    ALONE(ncmpix_copy_att(BAD(-1, nc), NC_GLOBAL, "rank", nc, NC_GLOBAL), NC_EBADID);
+    if (rank == 1) OK(ncmpix_sync(nc) | ncmpix_sync_numrecs(nc));
+
     int ids[] = {12345, 0, 0}, statuses[3];
     OK(ncmpix_iput_var1_int(nc, 0, AT(3, rank), &(int){BAD(99999, 1)}, &ids[1]));
     OK(ncmpix_iget_var1_int(nc, 0, AT(0, rank), values, &ids[2]));
@@ -92,7 +98,20 @@ static void closing(void) {
     if (rank == 1) OK(ncmpix_iget_var1_int(nc, 0, AT(0, 0), values, NULL));
     ALONE(ncmpix_close(nc), NC_EPENDING);
 
+    FAILS(ncmpix_open(PINC_COMM_WORLD, "out.nc", BAD(NC_WRITE, 0), PINC_INFO_NULL, &nc),
+          NC_EMULTIDEFINE_FNC_ARGS);
+    SAYS("for writing");
+
+    /* Definitions that fail at close take only their own puts with them. */
+    OK(ncmpix_open(PINC_COMM_WORLD, "out.nc", NC_WRITE, PINC_INFO_NULL, &nc) | ncmpix_redef(nc));
+    OK(ncmpix_def_var(nc, "w", BAD(NC_FLOAT, NC_INT), 0, NULL, NULL));
+    OK(ncmpix_iput_var_int(nc, 1, &rank, NULL) |
+       ncmpix_iput_var1_int(nc, 0, AT(4, rank), &(int){8}, NULL));
+    FAILS(ncmpix_close(nc), NC_EMULTIDEFINE);
+
     OK(ncmpix_open(PINC_COMM_WORLD, "out.nc", NC_NOWRITE, PINC_INFO_NULL, &nc));
+    OK(ncmpix_get_var1_int_all(nc, 0, AT(4, 1), values));
+    CHECK(values[0] == 8);
     if (rank == 0) OK(ncmpix_sync(nc) | ncmpix_begin_indep_data(nc) | ncmpix_end_indep_data(nc));
     OK(ncmpix_get_vara_int_all(nc, 0, AT(5, 0), AT(1, 3), values));
     CHECK(values[0] == 0 && values[1] == 1 && values[2] == 2);

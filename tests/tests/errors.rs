@@ -71,7 +71,7 @@ fn each_kind_of_bad_request_is_explained() {
         let list = Selection::list([(0, 0..3), (1, 1..4)]);
         assert_fails(file.put(var, list, &six), OutOfBounds, &["slab 1: index 3"]);
         let cells = Decomposition::from_indices(&[3], [2, 0])?;
-        assert_fails(file.put(var, &cells, &[1, 2]), ShapeMismatch, &["use `at`"]);
+        assert_fails(file.put(var, &cells, &[1, 2]), ShapeMismatch, &["name a record"]);
         assert_fails(Decomposition::from_indices(&[3], [3]), OutOfBounds, &["3..4"]);
 
         assert_fails(

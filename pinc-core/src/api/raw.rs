@@ -56,7 +56,7 @@ impl Raw {
         self.dataset().most_records().min(LARGEST_OFFSET / self.vars[var.index].size()) as usize
     }
 
-    /// Takes part in the `call` `create`, `open` or `append` with a bad argument, and so makes it
+    /// Takes part in the `call` `create` or `open` with a bad argument, and so makes it
     /// fail on the other ranks. Collective.
     pub fn refuse(world: &World, call: &'static str, why: &str) {
         Dataset::refuse(world, call, error!(InvalidArgument, "{why}"));
@@ -135,6 +135,16 @@ impl Raw {
         self.0.0.sync()
     }
 
+    /// The same where no records are to be settled. It is local, unless `publish=sync`.
+    pub fn sync_alone(&mut self) -> Result<()> {
+        self.0.0.sync_alone()
+    }
+
+    /// Leaves define mode without the new definitions. Local.
+    pub fn discard_definitions(&mut self) {
+        self.0.0.discard_definitions();
+    }
+
     /// Looks for new records in a file that is open for reading. Local.
     pub fn refresh(&mut self) -> Result<()> {
         self.0.0.refresh_alone()
@@ -195,7 +205,8 @@ impl Raw {
         values: &[u8],
         to: DataType,
     ) -> Result<(AttributeValue, Option<usize>)> {
-        let mut bytes = vec![0; values.len() / from.size() * to.size()];
+        let bytes = bytemuck::try_zeroed_vec(values.len() / from.size() * to.size());
+        let mut bytes = bytes.map_err(|()| error!(TooLarge, "the attribute exceeds memory"))?;
         let conversion =
             Conversion::encoding(self.format.memory_type(to, from), to, to.default_fill())?;
         let misfit = conversion.run(values, &mut bytes);

@@ -27,6 +27,16 @@ impl Dataset {
         result.map_err(self.context("syncing"))
     }
 
+    /// Makes durable all that this host has written, without the other ranks, unless the count
+    /// waits for a `sync`. They hear of a failure when the file is closed.
+    pub(crate) fn sync_alone(&mut self) -> Result<()> {
+        if self.hints.publish_at_sync {
+            return self.sync();
+        }
+        let synced = self.io.force_sync().map_err(self.context("syncing"));
+        synced.inspect_err(|error| self.records.spoiled = Some(error.clone()))
+    }
+
     /// Collective.
     pub(crate) fn close(mut self) -> Result<()> {
         let world = self.world.clone();

@@ -100,8 +100,7 @@ impl Dataset {
     ) -> Result<Self> {
         static OPENED: AtomicU64 = AtomicU64::new(1);
         let (call, doing) = match access {
-            Access::Read => ("open", "opening"),
-            Access::Write => ("append", "opening"),
+            Access::Read | Access::Write => ("open", "opening"),
             Access::Create | Access::CreateNew => ("create", "creating"),
         };
         let opening = Opening { session: world.begin(call), path, access, settings };
@@ -191,7 +190,8 @@ impl Opening<'_> {
     /// Ranks that each opened another file would leave all of them full of holes.
     fn check_same_file(&self) -> Result<()> {
         let mut hasher = DefaultHasher::new();
-        absolute(self.path).hash(&mut hasher);
+        let purpose = if self.access == Access::Read { " for reading" } else { " for writing" };
+        (absolute(self.path), purpose).hash(&mut hasher);
         let mut envelope = Envelope::default();
         envelope.digest = hasher.finish();
         let all = envelope.swap(&self.session)?;
@@ -201,7 +201,8 @@ impl Opening<'_> {
         if all.differs == 0 {
             return Ok(());
         }
-        let own = canonical(self.path).into_os_string().into_encoded_bytes();
+        let own =
+            [canonical(self.path).as_os_str().as_encoded_bytes(), purpose.as_bytes()].concat();
         let root = announce(&self.session, || Ok(own.clone()))?;
         let rank = self.session.world().job_rank();
         let [own_text, root_text] = [&own, &root].map(|path| String::from_utf8_lossy(path));

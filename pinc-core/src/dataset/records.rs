@@ -23,7 +23,8 @@ pub(super) struct Records {
     filled: Vec<usize>,
     /// This rank's independent writes to later records, which their fill must spare.
     ahead: Vec<Footprint>,
-    /// With `publish=sync`, a failed write: no more records can be promised to be whole.
+    /// A failure that every later `sync` and `close` reports: of a write under `publish=sync`,
+    /// after which no record can be promised to be whole, or of one rank's own sync.
     pub(super) spoiled: Option<Error>,
 }
 

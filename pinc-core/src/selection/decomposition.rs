@@ -103,8 +103,11 @@ impl Decomposition {
         if space.has_records && index.is_none() && shape.len() == lens.len() {
             lens[0] = shape[0].min(space.growth.unwrap_or(lens[0]));
         }
-        let advice =
-            if lens.len() == shape.len() + 1 && index.is_none() { "; use `at`" } else { "" };
+        let advice = if lens.len() == shape.len() + 1 && index.is_none() {
+            "; name a record too"
+        } else {
+            ""
+        };
         ensure!(
             lens.get(leading..) == Some(shape),
             ShapeMismatch,

@@ -111,10 +111,13 @@ impl Io {
 
     /// Makes durable what this rank has written.
     pub(crate) fn sync(&self) -> Result<()> {
-        if self.dirty.load(Relaxed) {
-            self.call(|storage| storage.sync()).map_err(|e| Error::from(e).during("fsync"))?;
-            self.dirty.store(false, Relaxed);
-        }
+        if self.dirty.load(Relaxed) { self.force_sync() } else { Ok(()) }
+    }
+
+    /// Makes durable what any rank on this host has written.
+    pub(crate) fn force_sync(&self) -> Result<()> {
+        self.call(|storage| storage.sync()).map_err(|e| Error::from(e).during("fsync"))?;
+        self.dirty.store(false, Relaxed);
         Ok(())
     }
 }

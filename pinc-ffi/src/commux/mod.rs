@@ -2,8 +2,8 @@
 
 mod file;
 
-use pinc_core::World;
 use pinc_core::comm::internal::Launch;
+use pinc_core::{Reduce, World};
 
 pub(crate) use self::file::*;
 pub(crate) use crate::fault::last_error;
@@ -77,10 +77,20 @@ pub(crate) fn barrier() -> Result {
     Ok(joined()?.barrier()?)
 }
 
+/// A rank with a bad argument takes part all the same, or its next call would meet this one.
 pub(crate) fn allreduce_int64(value: i64, op: i32, result: Out<i64>) -> Result {
-    let (result, op, mut values) = (result.required("result")?, reduction(op)?, [value]);
-    joined()?.allreduce(&mut values, op)?;
-    result.give(values[0])
+    let own = result.required("result").and(reduction(op));
+    let world = joined().map_err(|fault| own.clone().err().unwrap_or(fault))?;
+    let combine = |[a, op]: [i64; 2], [b, other]: [i64; 2]| match reduction(op as i32) {
+        _ if op != other => [0, -1],
+        Ok(Reduce::Min) => [a.min(b), op],
+        Ok(Reduce::Max) => [a.max(b), op],
+        _ => [a.wrapping_add(b), op],
+    };
+    let all = world.begin("allreduce_int64").allreduce([value, op.into()], combine);
+    let [value, agreed] = own.and(all.map_err(Into::into))?;
+    ensure!(agreed == op.into(), NC_EMULTIDEFINE_FNC_ARGS, "ranks ask for different reductions");
+    result.give(value)
 }
 
 fn send(bytes: &[u8], to: i32, tag: i32) -> Result {

@@ -33,7 +33,8 @@ impl File {
             let is_old = defining && self.raw.stored_variables() > Some(var.index());
             ensure!(!is_old, NC_ELATEFILL);
         }
-        let (value, misfit) = self.raw.attribute_value(memory, values, stored)?;
+        let converted = self.raw.attribute_value(memory, values, stored);
+        let (value, misfit) = converted.map_err(|error| fault!(NC_ENOMEM, "`{name}`: {error}"))?;
         store(self, defining, owner, name, value)?;
         misfit.map_or(Ok(()), |index| {
             Err(fault!(NC_ERANGE, "value {index} of `{name}` does not fit {stored}"))
@@ -140,28 +141,32 @@ pub(crate) fn get_att(ncid: i32, varid: i32, name: In<u8>, values: Out<u8>) -> R
 
 pub(crate) fn copy_att(from: i32, from_var: i32, name: In<u8>, to: i32, to_var: i32) -> Result {
     // One file is held at a time, so two threads that copy both ways cannot lock each other out.
-    let (source, attribute) = with_file(from, |file| {
-        Ok((file.owner(from_var), file.attribute(from_var, name).cloned()))
-    })?;
-    with_file(to, |file| {
+    let source =
+        with_file(from, |file| Ok((file.owner(from_var), file.attribute(from_var, name).cloned())));
+    let copied = with_file(to, |file| {
         file.change_header(|file, defining| {
-            let (owner, attribute) = (source.and(file.owner(to_var))?, attribute?);
+            let (from_owner, attribute) = source.clone()?;
+            let (owner, attribute) = (from_owner.and(file.owner(to_var))?, attribute?);
             store(file, defining, owner, attribute.name(), (&attribute).into())
         })
-    })
+    });
+    source.and(copied)
 }
 
 pub(crate) fn rename_att(ncid: i32, varid: i32, old: In<u8>, new: In<u8>) -> Result {
     with_file(ncid, |file| {
         file.change_header(|file, defining| {
             let (owner, old, new) = (file.owner(varid)?, given_name(old)?, new_name(new)?);
-            let stored = file.raw.attribute(owner, old)?.name();
+            let stored = file.raw.attribute(owner, old)?;
             ensure!(
                 file.raw.attribute(owner, new).is_err(),
                 NC_ENAMEINUSE,
                 "the name `{new}` is taken"
             );
-            check_not_longer(defining, new, stored)?;
+            check_not_longer(defining, new, stored.name())?;
+            if let Some(var) = owner.filter(|_| new == "_FillValue") {
+                check_fill_value(file, var, stored.data_type(), stored.len())?;
+            }
             Ok(file.raw.rename_attribute(owner, old, new)?)
         })
     })

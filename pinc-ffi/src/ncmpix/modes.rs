@@ -4,13 +4,14 @@ use super::file::{File, take_file, with_file};
 use crate::fault::{Result, ensure};
 
 impl File {
-    /// Lets all ranks know of the records that some have written independently. It needs no
-    /// other rank when there can be none.
+    /// Whether ranks may have written records that the others do not know of. Otherwise calls
+    /// that would settle them need no other rank.
+    fn may_be_unsettled(&self) -> bool {
+        self.independent && self.writable && self.raw.facts().record_size > 0
+    }
+
     fn settle(&mut self, call: &'static str) -> Result {
-        if self.independent && self.writable && self.raw.facts().record_size > 0 {
-            self.raw.settle(call)?;
-        }
-        Ok(())
+        Ok(if self.may_be_unsettled() { self.raw.settle(call) } else { Ok(()) }?)
     }
 
     fn end_independent(&mut self, call: &'static str) -> Result {
@@ -62,7 +63,11 @@ pub(crate) fn end_indep_data(ncid: i32) -> Result {
 pub(crate) fn sync(ncid: i32) -> Result {
     with_file(ncid, |file| {
         file.check_not_defining()?;
-        Ok(if file.writable { file.raw.sync() } else { file.raw.refresh() }?)
+        Ok(match file.writable {
+            true if file.may_be_unsettled() => file.raw.sync(),
+            true => file.raw.sync_alone(),
+            false => file.raw.refresh(),
+        }?)
     })
 }
 
@@ -87,7 +92,8 @@ pub(crate) fn close(ncid: i32) -> Result {
     let mut file = take_file(ncid)?;
     let finished =
         if file.is_defining() { file.raw.finish([0; 4]).map_err(Into::into) } else { Ok(()) };
-    let completed = finished.and_then(|()| file.complete_puts());
+    file.raw.discard_definitions();
+    let completed = finished.and(file.complete_puts());
     let closed = file.raw.close();
     // A failure to close matters more than what a request has to say.
     closed.map_err(Into::into).and(completed)

@@ -110,14 +110,10 @@ pub(crate) fn open(comm: Handle, path: In<u8>, omode: i32, info: Handle, ncid: O
     let writable = (omode & (NC_DISKLESS | NC_MMAP) == 0)
         .then_some(omode & NC_WRITE != 0)
         .ok_or_else(in_memory);
-    open_with(
-        (comm, path, info, ncid),
-        (if omode & NC_WRITE == 0 { "open" } else { "append" }, writable),
-        |world, path, options, writable| {
-            let open = if writable { Options::append } else { Options::open };
-            Ok((open(&options, world, path).map_err(unreadable)?.into(), writable))
-        },
-    )
+    open_with((comm, path, info, ncid), ("open", writable), |world, path, options, writable| {
+        let open = if writable { Options::append } else { Options::open };
+        Ok((open(&options, world, path).map_err(unreadable)?.into(), writable))
+    })
 }
 
 /// A header that is cut short or absurdly large is no header.

@@ -191,7 +191,7 @@ static int reads_unknown(const Part *part) {
 }
 
 static void after_independent_access(void) {
-    if (independent && !defining) NC(sync)(nc);
+    if (independent && !defining) NC(sync_numrecs)(nc);
     barrier();
 }
 
@@ -245,6 +245,9 @@ void data_call(void) {
     for (int i = 0; i < parts; i++) describe(&call, part[i]);
     const char *name;
     int status = dispatch(&call, &name), done = status == NC_NOERR || status == NC_ERANGE;
+    /* listed: PnetCDF's independent varn leaves a put that does not fit in its queue */
+    if (status == NC_ERANGE && call.form == VARN && verb == PUT && independent)
+        NC(wait)(nc, NC_REQ_ALL, NULL, NULL);
     /* listed: a queued put reports NC_ERANGE at its wait */
     note(name, status == NC_ERANGE && (vague || queues) ? NC_NOERR : status);
     if (queues && done) fputs(id == NC_REQ_NULL ? " nothing" : " queued", trace);

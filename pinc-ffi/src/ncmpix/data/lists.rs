@@ -46,7 +46,7 @@ impl Lists {
                 ..fault
             };
             bounds.check(start, count, In::default()).map_err(about)?;
-            self.push_rows(&bounds.lens, 0, 0, (start, count))?;
+            self.push_slab(&bounds.lens, start, count)?;
         }
 
         // A list within one record is kept without it, so that it serves the next record too.
@@ -69,34 +69,31 @@ impl Lists {
         Ok(Selected { selection, len: decomposition.len(), map: None })
     }
 
-    /// Adds a slab's rows from `axis` on, given the row-major index `outer` of the axes before.
+    /// Adds the runs of a slab that has been checked.
     #[inline]
-    fn push_rows(
-        &mut self,
-        lens: &[usize],
-        mut axis: usize,
-        mut outer: usize,
-        slab: (In<i64>, In<i64>),
-    ) -> Result {
+    fn push_slab(&mut self, lens: &[usize], start: In<i64>, count: In<i64>) -> Result {
         let entry = |list: In<i64>, axis| list.get(axis).unwrap_or(1) as usize;
-        let mut count = 1;
-        while axis < lens.len() && count == 1 {
-            (outer, count) = (outer * lens[axis] + entry(slab.0, axis), entry(slab.1, axis));
-            axis += 1;
-        }
-        if axis < lens.len() {
-            return (outer..outer + count)
-                .try_for_each(|outer| self.push_rows(lens, axis, outer, slab));
-        }
-        match self.runs.last_mut() {
-            Some(last) if last.end == outer => last.end += count,
-            _ if count == 0 => {}
-            _ => {
-                self.runs
-                    .try_reserve(1)
-                    .map_err(|_| fault!(NC_ENOMEM, "the list's rows exceed memory"))?;
-                self.runs.push(outer..outer + count);
+        // A run takes in the last axes, up to the first that is not selected whole.
+        let (mut outer, mut len) = (lens.len(), 1);
+        while let Some(axis) = outer.checked_sub(1) {
+            (outer, len) = (axis, len * entry(count, axis));
+            if entry(count, axis) != lens[axis] {
+                break;
             }
+        }
+        let rows =
+            (0..outer).map(|axis| entry(count, axis)).fold(len.min(1), usize::saturating_mul);
+        self.runs.try_reserve(rows).map_err(|_| fault!(NC_ENOMEM, "{rows} rows exceed memory"))?;
+        for mut row in 0..rows {
+            let (mut first, mut stride) = (0, 1_usize);
+            for axis in (0..lens.len()).rev() {
+                let mut index = entry(start, axis);
+                if axis < outer && row > 0 {
+                    (index, row) = (index + row % entry(count, axis), row / entry(count, axis));
+                }
+                (first, stride) = (first + index * stride, stride * lens[axis]);
+            }
+            self.runs.push(first..first + len);
         }
         Ok(())
     }

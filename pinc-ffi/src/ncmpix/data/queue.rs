@@ -46,7 +46,8 @@ impl Queue {
                 "{stored_size} bytes are needed, and {free} are free"
             );
         }
-        if buffered || (request.verb == Verb::Put && stored_size <= COPIED) {
+        let size = stored_size.min(request.len.saturating_mul(request.memory.data_type.size()));
+        if buffered || (request.verb == Verb::Put && size <= COPIED) {
             // SAFETY: C has lent the buffer for at least this call.
             request.copy = unsafe { request.memory.to_vec() }?;
             request.memory.address = request.copy.as_mut_ptr();
@@ -131,6 +132,8 @@ impl File {
 
     /// Before a close: writes what is queued, and reports reads that never will be done.
     pub(in crate::ncmpix) fn complete_puts(&mut self) -> Result {
+        // Variables are gone if their definition has just failed.
+        self.queue.pending.retain(|_, request| request.var.index() < self.raw.variable_count());
         if self.writable {
             self.wait(Some("close"), NC_PUT_REQ_ALL, Out::default(), Out::default())?;
         }
