@@ -1,8 +1,8 @@
 PREFIX ?= /usr/local
-# Real files from other writers, and where PnetCDF 1.15.0 is or will be installed. The tests that
-# need one of these are left out, with a notice, if it is empty.
+# Real files from other writers, and where conda-forge's packages are or will be installed. The
+# tests that need one of these are left out, with a notice, if it is empty.
 PINC_CORPUS ?= $(wildcard ../shared/corpus)
-PINC_PNETCDF ?= $(if $(shell command -v micromamba),$(HOME)/.cache/pinc-peers/openmpi)
+PINC_PEERS ?= $(if $(shell command -v micromamba),$(HOME)/.cache/pinc-peers)
 # Where the benchmark puts its file, and on how many ranks it runs.
 BENCH_DIR ?= target
 RANKS ?= 2
@@ -11,6 +11,8 @@ RELEASE := $(or $(CARGO_TARGET_DIR),target)/release
 RUN := $(RELEASE)/pinc run
 EVERYTHING := --locked --workspace --all-features
 C_SOURCES := $(wildcard pinc-ffi/examples/*.c tests/c/*.c tests/c/*/*.c bench/*.c)
+PYTHON_SOURCES := bench/compare
+LINTERS := target/linters/bin
 C_FLAGS := -Wall -Wextra -Werror -fsyntax-only -Iinclude -DWITH_PINC
 
 .PHONY: demo test lint bench install header
@@ -22,15 +24,15 @@ demo:
 	$(RUN) -n 3 -- $(RELEASE)/examples/heat restart target/demo/heat.nc
 
 test:
-	tests/install-oracles "$(PINC_PNETCDF)"
+	tests/install-oracles "$(PINC_PEERS)"
 	cargo build $(EVERYTHING)
-	PINC_CORPUS="$(abspath $(PINC_CORPUS))" PINC_PNETCDF="$(abspath $(PINC_PNETCDF))" \
-		cargo test $(EVERYTHING) -- --include-ignored \
-		$(if $(PINC_CORPUS),,--skip corpus_) $(if $(PINC_PNETCDF),,--skip pnetcdf_)
+	PINC_CORPUS="$(abspath $(PINC_CORPUS))" PINC_PEERS="$(abspath $(PINC_PEERS))" \
+		UCX_NET_DEVICES=lo cargo test $(EVERYTHING) -- --include-ignored \
+		$(if $(PINC_CORPUS),,--skip corpus_) $(if $(PINC_PEERS),,--skip conda_)
 	@$(if $(PINC_CORPUS),,echo "Not run: the tests on other writers' files. Set PINC_CORPUS.")
-	@$(if $(PINC_PNETCDF),,echo "Not run: the tests against PnetCDF. Install micromamba.")
+	@$(if $(PINC_PEERS),,echo "Not run: the tests on conda-forge's packages. Install micromamba.")
 
-lint:
+lint: $(LINTERS)/ruff
 	tests/install-oracles
 	cargo fmt --all --check
 	cargo clippy $(EVERYTHING) --all-targets -- -D warnings
@@ -38,6 +40,14 @@ lint:
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --all-features
 	gcc -std=c99 $(C_FLAGS) $(C_SOURCES)
 	g++ -std=c++17 $(C_FLAGS) tests/c/*.cpp
+	gcc $(C_FLAGS) tests/doubles/*.c
+	$(LINTERS)/ruff check $(PYTHON_SOURCES) tests/python
+	$(LINTERS)/ruff format --check $(PYTHON_SOURCES) tests/python
+	$(LINTERS)/mypy --strict --cache-dir target/mypy $(PYTHON_SOURCES)
+
+$(LINTERS)/ruff:
+	python3 -m venv $(dir $(LINTERS))
+	$(LINTERS)/pip install -q ruff==0.17.8 mypy==2.5.0
 
 bench:
 	cargo build --locked --release -p pinc-cli -p pinc-bench

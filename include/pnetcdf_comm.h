@@ -8,6 +8,7 @@
 
 #include "pinc/constants.h"
 #include "pinc/objects.h"
+#include "pinc/transport.h"
 
 #define PNETCDF_COMM_BACKEND_MPI 1
 #define PNETCDF_COMM_BACKEND_COMMUX 2

@@ -44,6 +44,11 @@ impl Buffer {
         let block = pooled.ok().flatten().unwrap_or_else(|| vec![0; size]);
         Self { start: block.as_ptr().addr().wrapping_neg() % PAGE, block, len }
     }
+
+    pub(crate) fn without_first(mut self, bytes: usize) -> Self {
+        (self.start, self.len) = (self.start + bytes, self.len - bytes);
+        self
+    }
 }
 
 impl Drop for Buffer {

@@ -79,6 +79,23 @@ pub(crate) fn allreduce<C: Comm + ?Sized>(
     Ok(())
 }
 
+/// Combines the members' blocks in `all` just as [`allreduce`] would, to the same bits.
+pub(crate) fn reduce(all: &mut [u8], result: &mut [u8], combine: Combine<'_>) {
+    let mut blocks: Vec<_> = all.chunks_mut(result.len()).collect();
+    while blocks.len() > 1 {
+        let mut pairs = blocks.len() - blocks.len().next_power_of_two() / 2;
+        let mut rest = std::mem::take(&mut blocks).into_iter();
+        while let Some(left) = rest.next() {
+            if let Some(right) = (pairs > 0).then(|| rest.next()).flatten() {
+                combine(left, right);
+                pairs -= 1;
+            }
+            blocks.push(left);
+        }
+    }
+    result.copy_from_slice(blocks[0]);
+}
+
 /// Bruck's algorithm.
 pub(crate) fn allgather<C: Comm + ?Sized>(
     comm: &C,

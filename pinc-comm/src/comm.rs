@@ -100,6 +100,7 @@ pub struct Channel(pub(crate) u64);
 impl Channel {
     pub(crate) const START_UP: Self = Self(0);
     pub(crate) const JOB: Self = Self(1);
+    pub(crate) const TRIAL: Self = Self(2);
 
     /// The same number on every member. All its bits are equally random, so a transport with
     /// narrow tags may take any of them.

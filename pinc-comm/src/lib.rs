@@ -18,19 +18,27 @@
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 compile_error!("pinc runs on 64-bit Linux");
 
+mod backend;
 mod buffer;
+mod bulk;
 mod collective;
 mod comm;
+pub mod conformance;
+mod device;
 mod error;
 mod host;
 mod launch;
 mod log;
+mod native;
 mod number;
 mod session;
 mod stall;
+mod start_up;
 mod tcp;
 mod text;
 mod threads;
+mod ucc;
+mod ucx;
 mod wire;
 mod world;
 
@@ -44,8 +52,9 @@ pub use world::World;
 /// What pinc's other crates need beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::backend::Backend;
     pub use crate::host::online_cores;
-    pub use crate::launch::{Backend, Launch};
+    pub use crate::launch::{Launch, MeetingPoint};
     pub use crate::log::{Level, log, log_enabled};
     pub use crate::session::Session;
     pub use crate::tcp::random;

@@ -20,7 +20,7 @@ fn pieces(len: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
 #[derive(Debug)]
 pub struct Session<'a> {
     world: &'a World,
-    call: Call<'a>,
+    pub(crate) call: Call<'a>,
 }
 
 impl<'a> Session<'a> {

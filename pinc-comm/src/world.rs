@@ -12,7 +12,7 @@ use crate::launch::{self, Launch};
 use crate::session::Session;
 use crate::text::Escaped;
 use crate::{Channel, Comm, Error, ErrorKind, Number, Reduce, Result, ThreadComm};
-use crate::{host, number, tcp};
+use crate::{backend, host, number};
 
 /// A group of ranks: a whole job, or a part of one.
 ///
@@ -45,14 +45,14 @@ pub(crate) struct Job {
 }
 
 impl World {
-    /// Joins the job that `RANK`, `WORLD_SIZE`, `MASTER_ADDR` and `MASTER_PORT` describe, as
-    /// set by `pinc run`, by torchrun or by hand. With none set, this is a job of one rank.
-    /// Collective.
+    /// Joins the job that the environment describes, as set by `pinc run`, torchrun, srun or
+    /// mpirun, or by hand. With no launcher, this is a job of one rank. Collective.
     ///
     /// # Errors
-    /// If a variable is malformed or missing, or not all ranks arrive within `PINC_TIMEOUT`.
+    /// If a variable is malformed or missing, not all ranks arrive within `PINC_TIMEOUT`, or one of
+    /// them cannot use the backend that `PINC_BACKEND` names.
     pub fn from_env() -> Result<Self> {
-        Launch::from_env()?.map_or_else(Self::single, |launch| Self::join(&launch))
+        Self::join(&Launch::from_env(&[])?)
     }
 
     /// A job of one rank, whatever the environment says.
@@ -102,26 +102,33 @@ impl World {
     /// # Errors
     /// If the transport fails, or `PINC_TIMEOUT` is malformed.
     pub fn new(comm: impl Comm + 'static) -> Result<Self> {
+        Self::over(Box::new(comm))
+    }
+
+    fn over(comm: Box<dyn Comm>) -> Result<Self> {
         let (rank, size) = (comm.rank(), comm.size());
         if rank >= size {
             return Err(Error::invalid(format!("the backend is rank {rank} of {size} ranks")));
         }
-        let job = Job { comm: Box::new(comm), busy: false.into(), placement: OnceLock::new() };
-        let world = Self {
-            job: Arc::new(job),
-            members: (0..size).collect(),
-            rank,
-            channel: Channel::JOB.derive(0),
-            subject: String::new(),
-            timeout: launch::timeout()?,
-            failure: OnceLock::new(),
-            calls: AtomicU64::new(0),
-        };
+        let world = Self::of_all(comm, Channel::JOB.derive(0), launch::timeout()?);
         let here = host::here();
         let places = world.begin(crate::stall::START_UP).allgather(&[here])?;
         let hosts = places.iter().map(|place| place[0]).collect();
         world.job.placement.get_or_init(|| (hosts, host::own_cores(here, &places)));
         Ok(world)
+    }
+
+    pub(crate) fn of_all(comm: Box<dyn Comm>, channel: Channel, timeout: Duration) -> Self {
+        Self {
+            members: (0..comm.size()).collect(),
+            rank: comm.rank(),
+            job: Arc::new(Job { comm, busy: false.into(), placement: OnceLock::new() }),
+            channel,
+            subject: String::new(),
+            timeout,
+            failure: OnceLock::new(),
+            calls: AtomicU64::new(0),
+        }
     }
 
     /// This rank, from 0.
@@ -134,7 +141,7 @@ impl World {
         self.members.len()
     }
 
-    /// The name of the transport, such as `tcp` or `threads`.
+    /// The name of the transport, such as `tcp`, `ucx` or `threads`.
     pub fn backend(&self) -> &str {
         self.job.comm.name()
     }
@@ -241,9 +248,12 @@ impl World {
 /// For pinc's other crates; outside the API promise.
 #[doc(hidden)]
 impl World {
-    /// Joins a job over TCP. Collective.
+    /// Joins a job of processes. Collective.
     pub fn join(launch: &Launch) -> Result<Self> {
-        Self::new(tcp::join(launch)?)
+        if launch.size == 1 && !launch.backend.is_named() {
+            return Self::single();
+        }
+        Self::over(backend::join(launch)?)
     }
 
     /// A job of one rank that keeps to the cores of `job`, if this process is also a rank of that.

@@ -1,4 +1,4 @@
-//! What a `World` promises, on threads and on TCP over loopback.
+//! What a `World` promises, on threads, on TCP over loopback and on UCX.
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
@@ -7,7 +7,7 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::Duration;
 
-use pinc_comm::internal::Launch;
+use pinc_comm::internal::{Backend, Launch, MeetingPoint};
 use pinc_comm::{Error, ErrorKind, Reduce, Result, World};
 use rustix::net::{self, AddressFamily, SocketType};
 
@@ -23,8 +23,21 @@ impl Port {
     }
 
     fn launch(&self, rank: usize, size: usize) -> Launch {
-        let (host, secret, timeout) = ("127.0.0.1".into(), "key".into(), Duration::from_secs(60));
-        Launch { rank, size, host, port: self.0, one_host: true, secret, timeout }
+        Launch {
+            launcher: "test",
+            rank,
+            size,
+            local_rank: None,
+            one_host: true,
+            meeting_point: Some(MeetingPoint::Address {
+                host: "127.0.0.1".into(),
+                ports: vec![self.0],
+            }),
+            interface: None,
+            backend: Backend::Tcp,
+            secret: "key".into(),
+            timeout: Duration::from_secs(60),
+        }
     }
 }
 
@@ -36,20 +49,22 @@ fn in_parallel<T: Send>(count: usize, body: impl Fn(usize) -> T + Sync) -> Vec<T
     })
 }
 
-/// Runs `body` on both backends, and gives the ranks' results from each.
-fn on_both<T: Send>(size: usize, body: impl Fn(World) -> T + Sync) -> [Vec<T>; 2] {
+/// Runs `body` on each backend, and gives the ranks' results from each.
+fn on_each<T: Send>(size: usize, body: impl Fn(World) -> T + Sync) -> [Vec<T>; 3] {
     let comms = pinc_comm::ThreadComm::job(size).into_iter().map(Some).collect::<Vec<_>>();
     let comms = std::sync::Mutex::new(comms);
     let comm = |rank: usize| comms.lock().unwrap()[rank].take().unwrap();
-    let port = Port::reserve();
-    [
-        in_parallel(size, |rank| body(World::new(comm(rank)).unwrap())),
-        in_parallel(size, |rank| body(World::join(&port.launch(rank, size)).unwrap())),
-    ]
+    let over = |backend| {
+        let port = Port::reserve();
+        let launch = |rank| Launch { backend, ..port.launch(rank, size) };
+        in_parallel(size, |rank| body(World::join(&launch(rank)).unwrap()))
+    };
+    let threads = in_parallel(size, |rank| body(World::new(comm(rank)).unwrap()));
+    [threads, over(Backend::Tcp), over(Backend::Ucx)]
 }
 
 fn succeeds(size: usize, body: impl Fn(&World) -> Result<()> + Sync) {
-    on_both(size, |world| body(&world).unwrap());
+    on_each(size, |world| body(&world).unwrap());
 }
 
 fn pattern(seed: usize, len: usize) -> Vec<u8> {
@@ -186,7 +201,7 @@ fn threads_work_side_by_side_on_duplicates() {
 fn a_rank_that_leaves_early_is_named_by_all() {
     for leaver in [0, 3] {
         let job = |world: World| (world.rank() != leaver).then(|| world.barrier());
-        for result in on_both(5, job).iter().flatten().flatten() {
+        for result in on_each(5, job).iter().flatten().flatten() {
             assert_fails(result, ErrorKind::RankLost, &[&format!("rank {leaver} ")]);
         }
     }
@@ -210,14 +225,14 @@ fn different_calls_are_named() {
         1 => world.allreduce(&mut [0.0], Reduce::Sum),
         _ => world.barrier(),
     };
-    for result in on_both(4, job).iter().flatten() {
+    for result in on_each(4, job).iter().flatten() {
         assert_fails(result, ErrorKind::Mismatch, &["`barrier`", "`allreduce sum`", "rank 1"]);
     }
     let job = |world: World| match world.rank() {
         0 => world.send(1, 0, &[1, 2, 3_u8]),
         _ => world.receive(0, 0, &mut [0_u8; 2]),
     };
-    for results in on_both(2, job) {
+    for results in on_each(2, job) {
         assert_fails(&results[1], ErrorKind::Mismatch, &["expected 2 bytes", "sent 3"]);
     }
 }
@@ -225,7 +240,7 @@ fn different_calls_are_named() {
 #[test]
 fn a_circle_of_waits_is_found_long_before_the_deadline() {
     let job = |world: World| world.receive((world.rank() + 1) % 3, 7, &mut [0]);
-    for result in on_both(3, job).iter().flatten() {
+    for result in on_each(3, job).iter().flatten() {
         assert_fails(result, ErrorKind::Mismatch, &["wait for each other", "rank 2", "tag 7"]);
     }
 }
@@ -243,7 +258,7 @@ fn a_slow_rank_is_waited_for_until_the_deadline() {
         done.wait();
         result
     };
-    for results in on_both(2, job) {
+    for results in on_each(2, job) {
         assert_fails(&results[0], ErrorKind::Timeout, &["in `barrier` for rank 1"]);
     }
 }

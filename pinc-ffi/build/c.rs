@@ -31,7 +31,7 @@ fn rust_type(c_type: &str) -> String {
         "int" | "nc_type" | "PINC_CommuxReduceOp" => "i32",
         "PINC_Offset" | "int64_t" | "long" | "long long" => "i64",
         "PINC_Comm" | "PINC_Info" | "PINC_Datatype" | "PINC_Decomp" => "Handle",
-        "void" | "char" | "unsigned char" => "u8",
+        "void" | "PINC_Transport" | "char" | "unsigned char" => "u8",
         "signed char" => "i8",
         "short" => "i16",
         "unsigned short" => "u16",

@@ -13,7 +13,8 @@ use std::{env, fs};
 
 use crate::c::Function;
 
-const HEADERS: [&str; 3] = ["pnetcdf_commux.h", "pinc/objects.h", "pnetcdf_comm.h"];
+const HEADERS: [&str; 4] =
+    ["pnetcdf_commux.h", "pinc/objects.h", "pinc/transport.h", "pnetcdf_comm.h"];
 
 fn main() {
     println!("cargo::rerun-if-changed=include/");

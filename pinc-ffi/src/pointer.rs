@@ -82,6 +82,10 @@ impl<T: Copy> In<T> {
 }
 
 impl In<u8> {
+    pub(crate) fn cast<T>(self) -> In<T> {
+        In(self.0.cast())
+    }
+
     /// For C to read while `text` lives.
     pub(crate) fn text_of(text: &CStr) -> Self {
         Self(text.as_ptr().cast())

@@ -105,7 +105,7 @@ int main(void) {
     sprintf(method, "tcp://127.0.0.1:%s", getenv("MASTER_PORT"));
     unsetenv("RANK");
     FAILS(pinc_commux_init("", method, -1, ranks), ARG);
-    SAYS("RANK is not set");
+    SAYS("RANK is not");
     OK(pinc_commux_init("tcp", method, ranks - 1 - rank, ranks));
     OK(pinc_commux_rank(&reversed));
     CHECK(reversed == ranks - 1 - rank && !*pinc_commux_last_error());

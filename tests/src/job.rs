@@ -7,7 +7,7 @@ use std::process::{self, Command, ExitStatus, Stdio};
 
 use pinc_core::{Result, World};
 
-use crate::{Scratch, scratch};
+use crate::{Scratch, scratch, succeed, words};
 
 const PATH_VARIABLE: &str = "PINC_TEST_PATH";
 
@@ -44,13 +44,16 @@ fn rerun_this_test(command: &mut Command, path: &Path) {
 pub struct Process {
     /// Its exit status.
     pub status: ExitStatus,
+    /// Its standard output.
+    pub output: String,
     /// Its standard error.
     pub errors: String,
 }
 
 impl From<process::Output> for Process {
     fn from(output: process::Output) -> Self {
-        Self { status: output.status, errors: String::from_utf8_lossy(&output.stderr).into() }
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into();
+        Self { status: output.status, output: text(&output.stdout), errors: text(&output.stderr) }
     }
 }
 
@@ -70,7 +73,7 @@ pub fn own_processes(
 ) -> (Vec<Process>, Scratch) {
     be_rank(body);
     let path = scratch();
-    let rank = || {
+    let rank = |_| {
         let mut command = Command::new(env::current_exe().unwrap());
         rerun_this_test(&mut command, &path);
         command
@@ -78,18 +81,47 @@ pub fn own_processes(
     (bare_job(size, rank), path)
 }
 
+/// A path within the environments from conda-forge that `tests/install-oracles` makes.
+pub fn peer(path: &str) -> PathBuf {
+    Path::new(&env::var_os("PINC_PEERS").expect("PINC_PEERS names their folder")).join(path)
+}
+
+/// What the program `rank` writes, whatever its job.
+pub fn file_of_one_rank() -> Vec<u8> {
+    let path = scratch();
+    succeed(Command::new(built("rank")).arg(format!("write={}", path.display())));
+    std::fs::read(&path).unwrap()
+}
+
+/// Open MPI's launcher, for ranks that talk through shared memory.
+pub fn mpiexec(ranks: usize) -> Command {
+    let mut command = Command::new(peer("openmpi/bin/mpiexec"));
+    command.args(words("--allow-run-as-root --oversubscribe --timeout 120"));
+    command.args(words("--mca pml ob1 --mca btl self,sm -n")).arg(ranks.to_string());
+    command.env("UCX_NET_DEVICES", "lo");
+    command
+}
+
 /// Starts ranks with bare environment variables, so that no launcher ends one that hangs. Rank 0
 /// starts last.
-pub fn bare_job(size: usize, command: impl Fn() -> Command) -> Vec<Process> {
+pub fn bare_job(size: usize, command: impl Fn(usize) -> Command) -> Vec<Process> {
     // A loopback address that no other test uses keeps the port free.
     let [a, b] = [(); 2].map(|()| fastrand::u8(1..255));
     let host = format!("127.{a}.{b}.1");
     let port = TcpListener::bind((host.as_str(), 0)).unwrap().local_addr().unwrap().port();
     let start = |rank: usize| {
-        let mut command = command();
+        let mut command = command(rank);
+        if command.get_envs().all(|(name, _)| name != "PINC_TIMEOUT") {
+            command.env("PINC_TIMEOUT", "60");
+        }
         command.env("RANK", rank.to_string()).env("WORLD_SIZE", size.to_string());
         command.env("MASTER_ADDR", &host).env("MASTER_PORT", (port - 101).to_string());
-        command.env("PINC_TIMEOUT", "60").stderr(Stdio::piped()).spawn().unwrap()
+        command
+            .env("UCX_NET_DEVICES", "lo")
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
     };
     let ranks: Vec<_> = (0..size).rev().map(start).collect();
     ranks.into_iter().rev().map(|rank| rank.wait_with_output().unwrap().into()).collect()

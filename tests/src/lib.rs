@@ -11,7 +11,9 @@ use pinc_core::{ErrorKind, File, Format, Options, Result, VarId, World};
 use tempfile::TempDir;
 
 pub use crate::c::{Program, installed, repository, succeed, words};
-pub use crate::job::{Process, bare_job, built, own_processes, processes};
+pub use crate::job::{
+    Process, bare_job, built, file_of_one_rank, mpiexec, own_processes, peer, processes,
+};
 pub use crate::spy::{Call, Operation, Spy};
 
 /// Every format.

@@ -2,25 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
-use pinc_tests::{Program, installed, repository, scratch, succeed, words};
+use pinc_tests::{Program, installed, mpiexec, peer, repository, scratch, succeed, words};
 
 const CALLS: usize = 2000;
 
 fn pnetcdf(path: &str) -> PathBuf {
-    Path::new(&std::env::var_os("PINC_PNETCDF").expect("PINC_PNETCDF names PnetCDF's prefix"))
-        .join(path)
-}
-
-fn mpiexec(ranks: usize) -> Command {
-    let mut command = Command::new(pnetcdf("bin/mpiexec"));
-    command.args(words(
-        "--allow-run-as-root --oversubscribe --timeout 120 --mca pml ob1 --mca btl self,sm -n",
-    ));
-    command.arg(ranks.to_string()).env("UCX_NET_DEVICES", "lo");
-    command
+    peer("openmpi").join(path)
 }
 
 fn functions(library: PathBuf, prefix: &str) -> BTreeSet<String> {
@@ -38,8 +28,8 @@ fn their_functions() -> BTreeSet<String> {
 }
 
 #[test]
-#[ignore = "needs PINC_PNETCDF"]
-fn pnetcdf_programs_port_by_renaming() {
+#[ignore = "needs PINC_PEERS"]
+fn conda_pnetcdf_programs_port_by_renaming() {
     let (theirs, ours) = (their_functions(), functions(installed("lib/libpinc.so"), " T ncmpix_"));
     assert_eq!(Vec::from_iter(theirs.difference(&ours)), [""; 0]);
 
@@ -89,8 +79,8 @@ fn build_both() -> [Program; 2] {
 }
 
 #[test]
-#[ignore = "needs PINC_PNETCDF"]
-fn pnetcdf_and_pinc_answer_random_calls_alike() {
+#[ignore = "needs PINC_PEERS"]
+fn conda_pnetcdf_and_pinc_answer_random_calls_alike() {
     let ([ours, theirs], mut succeeded, mut codes) =
         (build_both(), BTreeSet::new(), BTreeSet::new());
     let seeds = std::env::var("PINC_SEEDS").map_or(48, |seeds| seeds.parse().unwrap());

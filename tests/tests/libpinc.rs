@@ -48,7 +48,7 @@ fn the_examples_write_and_restart() {
 fn a_client_of_pinc_0_2_starts_from_bare_variables() {
     let (program, path) =
         (Program::build("tests/c/client.cpp", "-Wl,--no-as-needed -lnetcdf"), scratch());
-    let ended = bare_job(3, || {
+    let ended = bare_job(3, |_| {
         let mut command = Command::new(program.path());
         command.arg(&*path);
         command

@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
     #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     ranks: u16,
 
-    /// The transport: auto or tcp [default: PINC_BACKEND, or else auto]
+    /// The transport: auto, tcp, ucx, ucc, hccl or nccl [default: PINC_BACKEND, or else auto]
     #[arg(long, value_name = "NAME", value_parser = known_backend)]
     backend: Option<String>,
 
@@ -69,6 +69,8 @@ pub(crate) fn run(arguments: &Arguments) -> io::Result<u8> {
         ("PINC_COMMUX_MASTER_PORT", meeting.number.to_string()),
         ("PINC_JOB_TOKEN", format!("{:032x}", u128::from_ne_bytes(random()?))),
     ]);
+    // These would outrank the above, and belong to an outer job.
+    command.env_remove("PINC_RANK").env_remove("PINC_SIZE").env_remove("PINC_MEETING_POINT");
     command.envs(arguments.backend.iter().map(|name| ("PINC_BACKEND", name)));
     tie_to_this_process(&mut command, SigSet::thread_get_mask()?);
 

@@ -6,7 +6,7 @@
 //! sockets, and a failure at any moment travels along links as it would later.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -16,14 +16,14 @@ use rustix::process::{Resource, getrlimit, setrlimit};
 use super::TcpComm;
 use super::door::Door;
 use super::handshake::{Admission, Dial, Hello, Key, Verdict, random};
+use super::meeting::{Directions, Venue, chosen_ip, door_at};
 use super::socket::{Socket, poll};
-use crate::launch::Launch;
-use crate::text::{self, Escaped};
-use crate::{Call, Channel, Comm, Error, ErrorKind, Expected, Message, Result};
+use crate::launch::{Launch, MeetingPoint};
+use crate::{Call, Channel, Comm, Error, ErrorKind, Expected, Message, Result, text};
 
 const CHILDREN: usize = 8;
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
-/// After this, another address of rank 0's host gets its turn.
+/// If rank 0 has not shown itself by then, the next address gets its turn.
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// Ranks outwait rank 0 by this much, to hear from it who never came.
 const MARGIN: Duration = Duration::from_secs(5);
@@ -63,7 +63,11 @@ impl Entry {
 pub(crate) fn join(launch: &Launch) -> Result<TcpComm> {
     let deadline = Instant::now() + launch.timeout;
     allow_links_to(launch.size);
-    if launch.rank == 0 { host(launch, deadline) } else { attend(launch, deadline) }
+    let chosen = chosen_ip(launch)?;
+    match &launch.meeting_point {
+        Some(point) if launch.rank > 0 => attend(launch, point, chosen, deadline),
+        _ => host(launch, chosen, deadline),
+    }
 }
 
 /// An aggregator may need a link to every rank, which a large job's usual limit does not allow.
@@ -77,50 +81,19 @@ fn allow_links_to(ranks: usize) {
 }
 
 fn meeting_point(launch: &Launch) -> String {
-    format!("{}:{}", Escaped(&launch.host), launch.port)
-}
-
-fn resolve(launch: &Launch) -> io::Result<Vec<SocketAddr>> {
-    let host = launch.host.trim_start_matches('[').trim_end_matches(']');
-    Ok((host, launch.port).to_socket_addrs()?.collect())
-}
-
-fn any_interface(ip: IpAddr) -> IpAddr {
-    if ip.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() }
-}
-
-/// Where to listen, for a rank that reaches rank 0 through `ip`. Many hosts resolve their own
-/// name to loopback, which then says nothing about where the other ranks are.
-fn listening_ip(launch: &Launch, ip: IpAddr) -> IpAddr {
-    let named = launch.host != "localhost" && launch.host.parse::<IpAddr>().is_err();
-    if ip.is_loopback() && named && !launch.one_host { any_interface(ip) } else { ip }
-}
-
-fn open_meeting_point(launch: &Launch) -> io::Result<Door> {
-    let addresses = resolve(launch)?;
-    let own = addresses.iter().map(|address| listening_ip(launch, address.ip()));
-    // Behind address translation, none of the name's addresses is this host's own.
-    let any = addresses.iter().map(|address| any_interface(address.ip()));
-    let mut last = io::ErrorKind::AddrNotAvailable.into();
-    for ip in own.chain(any) {
-        match Door::open((ip, launch.port).into()) {
-            Err(error) if error.kind() != io::ErrorKind::AddrInUse => last = error,
-            result => return result,
-        }
-    }
-    Err(last)
+    launch.meeting_point.as_ref().map_or("loopback".into(), MeetingPoint::to_string)
 }
 
 /// Rank 0's part.
-fn host(launch: &Launch, deadline: Instant) -> Result<TcpComm> {
+fn host(launch: &Launch, chosen: Option<IpAddr>, deadline: Instant) -> Result<TcpComm> {
     let failed =
         |e| Error::transport(format!("rank 0 cannot listen at {}", meeting_point(launch)), e);
-    let meeting = open_meeting_point(launch).map_err(failed)?;
-    let door = Door::open((meeting.address.ip(), 0).into()).map_err(failed)?;
+    let venue = Venue::open(launch, chosen).map_err(failed)?;
+    let door = Door::open((chosen.unwrap_or(venue.door.address.ip()), 0).into()).map_err(failed)?;
     let run = random().map_err(failed)?;
     let mut table = vec![Entry::new(0, door.address)];
     let comm = TcpComm::start(launch, door, &run)?;
-    gather(launch, deadline, &comm, meeting, &run, &mut table)
+    gather(launch, deadline, &comm, venue, &run, &mut table)
         .and_then(|()| pass_on(launch, &comm, &table, |address| address))
         .inspect_err(|error| comm.give_up(error))?;
     Ok(comm)
@@ -130,11 +103,10 @@ fn gather(
     launch: &Launch,
     deadline: Instant,
     comm: &TcpComm,
-    mut meeting: Door,
+    mut venue: Venue,
     run: &[u8],
     table: &mut Vec<Entry>,
 ) -> Result<()> {
-    let key = Key::new(&[launch.secret.as_bytes()]);
     let mut present = vec![false; launch.size];
     present[0] = true;
     while table.len() < launch.size {
@@ -148,8 +120,8 @@ fn gather(
             let message = format!("{missing} did not come to {at} within {:?}", launch.timeout);
             return Err(Error::new(ErrorKind::Timeout, message));
         }
-        poll(&mut Vec::from_iter(meeting.interests()), patience.min(LOOK_INTERVAL));
-        for (hello, caller) in meeting.admit(&key) {
+        poll(&mut Vec::from_iter(venue.door.interests()), patience.min(LOOK_INTERVAL));
+        for (hello, caller) in venue.door.admit(&venue.key) {
             let Ok(from) = caller.socket().peer_address() else { continue };
             let verdict = if hello.size != launch.size {
                 Verdict::Refused(format!("its job has {} ranks, not {}", launch.size, hello.size))
@@ -162,7 +134,10 @@ fn gather(
             };
             if caller.answer(&verdict).is_ok() && matches!(verdict, Verdict::Admitted(_)) {
                 present[hello.from] = true;
-                table.push(Entry::new(hello.from, (from.ip(), hello.port).into()));
+                table.push(Entry::new(
+                    hello.from,
+                    (hello.ip.unwrap_or(from.ip()), hello.port).into(),
+                ));
             }
         }
     }
@@ -170,10 +145,15 @@ fn gather(
 }
 
 /// Every other rank's part.
-fn attend(launch: &Launch, deadline: Instant) -> Result<TcpComm> {
-    let (host, door, admission) = call_until_admitted(launch, deadline)?;
+fn attend(
+    launch: &Launch,
+    point: &MeetingPoint,
+    chosen: Option<IpAddr>,
+    deadline: Instant,
+) -> Result<TcpComm> {
+    let (host, door, admission) = call_until_admitted(launch, point, chosen, deadline)?;
     // A rank beside rank 0 may be listed under an address that only holds there.
-    let reachable = |address: SocketAddr| match address.ip() {
+    let reachable = |address: SocketAddr| match address.ip().to_canonical() {
         ip if ip.is_loopback() && host.is_loopback() => address,
         ip if ip.is_loopback() || ip.is_unspecified() => (host, address.port()).into(),
         _ => address,
@@ -192,44 +172,59 @@ fn attend(launch: &Launch, deadline: Instant) -> Result<TcpComm> {
     Ok(comm)
 }
 
-/// Rank 0 may start last, so most failures only mean "not yet".
-fn call_until_admitted(launch: &Launch, deadline: Instant) -> Result<(IpAddr, Door, Admission)> {
-    let (started, rank, at) = (Instant::now(), launch.rank, meeting_point(launch));
-    let refused = |reason| Error::transport(format!("rank {rank} was refused at {at}"), reason);
+/// Rank 0 may start last, and a meeting file may be stale, so most failures only mean "not yet".
+fn call_until_admitted(
+    launch: &Launch,
+    point: &MeetingPoint,
+    chosen: Option<IpAddr>,
+    deadline: Instant,
+) -> Result<(IpAddr, Door, Admission)> {
+    const STRANGER: &str = "another job listens there, or PINC_JOB_TOKEN differs";
+    let (started, rank) = (Instant::now(), launch.rank);
+    let refused = |reason| Error::transport(format!("rank {rank} was refused at {point}"), reason);
     loop {
         let mut last = io::ErrorKind::NotFound.into();
-        for address in resolve(launch).map_err(|error| last = error).unwrap_or_default() {
-            match call(launch, address, deadline) {
-                Ok((door, Verdict::Admitted(it))) => return Ok((address.ip(), door, it)),
-                Ok((_, Verdict::Refused(reason))) => return Err(refused(reason)),
-                Ok(_) => return Err(refused("that is not a meeting point".into())),
-                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                    let reason = "another job listens there, or PINC_JOB_TOKEN differs";
-                    return Err(refused(reason.into()));
+        if let Ok(way) = Directions::look_up(launch, point).map_err(|error| last = error) {
+            for at in way.addresses() {
+                match at.and_then(|at| Ok((at.1, call(launch, &way.key, at, chosen, deadline)?))) {
+                    Ok((at, (door, Verdict::Admitted(it)))) => return Ok((at.ip(), door, it)),
+                    Ok((_, (_, Verdict::Refused(reason)))) => return Err(refused(reason)),
+                    Ok(_) => return Err(refused("that is not a meeting point".into())),
+                    Err(error) if error.kind() != io::ErrorKind::PermissionDenied => last = error,
+                    Err(_) if way.is_certain => return Err(refused(STRANGER.into())),
+                    Err(_) => last = io::Error::other(STRANGER),
                 }
-                Err(error) => last = error,
             }
         }
         if Instant::now() >= deadline {
-            let timeout = launch.timeout;
-            let message = format!("rank {rank} found no rank 0 at {at} within {timeout:?}: {last}");
+            let limit = launch.timeout;
+            let message =
+                format!("rank {rank} found no rank 0 at {point} within {limit:?}: {last}");
             return Err(Error::new(ErrorKind::Timeout, message));
         }
         thread::sleep((started.elapsed() / 8).clamp(Duration::from_micros(200), 5 * LOOK_INTERVAL));
     }
 }
 
-fn call(launch: &Launch, address: SocketAddr, deadline: Instant) -> io::Result<(Door, Verdict)> {
-    let (started, key) = (Instant::now(), Key::new(&[launch.secret.as_bytes()]));
-    let socket = Socket::connect(address)?;
-    let door = Door::open((listening_ip(launch, socket.local_address()?.ip()), 0).into())?;
-    let hello = Hello { size: launch.size, from: launch.rank, to: 0, port: door.address.port() };
-    let mut dial = Dial::new(socket, hello);
+fn call(
+    launch: &Launch,
+    key: &Key,
+    (host, address): (&str, SocketAddr),
+    chosen: Option<IpAddr>,
+    deadline: Instant,
+) -> io::Result<(Door, Verdict)> {
+    let (started, socket) = (Instant::now(), Socket::connect(address)?);
+    let door = match chosen {
+        Some(ip) => Door::open((ip, 0).into())?,
+        None => door_at(launch, host, socket.local_address()?.ip(), 0)?,
+    };
+    let (size, from, port) = (launch.size, launch.rank, door.address.port());
+    let mut dial = Dial::new(socket, Hello { size, from, to: 0, port, ip: chosen });
     loop {
-        if let Some(verdict) = dial.advance(&key)? {
+        if let Some(verdict) = dial.advance(key)? {
             return Ok((door, verdict));
         }
-        if Instant::now() >= deadline || (!dial.is_connected() && started.elapsed() > CONNECT_LIMIT)
+        if Instant::now() >= deadline || (!dial.is_answered() && started.elapsed() > CONNECT_LIMIT)
         {
             return Err(io::ErrorKind::TimedOut.into());
         }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use rustix::event::PollFlags;
+use rustix::event::{PollFd, PollFlags};
 
 use super::frame::{Frame, Notice, route};
 use super::socket::{Bell, poll};
-use super::switchboard::{Reading, Switchboard};
+use super::switchboard::{Reading, Switchboard, Way};
 use super::{Board, Endpoint};
 use crate::comm::EAGER_BYTES;
-use crate::stall::{Answer, Farewell, Watch, check_arrival};
+use crate::stall::{Answer, Farewell, START_UP, Watch, check_arrival};
+use crate::ucx::Lane;
 use crate::{Buffer, Call, Error, Expected, Message, Result};
 
 /// Small sends queue up to this much for one peer before they wait.
@@ -27,9 +28,14 @@ const SPIN: Duration = Duration::from_millis(1);
 /// the core, and lets the scheduler wake the rank on an idle one.
 const SLOW_YIELD: Duration = Duration::from_micros(50);
 const SLEEPS_WHEN_CROWDED: u8 = 4;
+/// A peer on the lane that is silent for this long may be gone, which only a link shows.
+const SUSPICION: Duration = Duration::from_millis(300);
+/// How long to sleep when the lane cannot promise to wake this thread.
+const NAP: Duration = Duration::from_micros(100);
 
 struct Exchange<'a> {
     call: &'a Call<'a>,
+    way: Way,
     watch: Watch<'a>,
     receives: &'a [Expected],
     arrived: Vec<Option<Buffer>>,
@@ -46,7 +52,8 @@ pub(super) fn run(
     let mut board = endpoint.lock();
     let watch = Watch::start(&mut board.ledger, call);
     let arrived = receives.iter().map(|_| None).collect();
-    let mut exchange = Exchange { call, watch, receives, arrived, unsent: Vec::new() };
+    let way = board.way(call.channel);
+    let mut exchange = Exchange { call, way, watch, receives, arrived, unsent: Vec::new() };
     let mut state = exchange.post(&mut board, sends).and_then(|()| exchange.advance(&mut board));
     while state == Ok(false) {
         (board, state) = exchange.pause(endpoint, board);
@@ -56,7 +63,10 @@ pub(super) fn run(
     let id = exchange.watch.id;
     board.answers.retain(|(wait, _), _| *wait != id);
     exchange.watch.stop(&mut board.ledger);
-    board.failure = board.failure.or(state.as_ref().err().map(Error::kind));
+    board.chores |= board.lane_is_busy();
+    if call.name != START_UP {
+        board.failure = board.failure.or(state.as_ref().err().map(Error::kind));
+    }
     state.map(|_| exchange.arrived.into_iter().flatten().collect())
 }
 
@@ -64,12 +74,12 @@ impl Exchange<'_> {
     fn post(&mut self, board: &mut Switchboard, sends: Vec<Message>) -> Result<()> {
         for Message { peer: rank, data } in sends {
             let slack = if data.len() <= EAGER_BYTES { EAGER_BACKLOG } else { 0 };
-            board.post(rank, Frame::data(self.call, data));
-            let peer = board.peer(rank);
-            if peer.outbox.sent < peer.outbox.queued {
-                self.unsent.push((rank, peer.outbox.queued.saturating_sub(slack)));
+            board.post(rank, self.way, Frame::data(self.call, data));
+            let (queued, sent) = board.tally(rank, self.way);
+            if sent < queued || board.has_left(rank) {
+                self.unsent.push((rank, queued.saturating_sub(slack)));
                 self.check_peer(board, rank)?;
-                board.chores |= slack > 0;
+                board.chores |= slack > 0 && self.way == Way::Link;
             }
         }
         Ok(())
@@ -86,12 +96,14 @@ impl Exchange<'_> {
 
     /// Moves what can be moved, and tells whether the exchange is complete.
     fn advance(&mut self, board: &mut Switchboard) -> Result<bool> {
+        let way = self.way;
+        board.drive();
         self.unsent.retain(|&(rank, goal)| {
             board.flush(rank);
-            let unsent = board.peer(rank).outbox.sent < goal;
+            let unsent = board.tally(rank, way).1 < goal;
             if unsent {
                 // The peer may be stuck sending to this rank, just as this rank is to it.
-                board.read(rank, Reading::All);
+                board.read(rank, way, Reading::All);
             }
             unsent
         });
@@ -101,7 +113,7 @@ impl Exchange<'_> {
                 continue;
             }
             let frame = board.take(expected.peer, route).or_else(|| {
-                board.read(expected.peer, Reading::Until(route));
+                board.read(expected.peer, way, Reading::Until(route));
                 board.take(expected.peer, route)
             });
             if let Some(Frame { head, payload }) = frame {
@@ -109,7 +121,7 @@ impl Exchange<'_> {
                 *slot = Some(payload);
             }
         }
-        self.unsent.retain(|&(rank, goal)| board.peer(rank).outbox.sent < goal);
+        self.unsent.retain(|&(rank, goal)| board.tally(rank, way).1 < goal);
         self.needed().try_for_each(|rank| self.check_peer(board, rank))?;
         Ok(self.needed().next().is_none())
     }
@@ -151,12 +163,29 @@ impl Exchange<'_> {
         };
         let mut peers: Vec<_> = self.awaited().map(|rank| (rank, chain(rank))).collect();
         peers.extend(self.unsent.iter().map(|&(rank, _)| (rank, None)));
+        if self.way == Way::Lane {
+            let silent = peers.iter().filter(|(_, chain)| chain.is_none());
+            silent.map(|(rank, _)| *rank).try_for_each(|rank| self.look_into(board, rank))?;
+        }
         self.watch.review(&mut board.ledger, &peers)?;
         for rank in self.awaited().filter(|&rank| rank != self.call.members[self.call.position]) {
             board.answers.entry((wait, rank)).or_default();
-            board.notify(rank, &Notice::Question { wait, channel });
+            board.notify(rank, self.way, &Notice::Question { wait, channel });
         }
         Ok(())
+    }
+
+    /// Finds out about a peer that is silent on the lane. A failure there is mostly a death or an
+    /// exit, of which the sockets get time to tell.
+    fn look_into(&self, board: &mut Switchboard, rank: usize) -> Result<()> {
+        let (me, call) = (board.rank, self.call);
+        let failure = board.lane.as_mut().and_then(|lane| lane.failure(rank)).cloned();
+        if rank != me && (failure.is_some() || self.watch.elapsed() >= SUSPICION) {
+            board.want(rank);
+        }
+        let lasting = failure.filter(|(_, since)| since.elapsed() >= 2 * MOURNING);
+        let doing = format_args!("rank {me} cannot reach rank {rank} in {call}");
+        lasting.map_or(Ok(()), |(cause, _)| Err(Error::transport(doing, cause)))
     }
 
     /// Lets others run: by a yield at first, and later by sleeping until a socket stirs.
@@ -179,11 +208,21 @@ impl Exchange<'_> {
             return (board, Ok(false));
         }
         board.crowded = board.crowded.saturating_sub(1);
+        let events = board.lane.as_mut().map(Lane::arm);
+        let limit = match events {
+            Some(None) if waited < SPIN => {
+                drop(board);
+                thread::yield_now();
+                return (endpoint.lock(), Ok(false));
+            }
+            Some(None) => NAP,
+            _ => self.watch.patience(),
+        };
         let bell = match board.spare_bells.pop().map_or_else(|| Bell::new().map(Arc::new), Ok) {
             Ok(bell) => bell,
             Err(error) => return (board, Err(Error::transport("waiting for other ranks", error))),
         };
-        let links = self.needed().filter_map(|rank| {
+        let links = self.needed().filter(|_| self.way == Way::Link).filter_map(|rank| {
             let peer = board.peers.get(&rank)?;
             let out = if peer.outbox.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
             Some((peer.link.as_ref()?.socket.clone(), PollFlags::IN | out))
@@ -195,7 +234,8 @@ impl Exchange<'_> {
 
         let mut interests = vec![bell.interest()];
         interests.extend(links.iter().map(|(socket, events)| socket.interest(*events)));
-        poll(&mut interests, self.watch.patience());
+        interests.extend(events.iter().flatten().map(|events| PollFd::new(events, PollFlags::IN)));
+        poll(&mut interests, limit);
 
         let mut board = endpoint.lock();
         let asleep = board.sleepers.len();

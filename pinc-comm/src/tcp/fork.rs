@@ -42,10 +42,10 @@ extern "C" fn in_child() {
 
 /// A descriptor that no child inherits.
 #[derive(Debug)]
-pub(super) struct Descriptor(OwnedFd);
+pub(crate) struct Descriptor(OwnedFd);
 
 impl Descriptor {
-    pub(super) fn new(fd: OwnedFd) -> Self {
+    pub(crate) fn new(fd: OwnedFd) -> Self {
         generation();
         let this = Self(fd);
         this.mark(true);

@@ -14,10 +14,12 @@ use crate::{Buffer, Call, Channel, Error};
 
 const COLLECTIVE: u64 = 1 << 32;
 const NOTICE: u64 = COLLECTIVE + 1;
+/// Far above any message of pinc's: a longer one means that the stream is damaged.
+const LONGEST_PAYLOAD: usize = 1 << 36;
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Head {
+pub(crate) struct Head {
     channel: [u8; 8],
     tag: [u8; 8],
     len: [u8; 8],
@@ -32,13 +34,19 @@ pub(super) fn route(call: &Call<'_>) -> Route {
 }
 
 impl Head {
-    pub(super) const SIZE: usize = size_of::<Self>();
+    pub(crate) const SIZE: usize = size_of::<Self>();
+
+    /// The head that `bytes` begin with.
+    pub(crate) fn parse(bytes: &[u8]) -> Option<Self> {
+        let head: Self = bytemuck::pod_read_unaligned(bytes.get(..Self::SIZE)?);
+        (head.len() <= LONGEST_PAYLOAD).then_some(head)
+    }
 
     pub(super) fn route(&self) -> Route {
         (Channel(u64::from_le_bytes(self.channel)), u64::from_le_bytes(self.tag))
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         usize::from_le_bytes(self.len)
     }
 
@@ -52,9 +60,9 @@ impl Head {
 }
 
 #[derive(Debug)]
-pub(super) struct Frame {
-    pub(super) head: Head,
-    pub(super) payload: Buffer,
+pub(crate) struct Frame {
+    pub(crate) head: Head,
+    pub(crate) payload: Buffer,
 }
 
 impl Frame {
@@ -89,6 +97,10 @@ pub(super) enum Notice {
     /// This rank went without a goodbye. Everyone passes it on.
     Death(usize),
     Goodbye(Farewell),
+    /// A library of collectives has failed on some rank, and so for all. Everyone passes it on.
+    Breakdown(Error),
+    /// On the lane, the answer to a goodbye: all that came before it is here.
+    Receipt,
 }
 
 impl Notice {
@@ -110,6 +122,8 @@ impl Notice {
                     cause.encode(out.number(channel.0));
                 }
             }
+            Self::Breakdown(cause) => cause.encode(out.number(5)),
+            Self::Receipt => _ = out.number(6),
         }
         Frame::new((Channel(0), NOTICE), "", out.0.into())
     }
@@ -131,6 +145,8 @@ impl Notice {
                 how: input.text()?.into(),
                 aborts: input.list(|it| Some((Channel(it.number()?), Error::decode(it)?)))?,
             }),
+            5 => Self::Breakdown(Error::decode(input)?),
+            6 => Self::Receipt,
             _ => return None,
         })
     }

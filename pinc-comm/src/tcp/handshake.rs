@@ -1,7 +1,7 @@
 //! How a connection proves that it belongs to the job. The key itself never travels.
 //!
 //! ```text
-//! caller → door   hello      magic, version, job size, from, to, port, nonce
+//! caller → door   hello      magic, version, job size, from, to, port, address, nonce
 //! door → caller   challenge  nonce, HMAC(key, "door", hello, nonce)
 //! caller → door   proof      HMAC(key, "caller", hello, nonce)
 //! door → caller   verdict
@@ -11,7 +11,7 @@
 //! costs a few hundred bytes until it is dropped.
 
 use std::io::{self, IoSlice};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use hmac::{Hmac, KeyInit, Mac};
@@ -26,7 +26,7 @@ use crate::wire::{Reader, Writer};
 const MAGIC: &[u8] = b"pinc\x01";
 const NONCE: usize = 16;
 const PROOF: usize = 32;
-const HELLO: usize = 64;
+const HELLO: usize = 96;
 const VERDICT: usize = 160;
 
 /// Bytes from the kernel's generator.
@@ -55,14 +55,16 @@ pub(super) struct Hello {
     pub(super) size: usize,
     pub(super) from: usize,
     pub(super) to: usize,
-    /// Where the caller listens for links.
+    /// Where the caller listens for links: by default, at the address that it calls from.
     pub(super) port: u16,
+    pub(super) ip: Option<IpAddr>,
 }
 
 impl Hello {
     fn encode(&self) -> io::Result<Vec<u8>> {
         let mut out = Writer([MAGIC, &random()?].concat());
         out.index(self.size).index(self.from).index(self.to).number(self.port.into());
+        out.text(&self.ip.map(|ip| ip.to_string()).unwrap_or_default());
         out.0.resize(HELLO, 0);
         Ok(out.0)
     }
@@ -70,7 +72,8 @@ impl Hello {
     fn decode(bytes: &[u8]) -> Option<Self> {
         let mut input = Reader(bytes.strip_prefix(MAGIC)?.get(NONCE..)?);
         let (size, from, to) = (input.index()?, input.index()?, input.index()?);
-        Some(Self { size, from, to, port: input.number()?.try_into().ok()? })
+        let port = input.number()?.try_into().ok()?;
+        Some(Self { size, from, to, port, ip: input.text()?.parse().ok() })
     }
 }
 
@@ -190,12 +193,17 @@ impl Dial {
         Self { talk: Talk::new(socket), hello }
     }
 
-    pub(super) fn is_connected(&self) -> bool {
-        !self.talk.said.is_empty()
+    /// Whether the other end has proven itself.
+    pub(super) fn is_answered(&self) -> bool {
+        self.talk.said.len() >= Talk::PROVEN
     }
 
     pub(super) fn interest(&self) -> PollFd<'_> {
-        self.talk.socket.interest(if self.is_connected() { PollFlags::IN } else { PollFlags::OUT })
+        self.talk.socket.interest(if self.talk.said.is_empty() {
+            PollFlags::OUT
+        } else {
+            PollFlags::IN
+        })
     }
 
     /// Goes as far as it can. `PermissionDenied` means that a stranger answered.

@@ -1,5 +1,6 @@
 //! Leaving the job, so that an exit is not taken for a death and nothing sent is lost.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, Once, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -7,12 +8,16 @@ use std::time::{Duration, Instant};
 use super::Endpoint;
 use super::switchboard::Switchboard;
 use crate::ErrorKind;
+use crate::ucx::Lane;
 
 /// How long a rank that has failed waits for its last words to arrive.
 const HASTE: Duration = Duration::from_secs(1);
 /// Launchers report the first rank to exit. A rank that has only lost another stays this long,
 /// so that the one at fault, which said goodbye before it exited, is the first.
 const PRECEDENCE: Duration = Duration::from_millis(250);
+
+/// A peer on the lane that gives no receipt for this long may be gone, which only a link shows.
+const RECEIPT_DELAY: Duration = Duration::from_millis(300);
 
 static ENDPOINTS: Mutex<Vec<Weak<Endpoint>>> = Mutex::new(Vec::new());
 
@@ -38,22 +43,32 @@ extern "C" fn at_exit() {
 }
 
 /// Says goodbye, and waits until the peers' kernels have all that was sent. Closing earlier
-/// could reset a connection, and drop a message that a peer has yet to read.
+/// could reset a connection, and drop a message that a peer has yet to read. The lane has no such
+/// signal, so there each peer gives a receipt.
 pub(super) fn leave(endpoint: &Endpoint) {
     let mut board = endpoint.lock();
     if board.farewell.is_some() {
         return;
     }
     board.farewell = Some(board.ledger.farewell());
-    board.linked().into_iter().for_each(|rank| board.say_goodbye(rank));
-    let failure = board.failure;
+    let mut on_lane: BTreeSet<_> = board.lane.iter().flat_map(Lane::peers).collect();
+    let peers: BTreeSet<_> = board.linked().into_iter().chain(on_lane.iter().copied()).collect();
+    peers.into_iter().for_each(|rank| board.say_goodbye(rank));
+    let (started, failure) = (Instant::now(), board.failure);
     let limit = if failure.is_some() || thread::panicking() { HASTE } else { endpoint.timeout };
     drop(board);
 
-    let close = |board: &mut Switchboard| (board.closed, board.chores) = (true, true);
+    let close = |board: &mut Switchboard| {
+        (board.closed, board.chores, board.lane) = (true, true, None);
+    };
     let delivered = || {
         let mut board = endpoint.lock();
-        all_delivered(&board).then(|| close(&mut board)).is_some()
+        board.drive();
+        on_lane.retain(|&rank| !board.has_left(rank));
+        if started.elapsed() >= RECEIPT_DELAY {
+            on_lane.iter().for_each(|&rank| board.want(rank));
+        }
+        (on_lane.is_empty() && all_delivered(&board)).then(|| close(&mut board)).is_some()
     };
     if !wait_until(limit, delivered) {
         close(&mut endpoint.lock());

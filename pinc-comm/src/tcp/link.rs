@@ -12,8 +12,6 @@ use crate::Buffer;
 /// A head and a small payload arrive in one system call; the rest of a large payload goes
 /// straight to its buffer.
 const STAGE: usize = 4096;
-/// Far above any message of pinc's: a longer one means that the stream is damaged.
-const LONGEST_PAYLOAD: usize = 1 << 36;
 
 /// An open connection to a peer.
 #[derive(Debug)]
@@ -42,7 +40,7 @@ impl Link {
         let (mut frame, mut filled) = match self.partial.take() {
             Some(partial) => partial,
             None => match self.peek_head()? {
-                Some(head) if admit(&head) => self.begin(head)?,
+                Some(head) if admit(&head) => self.begin(head),
                 _ => return Ok(None),
             },
         };
@@ -65,19 +63,18 @@ impl Link {
                 None => return Ok(None),
             }
         }
-        Ok(Some(bytemuck::pod_read_unaligned(&self.stage[self.staged.start..][..Head::SIZE])))
+        Head::parse(&self.stage[self.staged.clone()])
+            .map(Some)
+            .ok_or(io::ErrorKind::InvalidData.into())
     }
 
-    fn begin(&mut self, head: Head) -> io::Result<(Frame, usize)> {
-        if head.len() > LONGEST_PAYLOAD {
-            return Err(io::ErrorKind::InvalidData.into());
-        }
+    fn begin(&mut self, head: Head) -> (Frame, usize) {
         let mut payload = Buffer::new(head.len());
         let start = self.staged.start + Head::SIZE;
         let filled = head.len().min(self.staged.end - start);
         payload[..filled].copy_from_slice(&self.stage[start..][..filled]);
         self.staged.start = start + filled;
-        Ok((Frame { head, payload }, filled))
+        (Frame { head, payload }, filled)
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Two ranks share one link, opened when they first need it. A link carries the data of all
 //! channels, and in order with it the notices that explain long waits, deaths and exits.
+//!
+//! Every other backend between processes stands on this one. UCX adds a [`Lane`] to it.
 
 mod bootstrap;
 mod door;
@@ -11,6 +13,7 @@ mod frame;
 mod handshake;
 mod leave;
 mod link;
+mod meeting;
 mod service;
 mod socket;
 mod switchboard;
@@ -21,6 +24,8 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 pub(crate) use bootstrap::join;
+pub(crate) use fork::Descriptor;
+pub(crate) use frame::{Frame, Head};
 pub use handshake::random;
 
 use self::door::Door;
@@ -29,13 +34,18 @@ use self::service::Service;
 use self::socket::Bell;
 use self::switchboard::Switchboard;
 use crate::launch::{self, Launch};
+use crate::native::without_signals;
+use crate::stall::Farewell;
+use crate::ucx::Lane;
 use crate::{Buffer, Call, Channel, Comm, Error, Expected, Message, Result};
 
 #[derive(Debug)]
 pub(crate) struct TcpComm {
+    pub(crate) name: &'static str,
     rank: usize,
     size: usize,
     endpoint: Arc<Endpoint>,
+    /// `None` in a [`guest`](Self::guest).
     service: Option<JoinHandle<()>>,
 }
 
@@ -102,14 +112,49 @@ impl TcpComm {
         });
         let key = Key::new(&[run, launch.secret.as_bytes()]);
         let service = Service::new(endpoint.clone(), door, key);
-        let service = thread::Builder::new().name("pinc-tcp".into()).spawn(|| service.run());
+        let service = without_signals(|| {
+            thread::Builder::new().name("pinc-tcp".into()).spawn(|| service.run())
+        });
         let service = Some(service.map_err(failed)?);
         leave::leave_at_exit(&endpoint);
-        Ok(Self { rank: launch.rank, size: launch.size, endpoint, service })
+        Ok(Self { name: "tcp", rank: launch.rank, size: launch.size, endpoint, service })
+    }
+
+    /// A second handle, which does not keep this rank in the job.
+    pub(crate) fn guest(&self) -> Self {
+        Self { endpoint: self.endpoint.clone(), service: None, ..*self }
+    }
+
+    pub(crate) fn set_lane(&self, lane: Option<Lane>) {
+        self.endpoint.lock().lane = lane;
+    }
+
+    /// Whether this is a forked child, or the process is exiting.
+    pub(crate) fn is_defunct(&self) -> bool {
+        self.endpoint.is_inherited() || self.endpoint.lock().farewell.is_some()
+    }
+
+    /// Tells all ranks that their library of collectives is of no more use.
+    pub(crate) fn break_down(&self, cause: &Error) {
+        let mut board = self.endpoint.lock();
+        board.failure.get_or_insert(cause.kind());
+        board.break_down(cause.clone());
+    }
+
+    /// Fails if that has been said, or a member of `call` is known to be gone.
+    pub(crate) fn check_members(&self, call: &Call<'_>) -> Result<()> {
+        let board = self.endpoint.lock();
+        let dead = board.deaths.keys().map(|&rank| (rank, Farewell::sudden("died")));
+        let left = board.peers.iter().filter_map(|(&rank, peer)| Some((rank, peer.left.clone()?)));
+        let mut dead = dead.filter(|(rank, _)| call.members.contains(rank));
+        let mut left = left.filter(|(rank, _)| call.members.contains(rank));
+        let blame = |(rank, how): (usize, Farewell)| how.error(rank, call);
+        let failure = dead.next().map(blame).or(board.breakdown.clone());
+        failure.or_else(|| left.next().map(blame)).map_or(Ok(()), Err)
     }
 
     /// Ends a start-up that has failed, and passes on the reason.
-    fn give_up(&self, cause: &Error) {
+    pub(crate) fn give_up(&self, cause: &Error) {
         let mut board = self.endpoint.lock();
         board.failure.get_or_insert(cause.kind());
         board.abort(Channel::START_UP, cause);
@@ -118,7 +163,7 @@ impl TcpComm {
 
 impl Comm for TcpComm {
     fn name(&self) -> &str {
-        "tcp"
+        self.name
     }
 
     fn rank(&self) -> usize {
@@ -150,11 +195,12 @@ impl Comm for TcpComm {
 
 impl Drop for TcpComm {
     fn drop(&mut self) {
-        let service = self.service.take();
+        let Some(service) = self.service.take() else { return };
         if self.endpoint.is_inherited() {
-            return std::mem::forget(service);
+            // The lane is the parent's to close.
+            return std::mem::forget((service, self.endpoint.clone()));
         }
         leave::leave(&self.endpoint);
-        let _ = service.map(JoinHandle::join);
+        let _ = service.join();
     }
 }

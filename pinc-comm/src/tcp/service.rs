@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
-use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,10 +14,12 @@ use super::Endpoint;
 use super::door::Door;
 use super::handshake::{Dial, Hello, Key, Verdict};
 use super::socket::{Socket, poll};
-use super::switchboard::{Reading, Switchboard};
+use super::switchboard::{Reading, Switchboard, Way};
 use crate::stall::Farewell;
 
 const TICK: Duration = Duration::from_millis(100);
+/// How often it looks while the lane has sends under way.
+const BUSY_TICK: Duration = Duration::from_millis(1);
 
 #[derive(Debug)]
 pub(super) struct Service {
@@ -35,7 +36,6 @@ impl Service {
     }
 
     pub(super) fn run(mut self) {
-        block_signals();
         let endpoint = self.endpoint.clone();
         let mut next_tick = Instant::now() + TICK;
         let (mut ticking, mut stirred) = (false, Vec::new());
@@ -53,7 +53,8 @@ impl Service {
 
             let now = Instant::now();
             ticking = now >= next_tick;
-            let limit = next_tick.saturating_duration_since(now);
+            let tick = if board.lane_is_busy() { BUSY_TICK } else { TICK };
+            let limit = next_tick.saturating_duration_since(now).min(tick);
             next_tick = if ticking { now + TICK } else { next_tick };
             let links = watched(&board, ticking);
             board.chores = false;
@@ -104,6 +105,7 @@ impl Service {
                     ErrorKind::ConnectionRefused | ErrorKind::PermissionDenied => "is gone".into(),
                     _ => format!("could not be dialled by rank {} ({error})", board.rank),
                 };
+                board.hear_out(rank);
                 board.part(rank, Farewell::sudden(how));
             }
         }
@@ -113,7 +115,7 @@ impl Service {
         let Some(address) = board.addresses[rank] else { return Ok(()) };
         if !self.dials.contains_key(&rank) {
             let (size, port) = (board.addresses.len(), self.door.address.port());
-            let hello = Hello { size, from: board.rank, to: rank, port };
+            let hello = Hello { size, from: board.rank, to: rank, port, ip: None };
             self.dials.insert(rank, Some(Dial::new(Socket::connect(address)?, hello)));
         }
         let Some(slot @ Some(_)) = self.dials.get_mut(&rank) else { return Ok(()) };
@@ -140,26 +142,17 @@ fn watched(board: &Switchboard, ticking: bool) -> Vec<Watched> {
 }
 
 fn tend(board: &mut Switchboard, stirred: &[(usize, PollFlags)], ticking: bool) {
+    board.drive();
     for &(rank, events) in stirred {
         let ended = events.intersects(PollFlags::RDHUP | PollFlags::HUP | PollFlags::ERR);
-        board.read(rank, if ended { Reading::All } else { Reading::WithinBudget });
+        board.read(rank, Way::Link, if ended { Reading::All } else { Reading::WithinBudget });
         board.flush(rank);
     }
     if ticking {
         for rank in board.linked() {
             if board.peer(rank).link.as_ref().is_some_and(|link| link.has_staged_head()) {
-                board.read(rank, Reading::WithinBudget);
+                board.read(rank, Way::Link, Reading::WithinBudget);
             }
         }
-    }
-}
-
-/// The program's signal handlers expect to run on the program's threads.
-fn block_signals() {
-    let mut all = MaybeUninit::uninit();
-    // SAFETY: `sigfillset` initialises the set before `pthread_sigmask` reads it.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), std::ptr::null_mut());
     }
 }

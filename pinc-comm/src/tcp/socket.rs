@@ -38,6 +38,9 @@ impl Socket {
         let socket = Self::new(address)?;
         // A fixed port may be held for us by the launcher, or linger from the job before.
         sockopt::set_socket_reuseaddr(&socket.0, address.port() != 0)?;
+        if address.is_ipv6() {
+            sockopt::set_ipv6_v6only(&socket.0, false)?;
+        }
         net::bind(&socket.0, &address)?;
         net::listen(&socket.0, i32::MAX)?;
         Ok(socket)
@@ -74,7 +77,7 @@ impl Socket {
     /// only adds pauses. Reno does not pace, and every user may choose it.
     pub(super) fn unpace_if_local(&self) {
         if let (Ok(own), Ok(peer)) = (self.local_address(), self.peer_address())
-            && (peer.ip() == own.ip() || peer.ip().is_loopback())
+            && (peer.ip() == own.ip() || peer.ip().to_canonical().is_loopback())
         {
             let _ = sockopt::set_tcp_congestion(&self.0, "reno");
         }

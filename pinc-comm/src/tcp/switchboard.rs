@@ -13,6 +13,7 @@ use super::frame::{Frame, Head, Notice, Route};
 use super::link::{Link, Outbox};
 use super::socket::{Bell, Socket};
 use crate::stall::{Answer, Farewell, Ledger};
+use crate::ucx::Lane;
 use crate::{Channel, Error, ErrorKind};
 
 /// Data that no call has asked for is read only up to this much. Beyond it, TCP holds the
@@ -29,7 +30,14 @@ pub(super) struct Peer {
     questions: VecDeque<(Channel, u64)>,
 }
 
-/// How far to read a link.
+/// What carries a frame. Frames are in order within one way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Way {
+    Link,
+    Lane,
+}
+
+/// How far to read a peer's frames.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Reading {
     /// Until a frame of this route has come.
@@ -45,6 +53,7 @@ pub(super) struct Switchboard {
     pub(super) addresses: Vec<Option<SocketAddr>>,
     /// Only the ranks that this one has had to do with.
     pub(super) peers: BTreeMap<usize, Peer>,
+    pub(super) lane: Option<Lane>,
     /// Peers that need a link and have none.
     pub(super) wanted: BTreeSet<usize>,
     inbox: BTreeMap<(usize, Route), VecDeque<Frame>>,
@@ -53,6 +62,7 @@ pub(super) struct Switchboard {
     /// By wait and peer; an entry is made when the question is asked.
     pub(super) answers: BTreeMap<(u64, usize), Option<(Answer, Instant)>>,
     pub(super) deaths: BTreeMap<usize, Instant>,
+    pub(super) breakdown: Option<Error>,
     /// Threads asleep in a call, and bells to spare.
     pub(super) sleepers: Vec<Arc<Bell>>,
     pub(super) spare_bells: Vec<Arc<Bell>>,
@@ -99,27 +109,68 @@ impl Switchboard {
             self.peer(rank).outbox.push(Notice::Death(dead).frame());
         }
         self.flush(rank);
-        self.say_goodbye(rank);
+        if !self.is_on_lane(rank) {
+            self.say_goodbye(rank);
+        }
+    }
+
+    /// The way of a channel's data, and of the notices about it. Start-up is what opens the lane.
+    pub(super) fn way(&self, channel: Channel) -> Way {
+        if self.lane.is_some() && channel != Channel::START_UP { Way::Lane } else { Way::Link }
+    }
+
+    pub(super) fn is_on_lane(&self, rank: usize) -> bool {
+        self.lane.as_ref().is_some_and(|lane| lane.knows(rank))
+    }
+
+    pub(super) fn has_left(&self, rank: usize) -> bool {
+        self.peers.get(&rank).is_some_and(|peer| peer.left.is_some())
+    }
+
+    /// The bytes ever queued for `rank`, and those of them that are gone.
+    pub(super) fn tally(&self, rank: usize, way: Way) -> (u64, u64) {
+        match (&self.lane, way) {
+            (Some(lane), Way::Lane) => lane.tally(rank),
+            _ => self.peers.get(&rank).map_or((0, 0), |it| (it.outbox.queued, it.outbox.sent)),
+        }
+    }
+
+    /// Whether the lane has sends under way. They move only while someone drives it.
+    pub(super) fn lane_is_busy(&self) -> bool {
+        self.lane.as_ref().is_some_and(|lane| lane.sending().any(|rank| !self.has_left(rank)))
+    }
+
+    /// Moves the lane's frames, for everyone.
+    pub(super) fn drive(&mut self) {
+        self.news |= self.lane.as_mut().is_some_and(Lane::progress);
+        let mut least = 0;
+        while let Some(rank) = self.lane.as_ref().and_then(|lane| lane.next_arriving(least)) {
+            self.read(rank, Way::Lane, Reading::WithinBudget);
+            least = rank + 1;
+        }
     }
 
     /// Sends what can be sent now, and queues the rest.
-    pub(super) fn post(&mut self, rank: usize, frame: Frame) {
+    pub(super) fn post(&mut self, rank: usize, way: Way, frame: Frame) {
         if rank == self.rank {
             return self.deliver(rank, frame);
         }
-        let peer = self.peer(rank);
-        peer.outbox.push(frame);
-        if peer.left.is_some() {
-            return peer.outbox.discard();
+        if self.has_left(rank) {
+            return;
         }
+        if let (Some(lane), Way::Lane) = (&mut self.lane, way) {
+            return lane.post(rank, frame);
+        }
+        self.peer(rank).outbox.push(frame);
         self.want(rank);
         self.flush(rank);
     }
 
     /// Posts a notice, leaving any backlog to the service thread.
-    pub(super) fn notify(&mut self, rank: usize, notice: &Notice) {
-        self.post(rank, notice.frame());
-        self.chores |= !self.peer(rank).outbox.is_empty();
+    pub(super) fn notify(&mut self, rank: usize, way: Way, notice: &Notice) {
+        self.post(rank, way, notice.frame());
+        let (queued, sent) = self.tally(rank, way);
+        self.chores |= sent < queued;
     }
 
     pub(super) fn flush(&mut self, rank: usize) {
@@ -130,13 +181,13 @@ impl Switchboard {
         self.news |= moved;
         if let Err(error) = result {
             // Its last words, and perhaps a goodbye, may still be unread.
-            self.read(rank, Reading::All);
+            self.read(rank, Way::Link, Reading::All);
             self.lose(rank, &error);
         }
     }
 
-    pub(super) fn read(&mut self, rank: usize, reading: Reading) {
-        while let Some(Peer { link: Some(link), .. }) = self.peers.get_mut(&rank) {
+    pub(super) fn read(&mut self, rank: usize, way: Way, reading: Reading) {
+        loop {
             let admit = |head: &Head| {
                 !matches!(reading, Reading::WithinBudget)
                     || head.is_notice()
@@ -144,8 +195,13 @@ impl Switchboard {
                     || self.farewell.is_some()
                     || self.ledger.abort_cause(head.route().0).is_some()
             };
-            match link.read(admit) {
-                Ok(Some(frame)) if frame.head.is_notice() => self.heed(rank, &frame),
+            let link = self.peers.get_mut(&rank).and_then(|peer| peer.link.as_mut());
+            let next = match way {
+                Way::Link => link.map_or(Ok(None), |link| link.read(admit)),
+                Way::Lane => Ok(self.lane.as_mut().and_then(|lane| lane.read(rank, admit))),
+            };
+            match next {
+                Ok(Some(frame)) if frame.head.is_notice() => self.heed(rank, way, &frame),
                 Ok(Some(frame)) => {
                     let route = frame.head.route();
                     self.deliver(rank, frame);
@@ -178,14 +234,15 @@ impl Switchboard {
         Some(frame)
     }
 
-    fn heed(&mut self, from: usize, frame: &Frame) {
+    fn heed(&mut self, from: usize, way: Way, frame: &Frame) {
         match Notice::decode(&frame.payload) {
             Some(Notice::Question { .. }) if self.farewell.is_some() => {}
             Some(Notice::Question { wait, channel }) => {
                 let questions = &mut self.peer(from).questions;
                 questions.truncate(REMEMBERED_QUESTIONS - 1);
                 questions.push_front((channel, wait));
-                self.notify(from, &Notice::Answer { wait, answer: self.ledger.answer(channel) });
+                let answer = self.ledger.answer(channel);
+                self.notify(from, way, &Notice::Answer { wait, answer });
             }
             Some(Notice::Answer { wait, answer }) => {
                 if let Some(slot) = self.answers.get_mut(&(wait, from)) {
@@ -194,7 +251,14 @@ impl Switchboard {
                 }
             }
             Some(Notice::Death(rank)) => self.mourn(rank),
-            Some(Notice::Goodbye(farewell)) => self.part(from, farewell),
+            Some(Notice::Breakdown(cause)) => self.break_down(cause),
+            Some(Notice::Goodbye(farewell)) => {
+                if way == Way::Lane {
+                    self.notify(from, way, &Notice::Receipt);
+                }
+                self.part(from, farewell);
+            }
+            Some(Notice::Receipt) => self.part(from, Farewell::sudden("has let this rank go")),
             None => self.lose(from, &io::ErrorKind::InvalidData.into()),
         }
     }
@@ -209,9 +273,16 @@ impl Switchboard {
         self.news = true;
     }
 
+    /// Takes in what the lane still has from a rank whose socket is gone.
+    pub(super) fn hear_out(&mut self, rank: usize) {
+        self.drive();
+        self.read(rank, Way::Lane, Reading::All);
+    }
+
     /// The link to `rank` broke without a goodbye.
     fn lose(&mut self, rank: usize, error: &io::Error) {
         use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+        self.hear_out(rank);
         if self.peer(rank).left.is_none() {
             let how = match error.kind() {
                 UnexpectedEof | ConnectionReset | BrokenPipe => "died".into(),
@@ -222,13 +293,24 @@ impl Switchboard {
         }
     }
 
-    /// Spreads the news over all links. Those of the bootstrap stay open, and reach every rank.
     fn mourn(&mut self, dead: usize) {
         if self.farewell.is_none() && !self.deaths.contains_key(&dead) {
             self.deaths.insert(dead, Instant::now());
-            self.news = true;
-            self.linked().into_iter().for_each(|rank| self.notify(rank, &Notice::Death(dead)));
+            self.spread(&Notice::Death(dead));
         }
+    }
+
+    pub(super) fn break_down(&mut self, cause: Error) {
+        if self.farewell.is_none() && self.breakdown.is_none() {
+            self.breakdown = Some(cause.clone());
+            self.spread(&Notice::Breakdown(cause));
+        }
+    }
+
+    /// Sends news over all links. Those of the bootstrap stay open, and reach every rank.
+    fn spread(&mut self, notice: &Notice) {
+        self.news = true;
+        self.linked().into_iter().for_each(|rank| self.notify(rank, Way::Link, notice));
     }
 
     pub(super) fn linked(&self) -> Vec<usize> {
@@ -241,18 +323,20 @@ impl Switchboard {
         for (from, route) in Vec::from_iter(stale) {
             while self.take(from, route).is_some() {}
         }
-        for rank in self.linked() {
+        for rank in Vec::from_iter(self.peers.keys().copied()) {
             let asked = self.peer(rank).questions.iter().find(|(about, _)| *about == channel);
             if let Some(&(_, wait)) = asked {
-                self.notify(rank, &Notice::Answer { wait, answer: Answer::Aborted(cause.clone()) });
+                let answer = Answer::Aborted(cause.clone());
+                self.notify(rank, self.way(channel), &Notice::Answer { wait, answer });
             }
         }
     }
 
-    /// If this rank is leaving, tells a linked peer, after all that is queued for it.
+    /// If this rank is leaving, tells a peer, after all that is queued for it.
     pub(super) fn say_goodbye(&mut self, rank: usize) {
         if let Some(farewell) = self.farewell.clone() {
-            self.notify(rank, &Notice::Goodbye(farewell));
+            let way = if self.is_on_lane(rank) { Way::Lane } else { Way::Link };
+            self.notify(rank, way, &Notice::Goodbye(farewell));
         }
     }
 }

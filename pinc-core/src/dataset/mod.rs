@@ -25,7 +25,7 @@ use self::records::Records;
 use crate::Error;
 use crate::format::{Header, Spacing};
 use crate::hints::Hints;
-use crate::storage::FileSystem;
+use crate::storage::{FileSystem, Medium};
 use crate::transfer::Io;
 
 #[derive(Debug)]
@@ -69,6 +69,8 @@ pub struct Facts {
     pub written: u64,
     /// What this rank has read from it.
     pub read: u64,
+    /// What the file lies on.
+    pub medium: Medium,
     /// The hint `stripe_size`, as it is in use.
     pub stripe_size: u64,
     /// The hint `round_size`, as it is in use.
@@ -87,6 +89,7 @@ impl Dataset {
             record_size: sections.record_size,
             written,
             read,
+            medium: tuning.medium,
             stripe_size: tuning.stripe,
             round_size: tuning.window,
             aggregators: tuning.aggregators.len(),

@@ -32,8 +32,7 @@ pub(crate) struct Tuning {
     pub(crate) one_host: bool,
     /// Whether each rank sees what others have written without a sync.
     pub(crate) coherent: bool,
-    /// Whether it pays to allocate blocks before writing them.
-    pub(crate) allocates: bool,
+    pub(crate) medium: Medium,
 }
 
 impl Tuning {
@@ -57,7 +56,7 @@ impl Tuning {
             long_run: if remote { 4 * stripe.max(1 << 20) } else { 64 << 10 },
             one_host: hosts.len() == 1,
             coherent: hosts.len() == 1 || site.medium == Medium::Parallel,
-            allocates: site.medium == Medium::Extents,
+            medium: site.medium,
         }
     }
 

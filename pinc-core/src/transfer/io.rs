@@ -8,7 +8,7 @@ use super::stats::{Phase, Stats};
 use crate::Error;
 use crate::error::{Result, ensure};
 use crate::plan::{Summary, Tuning};
-use crate::storage::Storage;
+use crate::storage::{Medium, Storage};
 
 #[derive(Debug)]
 pub(crate) struct Io {
@@ -95,7 +95,8 @@ impl Io {
     pub(crate) fn allocate(&self, writes: &Summary) {
         const WORTHWHILE: u64 = 1 << 20;
         let extent = writes.extent();
-        if self.tuning.allocates && writes.bytes >= WORTHWHILE && writes.is_dense() {
+        if self.tuning.medium == Medium::Extents && writes.bytes >= WORTHWHILE && writes.is_dense()
+        {
             let _ = self.call(|storage| storage.allocate(extent.start, extent.end - extent.start));
         }
     }

@@ -2,7 +2,7 @@
 
 mod file;
 
-use pinc_core::comm::internal::Launch;
+use pinc_core::comm::internal::{Launch, MeetingPoint};
 use pinc_core::{Reduce, World};
 
 pub(crate) use self::file::*;
@@ -26,29 +26,23 @@ fn variables(
         variables.push(("PINC_BACKEND", backend.into_owned()));
     }
     if !matches!(&*method, "" | "env://") {
-        let address = method.strip_prefix("tcp://").and_then(|address| address.rsplit_once(':'));
-        let (host, port) = address
-            .filter(|(host, port)| {
-                !host.is_empty() && port.parse::<u16>().is_ok_and(|port| port > 0)
-            })
-            .ok_or_else(|| {
-                fault!(NC_EINVAL, "the init method `{method}` is not env:// or tcp://host:port")
-            })?;
-        variables.extend([("MASTER_ADDR", host.into()), ("PINC_COMMUX_MASTER_PORT", port.into())]);
+        let _: MeetingPoint =
+            method.parse().map_err(|it| fault!(NC_EINVAL, "init_method: {it}"))?;
+        variables.push(("PINC_MEETING_POINT", method.into_owned()));
     }
-    for (name, given) in [("RANK", rank), ("WORLD_SIZE", size)] {
-        let is_set = std::env::var_os(name).is_some_and(|value| !value.is_empty());
-        ensure!(given >= 0 || is_set, NC_EINVAL, "{name} is not set");
-        variables.extend((given >= 0).then(|| (name, given.to_string())));
+    for (name, own, given) in [("RANK", "PINC_RANK", rank), ("WORLD_SIZE", "PINC_SIZE", size)] {
+        if given >= 0 {
+            variables.extend([(name, given.to_string()), (own, String::new())]);
+        }
     }
     Ok(variables)
 }
 
 pub(crate) fn init(backend: In<u8>, method: In<u8>, rank: i32, size: i32) -> Result {
-    let launch = Launch::from_env_with(&variables(backend, method, rank, size)?)?;
-    let wanted = launch.as_ref().map_or((0, 1), |launch| (launch.rank, launch.size));
-    let world =
-        runtime::join_with(|| Ok(launch.as_ref().map_or_else(World::single, World::join)?))?;
+    let launch = Launch::from_env(&variables(backend, method, rank, size)?)?;
+    ensure!(launch.has_launcher(), NC_EINVAL, "RANK is not set, and no launcher is found");
+    let wanted = (launch.rank, launch.size);
+    let world = runtime::join_with(|| Ok(World::join(&launch)?))?;
     let (rank, size) = (world.rank(), world.size());
     ensure!(wanted == (rank, size), NC_EMPI, "already initialised, as rank {rank} of {size}");
     set_last_error("");

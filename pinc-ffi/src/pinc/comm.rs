@@ -8,6 +8,7 @@ use pinc_core::comm::{self, Number};
 use pinc_core::{DataType, Reduce, World};
 
 use super::basic_type;
+use super::transport::Transport;
 use crate::constants::PINC_UNDEFINED;
 use crate::fault::{Result, ensure, fault};
 use crate::handle::{Handle, Table, lock};
@@ -133,6 +134,15 @@ pub(crate) fn comm_split(comm: Handle, color: i32, key: i32, new: Out<Handle>) -
 pub(crate) fn comm_dup(comm: Handle, new: Out<Handle>) -> Result {
     let copy = group(comm)?.duplicate()?;
     or_give_up(&copy, new.required("newcomm"))?.give(GROUPS.insert(copy))
+}
+
+pub(crate) fn comm_create(transport: In<u8>, new: Out<Handle>) -> Result {
+    let world = World::new(Transport::copy(transport)?)?;
+    or_give_up(&world, new.required("comm"))?.give(GROUPS.insert(world))
+}
+
+pub(crate) fn comm_check(comm: Handle) -> Result {
+    Ok(comm::conformance::run(&*group(comm)?)?)
 }
 
 pub(crate) fn comm_free(comm: Out<Handle>) -> Result {

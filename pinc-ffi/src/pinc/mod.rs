@@ -4,6 +4,7 @@ mod comm;
 mod datatype;
 mod decomp;
 mod info;
+mod transport;
 
 pub(crate) use self::comm::*;
 pub(crate) use self::datatype::*;

@@ -1,0 +1,72 @@
+/* A group of ranks over a transport of your own, such as MPI or torch.distributed. pinc then opens
+ * no socket and starts no service thread, and calls you only from within its own calls. */
+#ifndef PINC_TRANSPORT_H
+#define PINC_TRANSPORT_H
+
+#include <stddef.h>
+
+#include "objects.h"
+
+/* What a failed exchange returns. Any other value but 0 is a failure of the transport itself. */
+#define PINC_RANK_LOST 1
+#define PINC_RANKS_MISMATCH 2
+#define PINC_TIMED_OUT 3
+#define PINC_TRANSPORT_FAILED 4
+
+/* A flag: several threads may be in exchanges at once, on different channels or tags. */
+#define PINC_TRANSPORT_CONCURRENT 1
+
+/* The tag of the exchanges that make up a collective call. */
+#define PINC_NO_TAG (-1)
+
+typedef struct {
+    void *data;
+    size_t len; /* If a message of another length arrives, set this to that length. */
+    int peer;
+} PINC_Message;
+
+/* Sends and receives that must make progress together. There is at most one per peer and direction;
+ * a message may be empty, and a rank may be its own peer. Messages with the same source, channel
+ * and tag arrive in order. A send of up to 64 KiB must not wait for its receiver. */
+typedef struct {
+    const PINC_Message *sends;
+    size_t nsends;
+    PINC_Message *receives;
+    size_t nreceives;
+    uint64_t channel; /* One for each group and each file. All its bits are equally random. */
+    int64_t tag;      /* PINC_NO_TAG, or from 0 to 2^32 - 1. */
+    double timeout;   /* The seconds after which to give up. */
+    char *error;      /* Room for a message, such as "rank 3 has died". */
+    size_t error_size;
+} PINC_Exchange;
+
+typedef struct {
+    size_t struct_size; /* sizeof(PINC_Transport). Later versions add fields only at the end. */
+    const char *name;   /* For logs, and for pinc_comm_backend. */
+    int rank, size;
+    unsigned flags;
+    void *context;
+    /* Returns 0 once all is sent and received. After a failure the channel is not used again, and
+     * the messages' data stays valid for good, in case you cannot take it back. */
+    int (*exchange)(void *context, PINC_Exchange *exchange);
+    /* This rank sends no more on the channel. A peer that waits there for more than it has sent,
+     * now or later, should fail with this code and message. It must not block. */
+    void (*abort)(void *context, uint64_t channel, int code, const char *message);
+    /* Called last, once the group and all groups and files made from it are gone, or when
+     * pinc_comm_create fails on anything but the struct itself. It may be null. */
+    void (*release)(void *context);
+} PINC_Transport;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Collective. The struct is copied. Free the group with pinc_comm_free. */
+int pinc_comm_create(const PINC_Transport *transport, PINC_Comm *comm);
+/* Runs the checks that every backend of pinc must pass, on any group. Collective. */
+int pinc_comm_check(PINC_Comm comm);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

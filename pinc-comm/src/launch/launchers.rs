@@ -1,0 +1,219 @@
+//! The launchers, and what each tells a rank.
+
+use std::fs;
+
+use super::Variables;
+use super::node_list::first_node;
+use crate::text::Escaped;
+use crate::{Error, Result};
+
+const MOST_RANKS: usize = 1 << 24;
+/// Slurm's batch script and interactive shell are steps too, with ids from here on.
+const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
+
+/// The names of a launcher's variables.
+#[derive(Debug, PartialEq)]
+pub(super) struct Launcher {
+    pub(super) name: &'static str,
+    /// Without this variable, the others are someone else's.
+    mark: &'static str,
+    rank: &'static str,
+    pub(super) size: &'static str,
+    local_rank: &'static str,
+    local_size: &'static str,
+    /// What tells a job from its neighbours, alike on all its hosts.
+    identity: &'static [&'static str],
+}
+
+pub(super) const NONE: Launcher = Launcher {
+    name: "no launcher",
+    mark: "",
+    rank: "",
+    size: "",
+    local_rank: "",
+    local_size: "",
+    identity: &[],
+};
+const OWN: Launcher =
+    Launcher { name: "PINC_RANK and PINC_SIZE", rank: "PINC_RANK", size: "PINC_SIZE", ..NONE };
+const PLAIN: Launcher = Launcher {
+    name: "RANK and WORLD_SIZE",
+    rank: "RANK",
+    size: "WORLD_SIZE",
+    local_rank: "LOCAL_RANK",
+    local_size: "LOCAL_WORLD_SIZE",
+    ..NONE
+};
+// The count of restarts is no part of the identity: each host's agent keeps its own.
+const TORCHRUN: Launcher = Launcher {
+    name: "torchrun",
+    mark: "TORCHELASTIC_RUN_ID",
+    identity: &["TORCHELASTIC_RUN_ID"],
+    ..PLAIN
+};
+const OPEN_MPI: Launcher = Launcher {
+    name: "Open MPI",
+    mark: "",
+    rank: "OMPI_COMM_WORLD_RANK",
+    size: "OMPI_COMM_WORLD_SIZE",
+    local_rank: "OMPI_COMM_WORLD_LOCAL_RANK",
+    local_size: "OMPI_COMM_WORLD_LOCAL_SIZE",
+    identity: &["PMIX_NAMESPACE"],
+};
+const HYDRA: Launcher = Launcher {
+    name: "Hydra",
+    mark: "MPI_LOCALNRANKS",
+    rank: "PMI_RANK",
+    size: "PMI_SIZE",
+    local_rank: "MPI_LOCALRANKID",
+    local_size: "MPI_LOCALNRANKS",
+    identity: &[],
+};
+const PALS: Launcher = Launcher {
+    name: "PALS",
+    mark: "PALS_RANKID",
+    rank: "PALS_RANKID",
+    size: "PMI_SIZE",
+    local_rank: "PALS_LOCAL_RANKID",
+    local_size: "PALS_LOCAL_SIZE",
+    identity: &["PALS_APID"],
+};
+// A batch script has a SLURM_PROCID and a SLURM_NTASKS too, yet is one process.
+const SLURM: Launcher = Launcher {
+    name: "srun",
+    mark: "SLURM_STEP_NUM_TASKS",
+    rank: "SLURM_PROCID",
+    size: "SLURM_STEP_NUM_TASKS",
+    local_rank: "SLURM_LOCALID",
+    local_size: "",
+    identity: &["SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"],
+};
+
+/// Launchers nest, and the variables of the outer ones leak in. So the inner ones come first.
+const LAUNCHERS: [&Launcher; 7] = [&OWN, &TORCHRUN, &PLAIN, &OPEN_MPI, &HYDRA, &PALS, &SLURM];
+
+impl Launcher {
+    fn is_present(&self, variables: &Variables<'_>) -> bool {
+        let is_set = |name| variables.text(name).is_some();
+        let step = || variables.text("SLURM_STEP_ID")?.parse::<i64>().ok();
+        if *self == SLURM && step().is_some_and(|step| step as u32 >= FIRST_SPECIAL_STEP) {
+            return false;
+        }
+        if self.mark.is_empty() {
+            is_set(self.rank) || is_set(self.size)
+        } else {
+            is_set(self.mark)
+        }
+    }
+
+    /// Whether two of its jobs on one host can be told apart.
+    pub(super) fn knows_its_jobs(&self) -> bool {
+        *self != OWN && *self != PLAIN
+    }
+
+    /// The rank and the size, or else what is missing.
+    fn place(&self, variables: &Variables<'_>) -> Result<Result<(usize, usize), String>> {
+        let Self { rank: rank_name, size: size_name, .. } = *self;
+        let wanted = format!("a number from 1 to {MOST_RANKS}");
+        let size = variables.number(size_name, &wanted, |size| (1..=MOST_RANKS).contains(size))?;
+        Ok(match (variables.index(rank_name)?, size) {
+            (Some(rank), Some(size)) if rank >= size => {
+                let message = format!("{rank_name} is {rank}, but {size_name} is {size}");
+                return Err(Error::invalid(message));
+            }
+            (Some(rank), Some(size)) => Ok((rank, size)),
+            (Some(_), None) => Err(format!("{rank_name} is set, but {size_name} is not")),
+            (None, Some(_)) => Err(format!("{size_name} is set, but {rank_name} is not")),
+            (None, None) => Err(format!("{} is set, but {rank_name} is not", self.mark)),
+        })
+    }
+}
+
+/// A rank's place, as one launcher tells it.
+#[derive(Debug)]
+pub(super) struct Seat {
+    pub(super) launcher: &'static Launcher,
+    pub(super) rank: usize,
+    pub(super) size: usize,
+    pub(super) local_rank: Option<usize>,
+    pub(super) one_host: bool,
+    pub(super) identity: String,
+}
+
+impl Seat {
+    pub(super) fn find(variables: &Variables<'_>) -> Result<Self> {
+        let mut incomplete = None;
+        for launcher in LAUNCHERS.into_iter().filter(|it| it.is_present(variables)) {
+            match launcher.place(variables)? {
+                Ok(place) => return Self::new(variables, launcher, place),
+                // Job scripts often export WORLD_SIZE, and leave the rank to srun or mpirun.
+                Err(_) if *launcher == PLAIN && variables.text(PLAIN.size) == Some("1".into()) => {}
+                Err(lack) if *launcher == PLAIN => incomplete = Some(lack),
+                Err(lack) => return Err(Error::invalid(lack)),
+            }
+        }
+        incomplete.map_or_else(|| Self::new(variables, &NONE, (0, 1)), |it| Err(Error::invalid(it)))
+    }
+
+    fn new(
+        variables: &Variables<'_>,
+        launcher: &'static Launcher,
+        (rank, size): (usize, usize),
+    ) -> Result<Self> {
+        let one_host = match *launcher {
+            SLURM => variables.index("SLURM_STEP_NUM_NODES")? == Some(1),
+            _ => variables.index(launcher.local_size)? == Some(size),
+        };
+        Ok(Self {
+            launcher,
+            rank,
+            size,
+            local_rank: variables.index(launcher.local_rank)?,
+            one_host: one_host || size == 1,
+            identity: values(variables, launcher.identity),
+        })
+    }
+
+    pub(super) fn is_slurm(&self) -> bool {
+        *self.launcher == SLURM
+    }
+
+    /// Rank 0's host, if the launcher says.
+    pub(super) fn first_host(&self, variables: &Variables<'_>) -> Result<Option<String>> {
+        let in_order = variables.text("SLURM_DISTRIBUTION").is_none_or(|it| it != "arbitrary");
+        let list = variables.text("SLURM_STEP_NODELIST").filter(|_| self.is_slurm() && in_order);
+        let first = |list: String| {
+            first_node(&list).ok_or_else(|| {
+                Error::invalid(format!("SLURM_STEP_NODELIST is malformed: `{}`", Escaped(&list)))
+            })
+        };
+        list.map(first).transpose()
+    }
+
+    /// What more tells the job from others on the same host.
+    pub(super) fn local_identity(&self, variables: &Variables<'_>) -> String {
+        match *self.launcher {
+            // Its run id is `none` by default.
+            TORCHRUN => values(variables, &["MASTER_PORT", "TORCHELASTIC_RESTART_COUNT"]),
+            _ if self.identity.is_empty() => starter(self.launcher.rank).to_string(),
+            _ => String::new(),
+        }
+    }
+}
+
+fn values(variables: &Variables<'_>, names: &[&str]) -> String {
+    names.iter().filter_map(|name| variables.text(name)).collect::<Vec<_>>().join(".")
+}
+
+/// The launcher's own process on this host: the nearest ancestor that has no rank.
+fn starter(rank_variable: &str) -> u32 {
+    let setting = format!("{rank_variable}=");
+    let parent_of_rank = |process: &u32| {
+        let environment = fs::read(format!("/proc/{process}/environ")).ok()?;
+        environment.split(|&byte| byte == 0).find(|it| it.starts_with(setting.as_bytes()))?;
+        let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+    };
+    let parent = std::os::unix::process::parent_id();
+    std::iter::successors(Some(parent), parent_of_rank).last().unwrap_or(parent)
+}

@@ -1,0 +1,53 @@
+//! Keeps a native library from disturbing the program that it is a guest in.
+
+use std::ffi::{CString, c_char};
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
+use std::sync::{Mutex, PoisonError};
+
+unsafe extern "C" {
+    static mut environ: *mut *mut c_char;
+}
+
+/// Runs `work` as if the environment also had those of `defaults` that the user has not set.
+///
+/// Some libraries take settings in no other way. `setenv` could free the list of variables under
+/// another thread's `getenv`, so a longer list stands in for a while, and is never freed.
+pub(crate) fn with_defaults<T>(defaults: &[(&str, &str)], work: impl FnOnce() -> T) -> T {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    // SAFETY: `environ` is an aligned pointer that lives for ever. Only `setenv` writes it
+    // otherwise, and a program with threads may not call that while another reads a variable.
+    let current = unsafe { AtomicPtr::from_ptr(&raw mut environ) };
+    let original = current.load(SeqCst);
+
+    // SAFETY: the list, if there is one, ends with a null.
+    let entry = |index| unsafe { original.as_ref().map(|_| *original.add(index)) };
+    let mut list: Vec<_> = (0..).map_while(entry).take_while(|it| !it.is_null()).collect();
+    let unset = defaults.iter().filter(|(name, _)| std::env::var_os(name).is_none());
+    let settings = unset.filter_map(|(name, value)| CString::new(format!("{name}={value}")).ok());
+    list.extend(settings.map(CString::into_raw).chain([ptr::null_mut()]));
+    let longer = list.leak().as_mut_ptr();
+
+    current.store(longer, SeqCst);
+    let result = work();
+    // If the library has added variables of its own meanwhile, they stay.
+    let _ = current.compare_exchange(longer, original, SeqCst, SeqCst);
+    result
+}
+
+/// Runs `work` with signals blocked, which any thread that it starts inherits. The program's
+/// handlers expect to run on the program's threads.
+pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` initialises the first set, and `pthread_sigmask` the second.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), before.as_mut_ptr());
+    }
+    let result = work();
+    // SAFETY: `before` was initialised above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+    result
+}

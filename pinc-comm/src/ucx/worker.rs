@@ -1,0 +1,279 @@
+//! A UCP worker and its transfers, as safe values.
+
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::os::fd::BorrowedFd;
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI8, Ordering::Relaxed};
+
+use super::sys::*;
+use crate::native::text;
+use crate::tcp::Descriptor;
+use crate::{Buffer, Error, Result};
+
+/// The bits of a tag that name its sender.
+pub(super) const SENDER: u64 = u32::MAX as u64;
+/// How often to let UCX work, at most, so that what was closed or cancelled comes to an end.
+const LAST_TURNS: usize = 1000;
+
+/// A send or a receive, which owns its buffer.
+#[derive(Debug)]
+pub(super) struct Transfer {
+    /// Null once UCX has let go of the buffer.
+    request: Handle,
+    status: Status,
+    data: Buffer,
+}
+
+// SAFETY: the request is touched only through its worker.
+unsafe impl Send for Transfer {}
+
+impl Transfer {
+    /// From what a call gave: null if it is done, a status if it has failed, or else a request.
+    fn new(result: Handle, data: Buffer) -> Self {
+        match result.addr() as isize {
+            status if (UCS_ERR_LAST.into()..=0).contains(&status) => {
+                Self { request: null_mut(), status: status as Status, data }
+            }
+            _ => Self { request: result, status: UCS_INPROGRESS, data },
+        }
+    }
+
+    /// The buffer, or an empty one if UCX may still use it.
+    pub(super) fn into_data(mut self) -> Buffer {
+        if self.request.is_null() { std::mem::take(&mut self.data) } else { Buffer::default() }
+    }
+}
+
+impl Drop for Transfer {
+    fn drop(&mut self) {
+        if !self.request.is_null() {
+            std::mem::forget(std::mem::take(&mut self.data));
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Endpoint {
+    /// Null if it could not be made.
+    handle: Handle,
+    /// Written by [`on_error`], for as long as the worker lives.
+    status: Arc<AtomicI8>,
+}
+
+unsafe extern "C" fn on_error(argument: *mut c_void, _: Handle, status: Status) {
+    // SAFETY: the argument is an endpoint's `status`.
+    unsafe { &*argument.cast::<AtomicI8>() }.store(status, Relaxed);
+}
+
+#[derive(Debug)]
+pub(super) struct Worker {
+    ucp: &'static Ucp,
+    context: Handle,
+    handle: Handle,
+    address: Vec<u8>,
+    events: Option<Arc<Descriptor>>,
+    endpoints: BTreeMap<usize, Endpoint>,
+    abandoned: Vec<Transfer>,
+}
+
+// SAFETY: the worker is made for use by any one thread at a time, which `&mut self` ensures.
+unsafe impl Send for Worker {}
+
+impl Worker {
+    pub(super) fn new(ucp: &'static Ucp, ranks: usize) -> Result<Self> {
+        let mut this = Self {
+            ucp,
+            context: null_mut(),
+            handle: null_mut(),
+            address: Vec::new(),
+            events: None,
+            endpoints: BTreeMap::new(),
+            abandoned: Vec::new(),
+        };
+        let context = ContextParams {
+            field_mask: UCP_PARAM_FIELD_FEATURES
+                | UCP_PARAM_FIELD_TAG_SENDER_MASK
+                | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
+            features: UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP,
+            tag_sender_mask: SENDER,
+            estimated_num_eps: ranks,
+            ..Default::default()
+        };
+        let worker = WorkerParams {
+            field_mask: UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+            thread_mode: UCS_THREAD_MODE_SERIALIZED,
+            ..Default::default()
+        };
+        let (mut address, mut len, mut events) = (null_mut(), 0, -1);
+        // SAFETY: all pointers are to live locals, and each result is used only after its call
+        // has succeeded. The address has `len` bytes until it is released.
+        let events = unsafe {
+            let status = (ucp.ucp_init_version)(1, 13, &context, null_mut(), &mut this.context);
+            this.check("ucp_init", status)?;
+            let status = (ucp.ucp_worker_create)(this.context, &worker, &mut this.handle);
+            this.check("ucp_worker_create", status)?;
+            let status = (ucp.ucp_worker_get_address)(this.handle, &mut address, &mut len);
+            this.check("ucp_worker_get_address", status)?;
+            this.address = std::slice::from_raw_parts(address, len).into();
+            (ucp.ucp_worker_release_address)(this.handle, address);
+            this.check("ucp_worker_get_efd", (ucp.ucp_worker_get_efd)(this.handle, &mut events))?;
+            BorrowedFd::borrow_raw(events).try_clone_to_owned()
+        };
+        let events = events.map_err(|error| Error::transport("watching UCX", error))?;
+        this.events = Some(Arc::new(Descriptor::new(events)));
+        Ok(this)
+    }
+
+    fn check(&self, doing: &str, status: Status) -> Result<()> {
+        if status >= UCS_OK {
+            return Ok(());
+        }
+        // SAFETY: it gives a static string for any status.
+        Err(Error::transport(doing, unsafe { text((self.ucp.ucs_status_string)(status)) }))
+    }
+
+    pub(super) fn address(&self) -> &[u8] {
+        &self.address
+    }
+
+    /// Moves what can be moved, and tells whether anything did.
+    pub(super) fn progress(&mut self) -> bool {
+        // SAFETY: the worker is alive.
+        let turn = || unsafe { (self.ucp.ucp_worker_progress)(self.handle) } > 0;
+        (0..16).take_while(|_| turn()).count() > 0
+    }
+
+    /// What becomes readable at the next event. `None` if there is work to do first.
+    pub(super) fn arm(&mut self) -> Option<Arc<Descriptor>> {
+        // SAFETY: the worker is alive.
+        self.events.clone().filter(|_| unsafe { (self.ucp.ucp_worker_arm)(self.handle) } == UCS_OK)
+    }
+
+    /// Sends to the rank `peer`, whose worker has `address`.
+    pub(super) fn send(&mut self, peer: usize, address: &[u8], tag: u64, data: Buffer) -> Transfer {
+        let endpoint = self.endpoints.entry(peer).or_insert_with(|| {
+            let (mut handle, status) = (null_mut(), Arc::new(AtomicI8::new(UCS_OK)));
+            // In any other mode, UCX may end this process when the peer dies in a transfer.
+            let params = EndpointParams {
+                field_mask: UCP_EP_PARAM_FIELD_REMOTE_ADDRESS
+                    | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE
+                    | UCP_EP_PARAM_FIELD_ERR_HANDLER,
+                address: address.as_ptr(),
+                err_mode: UCP_ERR_HANDLING_MODE_PEER,
+                on_error: Some(on_error),
+                argument: Arc::as_ptr(&status).cast_mut().cast(),
+                ..Default::default()
+            };
+            // SAFETY: the address is one that UCX gave to a proven member of the job, and the
+            // callback's argument outlives the worker.
+            let made = unsafe { (self.ucp.ucp_ep_create)(self.handle, &params, &mut handle) };
+            status.fetch_min(made, Relaxed);
+            Endpoint { handle: if made == UCS_OK { handle } else { null_mut() }, status }
+        });
+        let (status, params) = (endpoint.status.load(Relaxed), RequestParams::default());
+        if status != UCS_OK {
+            return Transfer { request: null_mut(), status, data };
+        }
+        // SAFETY: the endpoint is open, and the transfer keeps the bytes until UCX is done.
+        let result = unsafe {
+            (self.ucp.ucp_tag_send_nbx)(endpoint.handle, data.as_ptr(), data.len(), tag, &params)
+        };
+        Transfer::new(result, data)
+    }
+
+    /// 1.13 does not tell of every failure of a receive that ends at once, unless it is asked for
+    /// a request anyway.
+    fn receiving() -> RequestParams {
+        RequestParams { op_attr_mask: UCP_OP_ATTR_FLAG_NO_IMM_CMPL, ..Default::default() }
+    }
+
+    /// Receives the next message with this very tag.
+    pub(super) fn receive(&mut self, tag: u64, len: usize) -> Transfer {
+        let (mut data, params) = (Buffer::new(len), Self::receiving());
+        // SAFETY: the transfer keeps the buffer until UCX is done.
+        let result = unsafe {
+            (self.ucp.ucp_tag_recv_nbx)(self.handle, data.as_mut_ptr(), len, tag, !0, &params)
+        };
+        Transfer::new(result, data)
+    }
+
+    /// Receives a message that has come with `tag`, from any sender, and gives the sender too.
+    pub(super) fn receive_any(&mut self, tag: u64) -> Option<(usize, Transfer)> {
+        let (ucp, mut found) = (self.ucp, TagInfo::default());
+        // SAFETY: the worker is alive, and `found` is valid for the call.
+        let message = unsafe { (ucp.ucp_tag_probe_nb)(self.handle, tag, !SENDER, 1, &mut found) };
+        if message.is_null() {
+            return None;
+        }
+        let (mut data, params) = (Buffer::new(found.length), Self::receiving());
+        // SAFETY: the probe has handed over the message. The transfer keeps the buffer.
+        let result = unsafe {
+            (ucp.ucp_tag_msg_recv_nbx)(self.handle, data.as_mut_ptr(), data.len(), message, &params)
+        };
+        Some(((found.sender_tag & SENDER) as usize, Transfer::new(result, data)))
+    }
+
+    /// Whether a transfer of this worker is done.
+    pub(super) fn test(&mut self, transfer: &mut Transfer) -> Result<bool> {
+        if !transfer.request.is_null() {
+            // SAFETY: the request is alive until it is freed here, once.
+            unsafe {
+                transfer.status = (self.ucp.ucp_request_check_status)(transfer.request);
+                if transfer.status != UCS_INPROGRESS {
+                    (self.ucp.ucp_request_free)(std::mem::take(&mut transfer.request));
+                }
+            }
+        }
+        self.check("UCX", transfer.status).map(|()| transfer.request.is_null())
+    }
+
+    /// Whether UCX has given up on `peer`.
+    pub(super) fn health(&self, peer: usize) -> Result<()> {
+        self.check("UCX", self.endpoints.get(&peer).map_or(UCS_OK, |it| it.status.load(Relaxed)))
+    }
+
+    /// Keeps a transfer that nobody waits for until the worker ends.
+    pub(super) fn abandon(&mut self, transfer: Transfer) {
+        self.abandoned.push(transfer);
+    }
+
+    fn close_endpoints(&mut self) {
+        let (op_attr_mask, flags) = (UCP_OP_ATTR_FIELD_FLAGS, UCP_EP_CLOSE_FLAG_FORCE);
+        let params = RequestParams { op_attr_mask, flags, ..Default::default() };
+        let mut open = std::mem::take(&mut self.abandoned);
+        for transfer in open.iter().filter(|transfer| !transfer.request.is_null()) {
+            // SAFETY: the request is alive. UCX ignores this for a send.
+            unsafe { (self.ucp.ucp_request_cancel)(self.handle, transfer.request) };
+        }
+        for endpoint in self.endpoints.values().filter(|endpoint| !endpoint.handle.is_null()) {
+            // SAFETY: the endpoint is open, and not used again.
+            let result = unsafe { (self.ucp.ucp_ep_close_nbx)(endpoint.handle, &params) };
+            open.push(Transfer::new(result, Buffer::default()));
+        }
+        for _ in 0..LAST_TURNS {
+            open.retain_mut(|transfer| self.test(transfer) == Ok(false));
+            if open.is_empty() {
+                return;
+            }
+            self.progress();
+        }
+        // SAFETY: these requests are alive, and their buffers are leaked.
+        open.iter().for_each(|transfer| unsafe { (self.ucp.ucp_request_free)(transfer.request) });
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        if !self.handle.is_null() {
+            self.close_endpoints();
+            // SAFETY: the worker is not used again.
+            unsafe { (self.ucp.ucp_worker_destroy)(self.handle) };
+        }
+        if !self.context.is_null() {
+            // SAFETY: its one worker is gone.
+            unsafe { (self.ucp.ucp_cleanup)(self.context) };
+        }
+    }
+}

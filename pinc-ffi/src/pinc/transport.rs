@@ -1,0 +1,172 @@
+//! `PINC_Transport`: a [`Comm`] made of the caller's functions.
+
+use std::ffi::{CString, c_char, c_void};
+
+use pinc_core::comm::internal::Escaped;
+use pinc_core::comm::{self, Buffer, Call, Channel, Comm, Error, ErrorKind, Expected, Message};
+
+use crate::constants::*;
+use crate::fault::{Result, ensure, fault};
+use crate::pointer::In;
+
+const KINDS: [(i32, ErrorKind); 3] = [
+    (PINC_RANK_LOST, ErrorKind::RankLost),
+    (PINC_RANKS_MISMATCH, ErrorKind::Mismatch),
+    (PINC_TIMED_OUT, ErrorKind::Timeout),
+];
+
+#[repr(C)]
+struct RawMessage {
+    data: *mut u8,
+    len: usize,
+    peer: i32,
+}
+
+#[repr(C)]
+struct RawExchange {
+    sends: *const RawMessage,
+    nsends: usize,
+    receives: *mut RawMessage,
+    nreceives: usize,
+    channel: u64,
+    tag: i64,
+    timeout: f64,
+    error: *mut u8,
+    error_size: usize,
+}
+
+type Exchange = unsafe extern "C" fn(*mut c_void, *mut RawExchange) -> i32;
+type Abort = unsafe extern "C" fn(*mut c_void, u64, i32, *const c_char);
+type Release = unsafe extern "C" fn(*mut c_void);
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct RawTransport {
+    struct_size: usize,
+    name: In<u8>,
+    rank: i32,
+    size: i32,
+    flags: i32,
+    context: *mut c_void,
+    exchange: Option<Exchange>,
+    abort: Option<Abort>,
+    release: Option<Release>,
+}
+
+pub(super) struct Transport {
+    raw: RawTransport,
+    name: String,
+    exchange: Exchange,
+    abort: Abort,
+}
+
+// SAFETY: the functions are called from whichever threads the caller calls libpinc from, and at
+// once only if its flags allow that.
+unsafe impl Send for Transport {}
+// SAFETY: as above.
+unsafe impl Sync for Transport {}
+
+impl Transport {
+    pub(super) fn copy(given: In<u8>) -> Result<Self> {
+        let (len, known) = (given.cast::<usize>().at(0, "transport")?, size_of::<RawTransport>());
+        ensure!((known..=4096).contains(&len), NC_EINVAL, "struct_size is {len}, not {known}");
+        // A program built with a later header runs, unless it uses what that has added.
+        let is_plain = given.slice(len, "transport")?[known..].iter().all(|&byte| byte == 0);
+        let raw: RawTransport = given.cast().at(0, "transport")?;
+        let is_known = is_plain && raw.flags & !PINC_TRANSPORT_CONCURRENT == 0;
+        ensure!(is_known, NC_EINVAL, "the transport has fields or flags of a later libpinc");
+        let RawTransport { rank, size, .. } = raw;
+        ensure!((0..size).contains(&rank), NC_EINVAL, "the transport is rank {rank} of {size}");
+        let functions = raw.exchange.zip(raw.abort);
+        let (exchange, abort) = functions.ok_or(fault!(NC_EINVAL, "exchange or abort is null"))?;
+        let name = String::from_utf8_lossy(raw.name.text().unwrap_or(b"callbacks"));
+        Ok(Self { raw, name: Escaped(name).to_string(), exchange, abort })
+    }
+
+    fn failure(&self, call: &Call<'_>, code: i32, said: &[u8]) -> Error {
+        let kind = KINDS.iter().find(|it| it.0 == code).map_or(ErrorKind::Transport, |it| it.1);
+        match said.split(|&byte| byte == 0).next().unwrap_or_default() {
+            [] => Error::new(kind, format!("{} failed with code {code} in {call}", self.name)),
+            said => Error::new(kind, Escaped(String::from_utf8_lossy(said)).to_string()),
+        }
+    }
+}
+
+impl Comm for Transport {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn rank(&self) -> usize {
+        self.raw.rank as usize
+    }
+
+    fn size(&self) -> usize {
+        self.raw.size as usize
+    }
+
+    fn is_concurrent(&self) -> bool {
+        self.raw.flags & PINC_TRANSPORT_CONCURRENT != 0
+    }
+
+    fn exchange(
+        &self,
+        call: &Call<'_>,
+        mut sends: Vec<Message>,
+        receives: &[Expected],
+    ) -> comm::Result<Vec<Buffer>> {
+        let raw = |peer: usize, data: &mut Buffer| RawMessage {
+            data: data.as_mut_ptr(),
+            len: data.len(),
+            peer: peer as i32,
+        };
+        let mut buffers: Vec<_> = receives.iter().map(|it| Buffer::new(it.len)).collect();
+        let out: Vec<_> = sends.iter_mut().map(|it| raw(it.peer, &mut it.data)).collect();
+        let mut into: Vec<_> =
+            receives.iter().zip(&mut buffers).map(|(it, data)| raw(it.peer, data)).collect();
+        let mut said = [0; 1024];
+        let mut exchange = RawExchange {
+            sends: out.as_ptr(),
+            nsends: out.len(),
+            receives: into.as_mut_ptr(),
+            nreceives: into.len(),
+            channel: call.channel().number(),
+            tag: call.tag().map_or(PINC_NO_TAG.into(), i64::from),
+            timeout: call.timeout().as_secs_f64(),
+            error: said.as_mut_ptr(),
+            error_size: said.len(),
+        };
+        // SAFETY: all that it points to lives through the call, and the data beyond a failure.
+        let code = unsafe { (self.exchange)(self.raw.context, &mut exchange) };
+        if code != 0 {
+            std::mem::forget((sends, buffers));
+            return Err(self.failure(call, code, &said));
+        }
+        let Some((Expected { peer, len }, came)) =
+            receives.iter().zip(&into).find(|(a, b)| a.len != b.len)
+        else {
+            return Ok(buffers);
+        };
+        let (me, sent) = (self.rank(), came.len);
+        let message =
+            format!("rank {me} expected {len} bytes in {call}, but rank {peer} sent {sent}");
+        Err(Error::new(ErrorKind::Mismatch, message))
+    }
+
+    fn abort(&self, channel: Channel, cause: &Error) {
+        let code =
+            KINDS.iter().find(|it| it.1 == cause.kind()).map_or(PINC_TRANSPORT_FAILED, |it| it.0);
+        let message = CString::new(cause.to_string()).unwrap_or_default();
+        // SAFETY: the message lives through the call.
+        unsafe { (self.abort)(self.raw.context, channel.number(), code, message.as_ptr()) };
+    }
+}
+
+impl Drop for Transport {
+    fn drop(&mut self) {
+        if let Some(release) = self.raw.release {
+            // SAFETY: this is the context's last use.
+            unsafe { release(self.raw.context) };
+        }
+    }
+}
