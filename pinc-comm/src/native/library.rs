@@ -2,7 +2,7 @@
 
 use std::error::Error as _;
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::path::PathBuf;
 
 use libloading::os::unix;
@@ -25,7 +25,7 @@ pub(crate) fn candidates(
 /// and patch the C library.
 #[derive(Debug)]
 pub(crate) struct Library {
-    parts: Vec<&'static unix::Library>,
+    parts: Vec<ManuallyDrop<unix::Library>>,
     /// The candidate that was loaded.
     pub(crate) path: PathBuf,
 }
@@ -41,7 +41,7 @@ impl Library {
             // SAFETY: this runs the library's initialisers, which the user vouches for by
             // installing or naming it.
             match unsafe { unix::Library::open(Some(&path), flags) } {
-                Ok(part) => return Ok(Self { parts: vec![Box::leak(Box::new(part))], path }),
+                Ok(part) => return Ok(Self { parts: vec![ManuallyDrop::new(part)], path }),
                 Err(error) => reasons.push(error.source().unwrap_or(&error).to_string()),
             }
         }
@@ -121,7 +121,10 @@ macro_rules! symbols {
             #[allow(dead_code)]
             const SIGNATURES: &[(&str, &[usize])] = &[
                 $((stringify!($name), &[size_of::<$out>(), $(size_of::<$in>()),*]),)*
-                $($((stringify!($extra), &[size_of::<$extra_out>(), $(size_of::<$extra_in>()),*]),)*)?
+                $($((
+                    stringify!($extra),
+                    &[size_of::<$extra_out>(), $(size_of::<$extra_in>()),*],
+                ),)*)?
             ];
         }
     };

@@ -15,8 +15,9 @@ unsafe extern "C" {
 /// Some libraries take settings in no other way. `setenv` could free the list of variables under
 /// another thread's `getenv`, so a longer list stands in for a while, and is never freed.
 pub(crate) fn with_defaults<T>(defaults: &[(&str, &str)], work: impl FnOnce() -> T) -> T {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    // Leak checkers can reach what is kept here.
+    static KEPT: Mutex<Vec<AtomicPtr<c_char>>> = Mutex::new(Vec::new());
+    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
     // SAFETY: `environ` is an aligned pointer that lives for ever. Only `setenv` writes it
     // otherwise, and a program with threads may not call that while another reads a variable.
     let current = unsafe { AtomicPtr::from_ptr(&raw mut environ) };
@@ -29,6 +30,7 @@ pub(crate) fn with_defaults<T>(defaults: &[(&str, &str)], work: impl FnOnce() ->
     let settings = unset.filter_map(|(name, value)| CString::new(format!("{name}={value}")).ok());
     list.extend(settings.map(CString::into_raw).chain([ptr::null_mut()]));
     let longer = list.leak().as_mut_ptr();
+    kept.push(longer.cast::<c_char>().into());
 
     current.store(longer, SeqCst);
     let result = work();
