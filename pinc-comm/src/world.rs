@@ -301,6 +301,11 @@ impl World {
         self.members[self.rank]
     }
 
+    /// See [`Comm::is_concurrent`].
+    pub fn is_concurrent(&self) -> bool {
+        self.job.comm.is_concurrent()
+    }
+
     /// The threads that this rank may keep busy without oversubscribing its host.
     pub fn cores(&self) -> usize {
         self.job.placement.get().map_or(1, |(_, cores)| *cores)

@@ -35,6 +35,7 @@
 //! | reuse an irregular selection | [`Decomposition`] |
 //! | leave out ghost cells, or transpose | [`Layout`] |
 //! | move many variables in one call | [`File::batch`] |
+//! | compute while the last step is written | [`File::into_background`] |
 //! | choose the format, fill or hints | [`Options`] |
 //! | ask what a file holds | [`Header`] |
 //!
@@ -59,7 +60,7 @@ mod types;
 pub use pinc_comm::{self as comm, Reduce, World};
 
 pub use crate::api::{AttributeOwner, DimId, DimKey, Dimension, Global, VarId, VarKey, Variable};
-pub use crate::api::{Batch, File, FinishError, Options, Schema, Sink, Source};
+pub use crate::api::{Background, Batch, File, FinishError, Options, Schema, Sink, Source};
 pub use crate::api::{append, create, open};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::format::{Attribute, AttributeValue, Format, Header};
@@ -70,10 +71,10 @@ pub use crate::types::{Char, DataType, Value};
 /// release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::api::{Foreign, Places, Raw, Transfer};
+    pub use crate::api::{Behind, Foreign, Places, Raw, Transfer};
     pub use crate::dataset::Facts;
     pub use crate::format::{check_name, normalize};
     pub use crate::hints::is_valid_hint;
-    pub use crate::storage::{Access, FileSystem, Medium, Posix, Replacement, Storage};
+    pub use crate::storage::{Access, FileSystem, Medium, Posix, Replacement, Storage, Striping};
     pub use crate::transfer::agree;
 }

@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 use std::{ptr, slice};
 
-use crate::selection::Strip;
+use crate::selection::{Points, Spots, Strip};
 
 /// Borrowed bytes. Strips are in bytes here, and are checked against the length.
 #[derive(Debug)]
@@ -71,30 +71,107 @@ impl<'a> Region<'a> {
         unsafe { slice::from_raw_parts_mut(self.locate(Strip::run(start, len)), len as usize) }
     }
 
-    /// Copies a strip to the front of `output`, and advances that.
+    /// Calls `copy` with the address of each point, its number, and its size as a constant.
     #[inline(always)]
-    pub(crate) fn gather(&self, strip: Strip, output: &mut &mut [u8]) {
-        let (len, count) = (strip.len as usize, strip.count as usize);
-        let (front, rest) = std::mem::take(output).split_at_mut(len * count);
-        *output = rest;
-        let from = (self.locate(strip).cast_const(), strip.stride as isize);
-        // SAFETY: both sides are in bounds, and `front` is exclusive, so they do not overlap.
-        unsafe { copy(from, (front.as_mut_ptr(), len as isize), len, count) }
+    fn each_point(
+        &self,
+        Points { origin, size, indices }: Points<'_>,
+        copy: impl Fn(*mut u8, usize, usize),
+    ) {
+        let (start, len) = (self.start, self.len);
+        let sized = |size: usize| {
+            let limit = (len + 1).saturating_sub(size);
+            for (number, &index) in indices.iter().enumerate() {
+                let offset = (origin as usize).wrapping_add(index as usize * size);
+                assert!(offset < limit, "a point left its region");
+                copy(start.wrapping_add(offset), number, size);
+            }
+        };
+        match size {
+            1 => sized(1),
+            2 => sized(2),
+            4 => sized(4),
+            8 => sized(8),
+            _ => unreachable!("no type has {size} bytes"),
+        }
     }
 
-    /// Copies the front of `input` to a strip, and advances it.
+    /// Copies `spots` to the front of `output`, and advances that.
+    #[inline(always)]
+    pub(crate) fn gather(&self, spots: Spots<'_>, output: &mut &mut [u8]) {
+        let (front, rest) = std::mem::take(output).split_at_mut(spots.len());
+        *output = rest;
+        let to = front.as_mut_ptr();
+        // SAFETY: both sides are in bounds, and `front` is exclusive, so they do not overlap.
+        unsafe {
+            match spots {
+                Spots::Strip(strip @ Strip { len, stride, count, .. }) => {
+                    copy(
+                        (self.locate(strip), stride as isize),
+                        (to, len as isize),
+                        len as usize,
+                        count as usize,
+                    );
+                }
+                Spots::Points(points) => self.each_point(points, |from, number, size| {
+                    ptr::copy_nonoverlapping(from, to.add(number * size), size);
+                }),
+            }
+        }
+    }
+
+    /// Copies the front of `input` to `spots`, and advances it.
     ///
     /// # Safety
-    /// Nothing else uses the strip's bytes during the call.
+    /// Nothing else uses those bytes during the call.
     #[inline(always)]
-    pub(crate) unsafe fn scatter(&self, strip: Strip, input: &mut &[u8]) {
+    pub(crate) unsafe fn scatter(&self, spots: Spots<'_>, input: &mut &[u8]) {
         assert!(self.writable);
-        let (len, count) = (strip.len as usize, strip.count as usize);
-        let (front, rest) = input.split_at(len * count);
+        let (front, rest) = input.split_at(spots.len());
         *input = rest;
-        let to = (self.locate(strip), strip.stride as isize);
-        // SAFETY: both sides are in bounds, and the caller has the strip alone.
-        unsafe { copy((front.as_ptr(), len as isize), to, len, count) }
+        let from = front.as_ptr();
+        // SAFETY: both sides are in bounds, and the caller has the spots alone.
+        unsafe {
+            match spots {
+                Spots::Strip(strip @ Strip { len, stride, count, .. }) => {
+                    copy(
+                        (from, len as isize),
+                        (self.locate(strip), stride as isize),
+                        len as usize,
+                        count as usize,
+                    );
+                }
+                Spots::Points(points) => self.each_point(points, |to, number, size| {
+                    ptr::copy_nonoverlapping(from.add(number * size), to, size);
+                }),
+            }
+        }
+    }
+
+    /// Sets all bytes of `spots` to 1.
+    #[inline(always)]
+    pub(crate) fn flag(bytes: &mut [u8], spots: Spots<'_>) {
+        const ONES: [u8; 32] = [1; 32];
+        let region = Region::exclusive(bytes);
+        // SAFETY: the spots are in bounds, and no copy is longer than `ONES`.
+        unsafe {
+            match spots {
+                Spots::Strip(strip @ Strip { len: len @ ..=32, stride, count, .. }) => {
+                    copy(
+                        (ONES.as_ptr(), 0),
+                        (region.locate(strip), stride as isize),
+                        len as usize,
+                        count as usize,
+                    );
+                }
+                Spots::Strip(strip) => {
+                    strip.runs().for_each(|run| region.run_mut(run.start, strip.len).fill(1))
+                }
+                Spots::Points(points) => {
+                    region.each_point(points, |to, _, size| to.write_bytes(1, size))
+                }
+            }
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::DataType;
 use crate::convert::Conversion;
 use crate::plan::Footprint;
 use crate::region::Region;
-use crate::selection::{Order, Pattern, Strip};
+use crate::selection::{Order, Pattern, Spots, Strip};
 use crate::types::Scalar;
 
 /// Runs of fewer bytes are first brought together, so that conversion runs on full vectors.
@@ -83,17 +83,23 @@ impl<'a> Request<'a> {
     #[inline]
     fn walk(&self, values: Range<u64>, mut visit: impl FnMut(Strip)) {
         let (positions, size) = (&self.memory.positions, self.memory_size());
+        let mut visit = |items| positions.walk(items, |strip| visit(strip.in_bytes(size, 0)));
         match &self.order {
-            None => positions.walk(values, |strip| visit(strip.in_bytes(size, 0))),
+            None => visit(values),
+            Some(order) => order.places.walk(values, |run| visit(run.start..run.start + run.len)),
+        }
+    }
+
+    /// The same, in the form that copies best.
+    #[inline]
+    fn spots(&self, values: Range<u64>, mut visit: impl FnMut(Spots<'_>)) {
+        let (positions, size) = (&self.memory.positions, self.memory_size());
+        match &self.order {
+            None => positions.spots(values, size, 0, visit),
             Some(order) if positions.run_count() == 1 => {
-                let origin = positions.at(0) * size;
-                order
-                    .places
-                    .walk(values, |at, len| visit(Strip::run(at, len).in_bytes(size, origin)));
+                order.places.spots(values, size, positions.at(0) * size, visit);
             }
-            Some(order) => order.places.walk(values, |at, len| {
-                positions.walk(at..at + len, |strip| visit(strip.in_bytes(size, 0)));
-            }),
+            Some(_) => self.walk(values, |strip| visit(Spots::Strip(strip))),
         }
     }
 
@@ -122,7 +128,7 @@ impl<'a> Request<'a> {
         if self.short_runs {
             in_stages(values, self.memory_size(), |part, stage| {
                 let mut free = &mut *stage;
-                self.walk(part.clone(), |strip| region.gather(strip, &mut free));
+                self.spots(part.clone(), |spots| region.gather(spots, &mut free));
                 self.convert(part.start, stage, &mut packed[at(&part)]);
             });
         } else {
@@ -145,7 +151,7 @@ impl<'a> Request<'a> {
                 self.convert(part.start, &packed[at(&part)], stage);
                 let mut rest = &*stage;
                 // SAFETY: other values lie elsewhere in memory, and these are ours.
-                self.walk(part, |strip| unsafe { region.scatter(strip, &mut rest) });
+                self.spots(part, |spots| unsafe { region.scatter(spots, &mut rest) });
             });
         } else {
             self.each_run(values, |bytes, part| {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
 use pinc_core::Options;
-use pinc_core::internal::{Access, FileSystem, Medium, Posix, Replacement, Storage};
+use pinc_core::internal::{Access, FileSystem, Medium, Posix, Replacement, Storage, Striping};
 
 /// A kind of call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,8 +81,8 @@ impl fmt::Debug for Spy {
 }
 
 impl FileSystem for Spy {
-    fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn Storage>> {
-        Ok(self.watch(Posix.open(path, access)?))
+    fn open(&self, path: &Path, access: Access, wished: Striping) -> io::Result<Box<dyn Storage>> {
+        Ok(self.watch(Posix.open(path, access, wished)?))
     }
 
     fn prepare_replacement(&self, path: &Path, more: u64) -> io::Result<Replacement> {
@@ -140,7 +140,7 @@ impl Storage for Watched {
         self.spy.note(Operation::Close, 0, 0).and_then(|_| self.file.close())
     }
 
-    fn medium(&self) -> (Medium, u64) {
-        (Medium::Local, 4096)
+    fn medium(&self) -> (Medium, Striping) {
+        (Medium::Local, Striping::default())
     }
 }

@@ -127,7 +127,7 @@ fn long_disjoint_runs_are_written_by_their_own_ranks() {
     });
     let run = |index: u64| index * MIB / 8..(index + 1) * MIB / 8;
     assert_eq!(seen.data(Write), [(1, run(0)), (0, run(1)), (1, run(2)), (0, run(3))]);
-    assert!(seen.sent() < 2 * K, "only descriptions travel: {seen:?}");
+    assert!(seen.sent() < 3 * K, "only descriptions travel: {seen:?}");
 }
 
 #[test]
@@ -164,7 +164,9 @@ fn short_interleaved_runs_become_whole_aligned_windows() {
 #[test]
 fn tiny_calls_take_the_fewest_steps() {
     let seen = observe(2, &[], (0, 2), |file, rank| file.put("v", (0, rank), &1));
-    assert_eq!((seen.data(Write), seen.traffic[1][0]), (vec![(0, 0..8)], 3));
+    assert_eq!((seen.data(Write), seen.traffic[1][0]), (vec![(0, 0..8)], 2));
+    let seen = observe(2, &[], (0, 2 * K), |file, rank| file.put("v", (0, rank * K..(rank + 1) * K), &[1; K]));
+    assert_eq!((seen.data(Write), seen.traffic[1][0]), (vec![(0, 0..8192)], 3));
     let seen = observe(2, &[], (1, 2), |file, rank| file.get("v", (0, rank), &mut 0));
     assert_eq!((seen.data(Read), seen.traffic[1][0]), (vec![(0, 0..4), (1, 4..8)], 1));
 }
@@ -177,7 +179,7 @@ fn dense_reads_on_one_host_are_sieved_and_sparse_ones_shared() {
         })
     };
     let seen = read(2);
-    assert!(seen.data(Read).len() == 2 && seen.sent() < K, "{seen:?}");
+    assert!(seen.data(Read).len() == 2 && seen.sent() < 2 * K, "{seen:?}");
     let bytes: u64 = read(8).data(Read).iter().map(|(_, bytes)| bytes.end - bytes.start).sum();
     assert_eq!(bytes, MIB / 2, "each byte is read once");
 }

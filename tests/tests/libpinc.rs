@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use pinc_tests::{Program, assert_valid, bare_job, installed, repository, scratch, succeed, words};
 
-const VALGRIND: &str = "valgrind -q --error-exitcode=99 --leak-check=full \
+const VALGRIND: &str = "valgrind -q --error-exitcode=99 --run-libc-freeres=no --leak-check=full \
     --errors-for-leak-kinds=definite,indirect --show-leak-kinds=definite,indirect";
 
 fn values(path: impl AsRef<std::path::Path>, name: &str) -> Vec<f32> {

@@ -69,19 +69,23 @@ impl Foreign {
         Ok(Memory { region, data_type: self.data_type, positions, shape: Vec::new() })
     }
 
-    /// A copy of the values, one after another.
+    /// Fills `copy` with the values, one after another, and points there from now on.
     ///
     /// # Safety
-    /// The values can be read.
-    pub unsafe fn to_vec(&self) -> Result<Vec<u8>> {
+    /// The values can be read, and are not in `copy`.
+    pub unsafe fn move_to(&mut self, copy: &mut Vec<u8>) -> Result<()> {
         // SAFETY: the caller vouches for the values until this returns.
         let Memory { region, positions, .. } = unsafe { self.memory(false) }?;
-        let size = self.data_type.size() as u64;
-        let copy = bytemuck::try_zeroed_vec(positions.len().saturating_mul(size) as usize);
-        let mut copy = copy.map_err(|()| error!(TooLarge, "a copy of the data exceeds memory"))?;
+        let (values, size) = (positions.len(), self.data_type.size() as u64);
+        let len = values.saturating_mul(size) as usize;
+        if copy.len() != len {
+            let room = bytemuck::try_zeroed_vec(len);
+            *copy = room.map_err(|()| error!(TooLarge, "a copy of the data exceeds memory"))?;
+        }
         let mut free = &mut copy[..];
-        positions
-            .walk(0..positions.len(), |strip| region.gather(strip.in_bytes(size, 0), &mut free));
-        Ok(copy)
+        positions.spots(0..values, size, 0, |spots| region.gather(spots, &mut free));
+        (self.address, self.places) =
+            (copy.as_mut_ptr(), Places::Strided(0, vec![(values as usize, 1)]));
+        Ok(())
     }
 }

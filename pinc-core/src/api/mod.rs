@@ -1,6 +1,8 @@
 //! The typed Rust API.
 
+mod background;
 mod batch;
+mod behind;
 mod data;
 mod file;
 mod foreign;
@@ -12,7 +14,9 @@ mod options;
 mod raw;
 mod schema;
 
+pub use self::background::Background;
 pub use self::batch::Batch;
+pub use self::behind::Behind;
 pub use self::data::{Sink, Source};
 pub use self::file::File;
 pub use self::foreign::{Foreign, Places};

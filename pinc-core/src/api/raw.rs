@@ -5,6 +5,8 @@ use std::ops::{Deref, DerefMut};
 use std::path::Path;
 use std::slice;
 
+use smallvec::SmallVec;
+
 use super::{DimId, File, Foreign, Schema, VarId};
 use crate::convert::Conversion;
 use crate::dataset::{Dataset, Facts};
@@ -85,6 +87,11 @@ impl Raw {
     /// Sizes, counts and settings.
     pub fn facts(&self) -> Facts {
         self.dataset().facts()
+    }
+
+    /// The same definitions without the file, for checks while that is with another thread.
+    pub fn stand_in(&self) -> Self {
+        Self(Schema(Box::new(self.dataset().stand_in())))
     }
 
     /// In define mode, how many of the variables the file already has.
@@ -205,12 +212,15 @@ impl Raw {
         values: &[u8],
         to: DataType,
     ) -> Result<(AttributeValue, Option<usize>)> {
-        let bytes = bytemuck::try_zeroed_vec(values.len() / from.size() * to.size());
-        let mut bytes = bytes.map_err(|()| error!(TooLarge, "the attribute exceeds memory"))?;
+        let (mut bytes, len) = (SmallVec::new(), values.len() / from.size() * to.size());
+        bytes
+            .try_reserve_exact(len)
+            .map_err(|_| error!(TooLarge, "the attribute exceeds memory"))?;
+        bytes.resize(len, 0);
         let conversion =
             Conversion::encoding(self.format.memory_type(to, from), to, to.default_fill())?;
         let misfit = conversion.run(values, &mut bytes);
-        Ok((AttributeValue::from_stored(to, bytes.into()), misfit))
+        Ok((AttributeValue::from_stored(to, bytes), misfit))
     }
 
     /// The reverse of [`attribute_value`](Self::attribute_value).

@@ -20,10 +20,19 @@ struct Reads<'r, 'a> {
 
 impl Dataset {
     /// Opens a collective call.
-    pub(super) fn meet(&self, session: &Session<'_>, mut envelope: Envelope) -> Result<Envelope> {
+    pub(super) fn meet(&self, session: &Session<'_>, envelope: Envelope) -> Result<Envelope> {
+        Ok(self.meet_with(session, envelope, &[])?.0)
+    }
+
+    fn meet_with(
+        &self,
+        session: &Session<'_>,
+        mut envelope: Envelope,
+        parcel: &[u8],
+    ) -> Result<(Envelope, Option<Vec<u8>>)> {
         envelope.records = envelope.records.max(self.header.records);
         envelope.wrote_alone = self.wrote_alone.swap(false, Relaxed).into();
-        self.io.stats.time(Phase::Exchange, || envelope.swap(session))
+        self.io.stats.time(Phase::Exchange, || envelope.swap_with(session, parcel))
     }
 
     pub(super) fn agree(&self, session: &Session<'_>, status: Status) -> Result<()> {
@@ -79,13 +88,15 @@ impl Dataset {
         let mut envelope = Envelope::default();
         envelope.writes = Summary::of(footprints(puts));
         envelope.records = self.records_after(puts);
-        let parcel = Parcel::new(&self.io, puts, &envelope.writes, session.world().size());
+        let ranks = session.world().size();
+        let mut parcel = Parcel::new(&self.io, puts, &envelope.writes, ranks);
         (envelope.parcels, envelope.largest_parcel) = (parcel.len, parcel.len);
         envelope.has_reads = (!gets.is_empty()).into();
         // A rank with no writes hopes that the others have none either, and starts on its reads.
         let hopeful = envelope.writes.bytes == 0;
         let reads = self.read_first(if hopeful { gets } else { &[] }, &mut envelope);
-        let all = self.meet(session, envelope)?;
+        let all;
+        (all, parcel.all) = self.meet_with(session, envelope, parcel.rider(puts, ranks))?;
         if all.writes.bytes > 0 {
             let written = self.write(session, puts, parcel, &all);
             self.note_failure(&written);

@@ -25,7 +25,7 @@ use self::records::Records;
 use crate::Error;
 use crate::format::{Header, Spacing};
 use crate::hints::Hints;
-use crate::storage::{FileSystem, Medium};
+use crate::storage::{FileSystem, Medium, Posix};
 use crate::transfer::Io;
 
 #[derive(Debug)]
@@ -73,6 +73,10 @@ pub struct Facts {
     pub medium: Medium,
     /// The hint `stripe_size`, as it is in use.
     pub stripe_size: u64,
+    /// The servers that the file is striped over; 0 if that is not known.
+    pub stripe_count: u64,
+    /// The hint `background`, or 0 if the backend serves only one thread.
+    pub background: u64,
     /// The hint `round_size`, as it is in use.
     pub round_size: u64,
     /// The number of aggregators.
@@ -91,8 +95,35 @@ impl Dataset {
             read,
             medium: tuning.medium,
             stripe_size: tuning.stripe,
+            stripe_count: tuning.stripe_count,
+            background: if self.is_concurrent() { self.hints.background } else { 0 },
             round_size: tuning.window,
             aggregators: tuning.aggregators.len(),
+        }
+    }
+
+    /// Whether another thread may use this file while the program makes other calls.
+    pub(crate) fn is_concurrent(&self) -> bool {
+        self.world.is_concurrent()
+    }
+
+    /// A copy of the definitions to check requests against, while this is with another thread.
+    pub(crate) fn stand_in(&self) -> Self {
+        Self {
+            world: self.world.clone(),
+            path: self.path.clone(),
+            absolute_path: self.absolute_path.clone(),
+            file_system: self.file_system.clone(),
+            io: Io::new(Posix::nothing(), self.io.tuning.clone(), 1),
+            hints: self.hints.clone(),
+            header: self.header.clone(),
+            stored: None,
+            records: Records::new(&self.header),
+            wrote_alone: false.into(),
+            known_len: 0.into(),
+            reading: Mutex::new(()),
+            closed: true,
+            ..*self
         }
     }
 

@@ -13,7 +13,7 @@ use crate::error::{Result, ensure, error};
 use crate::format::{Format, Header, decode};
 use crate::hints::{self, Hints};
 use crate::plan::{Site, Tuning};
-use crate::storage::{Access, FileSystem, Medium, Posix};
+use crate::storage::{Access, FileSystem, Medium, Posix, Striping};
 use crate::transfer::{Envelope, Io, agree, agree_on_first, announce, garbled};
 
 /// How a file is to be opened. Rank 0's count.
@@ -50,8 +50,12 @@ impl Briefing {
         let mut out = Writer::default();
         out.index(self.hints.len());
         self.hints.iter().for_each(|(key, value)| _ = out.text(key).text(value));
-        let Site { medium, block_size, cores } = self.site;
-        out.number(self.fill.into()).number(medium as u64).number(block_size).index(cores);
+        let Site { medium, striping, cores } = self.site;
+        out.number(self.fill.into())
+            .number(medium as u64)
+            .number(striping.size)
+            .number(striping.count)
+            .index(cores);
         out.number(self.file_len).0.extend(header);
         out.0
     }
@@ -64,7 +68,7 @@ impl Briefing {
             fill: input.number()? != 0,
             site: Site {
                 medium: *Medium::ALL.get(input.index()?)?,
-                block_size: input.number()?,
+                striping: Striping { size: input.number()?, count: input.number()? },
                 cores: input.index()?,
             },
             file_len: input.number()?,
@@ -218,9 +222,19 @@ impl Opening<'_> {
             &std::env::var_os("PINC_HINTS").unwrap_or_default().to_string_lossy(),
         ));
         let hints = self.parse(&given)?;
-        let storage = self.settings.file_system.open(self.path, self.access)?;
-        let (medium, block_size) = storage.medium();
-        let site = Site { medium, block_size, cores: online_cores() };
+        let [size, count] = [hints.stripe_size, hints.stripe_count]
+            .map(|it| it.filter(|_| self.creates()).unwrap_or(0));
+        let storage =
+            self.settings.file_system.open(self.path, self.access, Striping { size, count })?;
+        let (medium, striping) = storage.medium();
+        if count > 0 && striping.count > 0 && count != striping.count {
+            let (path, has) = (self.path.display(), striping.count);
+            let warning = format_args!(
+                "{path} has {has} stripes, not {count}; a file keeps its own until it is deleted"
+            );
+            log(Level::Warn, self.session.world().job_rank(), warning);
+        }
+        let site = Site { medium, striping, cores: online_cores() };
         let io = self.io(storage, site, &hints);
 
         if self.creates() {
@@ -249,10 +263,13 @@ impl Opening<'_> {
         let mut header = decode(message, file_len, &mut |_, _| Err(garbled(&self.session, 0)))?;
         header.set_fill(fill);
         let access = if self.creates() { Access::Write } else { self.access };
-        let storage = self.settings.file_system.open(self.path, access).map_err(|error| {
-            crate::Error::from(error)
-                .during("cannot open the file that rank 0 has; is its folder shared?")
-        })?;
+        let storage =
+            self.settings.file_system.open(self.path, access, Striping::default()).map_err(
+                |error| {
+                    crate::Error::from(error)
+                        .during("cannot open the file that rank 0 has; is its folder shared?")
+                },
+            )?;
         Ok(Opened { io: self.io(storage, site, &hints), hints, header, file_len })
     }
 

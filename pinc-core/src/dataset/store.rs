@@ -11,7 +11,7 @@ use super::Dataset;
 use crate::error::{Result, ensure};
 use crate::format::{Header, Spacing};
 use crate::plan::Moves;
-use crate::storage::{Access, Replacement};
+use crate::storage::{Access, Replacement, Striping};
 use crate::transfer::{self, Fill, Io, announce};
 
 impl Dataset {
@@ -126,7 +126,7 @@ impl Dataset {
         let path = Path::new(OsStr::from_bytes(&name));
         let (target, storage) = match replacement {
             Some(Replacement { target, storage, .. }) => (Some(target), Ok(storage)),
-            None => (None, self.file_system.open(path, Access::Write)),
+            None => (None, self.file_system.open(path, Access::Write, Striping::default())),
         };
         let new = storage.map(|storage| Io::new(storage, self.io.tuning.clone(), self.io.threads));
         let rename = || Ok(self.file_system.rename(path, target.as_deref().unwrap_or(path))?);

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use smallvec::SmallVec;
 
 use super::Var;
 use super::name::Name;
@@ -13,25 +14,28 @@ use crate::{Char, DataType, Value};
 
 pub(super) const FILL_VALUE: &str = "_FillValue";
 
+/// Most values are short, and then need no allocation.
+pub(crate) type Bytes = SmallVec<[u8; 16]>;
+
 /// What an attribute is made from: text, a number, or a slice, array or vector of numbers.
 /// It is stored in the type it is given in.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AttributeValue {
     pub(super) data_type: DataType,
     /// As in the file: big endian.
-    pub(super) bytes: Box<[u8]>,
+    pub(super) bytes: Bytes,
 }
 
 impl AttributeValue {
     fn new<T: Value>(values: &[T]) -> Self {
-        let mut bytes: Box<[u8]> = cast_slice(values).into();
+        let mut bytes = Bytes::from_slice(cast_slice(values));
         if cfg!(target_endian = "little") {
             bytes.chunks_exact_mut(size_of::<T>()).for_each(<[u8]>::reverse);
         }
         Self { data_type: T::TYPE, bytes }
     }
 
-    pub(crate) fn from_stored(data_type: DataType, bytes: Box<[u8]>) -> Self {
+    pub(crate) fn from_stored(data_type: DataType, bytes: Bytes) -> Self {
         Self { data_type, bytes }
     }
 
@@ -57,7 +61,7 @@ impl AttributeValue {
     pub fn stored_as(&self, data_type: DataType) -> Result<Self> {
         let mut native = vec![0; self.len() * data_type.size()];
         self.decode(data_type, &mut native)?;
-        let mut bytes: Box<[u8]> = native.as_slice().into();
+        let mut bytes: Bytes = native.as_slice().into();
         Conversion::encoding(data_type, data_type, Scalar::default())?.run(&native, &mut bytes);
         Ok(Self { data_type, bytes })
     }

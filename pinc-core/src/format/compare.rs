@@ -38,16 +38,28 @@ impl Header {
     pub(crate) fn digest(&self, spacing: &Spacing) -> u64 {
         let mut hasher = DefaultHasher::new();
         spacing.hash(&mut hasher);
-        hasher.write(&self.describe());
+        let mut pending = Vec::new();
+        self.emit(0, |part| {
+            pending.extend_from_slice(part);
+            if pending.len() >= 4096 {
+                hasher.write(&pending);
+                pending.clear();
+            }
+        });
+        pending.extend(self.fill_modes());
+        hasher.write(&pending);
         hasher.finish()
     }
 
     /// The definitions, fill modes included, for [`from_description`](Self::from_description).
     pub(crate) fn describe(&self) -> Vec<u8> {
-        let fills = self.vars.iter().map(|var| var.fill.into());
         let mut bytes = self.encode(0);
-        bytes.extend(fills.chain([u8::from(self.fill)]));
+        bytes.extend(self.fill_modes());
         bytes
+    }
+
+    fn fill_modes(&self) -> impl Iterator<Item = u8> {
+        self.vars.iter().map(|var| var.fill).chain([self.fill]).map(u8::from)
     }
 
     /// Another rank's definitions, whose offsets mean nothing yet.

@@ -16,12 +16,16 @@
 
 use byteorder::{BigEndian, ByteOrder};
 
+use super::attribute::Bytes;
 use super::name::Name;
 use super::named::HasName;
 use super::{Attribute, AttributeValue, Dim, Format, Header, Named, Var};
 use super::{LARGEST_OFFSET, MOST_AXES, NC_ATTRIBUTE, NC_DIMENSION, NC_VARIABLE};
 use crate::error::{Result, ensure, error};
 use crate::{DataType, Error};
+
+/// Room is made for at most this many items of a list before they have been seen.
+const BELIEVED: u64 = 1 << 16;
 
 /// Makes the vector hold at least that many of the file's first bytes.
 type Fetch<'a> = &'a mut dyn FnMut(&mut Vec<u8>, usize) -> Result<()>;
@@ -56,6 +60,7 @@ struct Decoder<'a> {
 }
 
 impl Decoder<'_> {
+    #[cold]
     fn damaged(&self, what: impl std::fmt::Display) -> Error {
         error!(Damaged, "the header is damaged before byte {}: {what}", self.at)
     }
@@ -73,20 +78,29 @@ impl Decoder<'_> {
     }
 
     /// `count` values of `size` bytes, and their padding.
+    #[inline(always)]
     fn take(&mut self, count: u64, size: usize) -> Result<&[u8]> {
-        let (start, len) = (self.at, self.room(count, size)?);
-        self.at += self.room(len.next_multiple_of(4) as u64, 1)?;
-        if self.at > self.bytes.len() {
-            (self.fetch)(self.bytes, self.at)?;
+        let (start, len) = (self.at, count.saturating_mul(size as u64) as usize);
+        if len.saturating_add(3) > self.bytes.len() - start {
+            self.fetch(count, size)?;
         }
+        self.at += len.next_multiple_of(4);
         Ok(&self.bytes[start..][..len])
     }
 
+    #[cold]
+    fn fetch(&mut self, count: u64, size: usize) -> Result<()> {
+        let end = self.at + self.room(self.room(count, size)?.next_multiple_of(4) as u64, 1)?;
+        if end > self.bytes.len() { (self.fetch)(self.bytes, end) } else { Ok(()) }
+    }
+
+    #[inline(always)]
     fn number(&mut self, size: usize) -> Result<u64> {
         let bytes = self.take(1, size)?;
         Ok(if size == 4 { BigEndian::read_u32(bytes).into() } else { BigEndian::read_u64(bytes) })
     }
 
+    #[inline(always)]
     fn non_negative(&mut self, size: usize) -> Result<u64> {
         let value = self.number(size)?;
         if value > LARGEST_OFFSET {
@@ -96,6 +110,7 @@ impl Decoder<'_> {
         }
     }
 
+    #[inline(always)]
     fn count(&mut self) -> Result<u64> {
         self.non_negative(self.format.count_size())
     }
@@ -121,17 +136,17 @@ impl Decoder<'_> {
             return Err(self.damaged(format_args!("a list has the tag {found}, not {tag}")));
         }
         self.room(count, 8)?;
-        let mut items = Named::default();
+        let mut items = Vec::with_capacity(count.min(BELIEVED) as usize);
         for _ in 0..count {
             items.push(item(self)?);
         }
-        Ok(items)
+        Ok(items.into())
     }
 
     fn attributes(&mut self) -> Result<Named<Attribute>> {
         self.list(NC_ATTRIBUTE, |input| {
             let (name, data_type, count) = (input.name()?, input.data_type()?, input.count()?);
-            let bytes = input.take(count, data_type.size())?.into();
+            let bytes = Bytes::from_slice(input.take(count, data_type.size())?);
             Ok(Attribute { name, value: AttributeValue { data_type, bytes } })
         })
     }

@@ -2,7 +2,7 @@
 
 use super::attribute::FILL_VALUE;
 use super::name::Name;
-use super::{Attribute, AttributeValue, Dim, Header, LARGEST_OFFSET, MOST_AXES, Named, Var};
+use super::{Attribute, AttributeValue, Dim, Dims, Header, LARGEST_OFFSET, MOST_AXES, Named, Var};
 use crate::DataType;
 use crate::error::{Result, ensure, error};
 
@@ -28,12 +28,7 @@ impl Header {
         Ok(self.dims.push(Dim { name, len: len.unwrap_or(0) }))
     }
 
-    pub(crate) fn add_var(
-        &mut self,
-        name: &str,
-        data_type: DataType,
-        dims: Box<[usize]>,
-    ) -> Result<usize> {
+    pub(crate) fn add_var(&mut self, name: &str, data_type: DataType, dims: Dims) -> Result<usize> {
         let name = self.vars.unused(name)?;
         self.format.check_type(data_type)?;
         let var = self.new_var(name, data_type, dims)?;
@@ -41,12 +36,7 @@ impl Header {
     }
 
     /// A variable with no attributes and no place yet.
-    pub(super) fn new_var(
-        &self,
-        name: Name,
-        data_type: DataType,
-        dims: Box<[usize]>,
-    ) -> Result<Var> {
+    pub(super) fn new_var(&self, name: Name, data_type: DataType, dims: Dims) -> Result<Var> {
         ensure!(dims.len() <= MOST_AXES, TooLarge, "a variable has at most {MOST_AXES} dimensions");
         let is_record = !dims.is_empty() && dims.first().copied() == self.unlimited;
         let mut values = 1_u64;

@@ -1,7 +1,5 @@
 //! A header as bytes. The grammar stands beside the decoder.
 
-use byteorder::{BigEndian, ByteOrder};
-
 use super::name::Name;
 use super::{Attribute, Format, Header, NC_ATTRIBUTE, NC_DIMENSION, NC_VARIABLE};
 
@@ -15,19 +13,23 @@ struct Encoder<F> {
 
 impl<F: FnMut(&[u8])> Encoder<F> {
     /// A value too large for its field, which only `vsize` can be, becomes all ones.
+    #[inline(always)]
     fn number(&mut self, value: u64, size: usize) {
-        let mut bytes = [0; 8];
-        BigEndian::write_u64(&mut bytes, value.min(u64::MAX >> (64 - 8 * size)));
-        (self.emit)(&bytes[8 - size..]);
+        if size == 4 {
+            (self.emit)(&u32::try_from(value).unwrap_or(u32::MAX).to_be_bytes());
+        } else {
+            (self.emit)(&value.to_be_bytes());
+        }
     }
 
+    #[inline(always)]
     fn count(&mut self, count: u64) {
         self.number(count, self.format.count_size());
     }
 
     fn padded(&mut self, bytes: &[u8]) {
         (self.emit)(bytes);
-        (self.emit)(&[0; 3][..bytes.len().wrapping_neg() % 4]);
+        (0..bytes.len().wrapping_neg() % 4).for_each(|_| (self.emit)(&[0]));
     }
 
     fn name(&mut self, name: &Name) {
@@ -73,15 +75,19 @@ impl<F: FnMut(&[u8])> Encoder<F> {
 impl Header {
     /// The header's bytes, with this count of records.
     pub(crate) fn encode(&self, records: u64) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        let emit = |part: &[u8]| bytes.extend_from_slice(part);
-        Encoder { format: self.format, emit }.header(self, records);
+        let mut bytes = Vec::with_capacity(self.sections.header_len as usize);
+        self.emit(records, |part| bytes.extend_from_slice(part));
         bytes
+    }
+
+    /// The same, a few at a time.
+    pub(super) fn emit(&self, records: u64, emit: impl FnMut(&[u8])) {
+        Encoder { format: self.format, emit }.header(self, records);
     }
 
     pub(super) fn encoded_len(&self) -> u64 {
         let mut len = 0;
-        Encoder { format: self.format, emit: |part: &[u8]| len += part.len() }.header(self, 0);
+        self.emit(0, |part| len += part.len());
         len as u64
     }
 

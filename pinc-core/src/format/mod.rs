@@ -14,6 +14,8 @@ mod verify;
 
 use std::fmt;
 
+use smallvec::SmallVec;
+
 pub use self::attribute::{Attribute, AttributeValue};
 pub(crate) use self::compare::Difference;
 pub(crate) use self::decode::decode;
@@ -120,10 +122,13 @@ pub(crate) struct Dim {
     pub(crate) len: u64,
 }
 
+/// The dimensions of a variable.
+pub(crate) type Dims = SmallVec<[usize; 2]>;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Var {
     pub(crate) name: Name,
-    pub(crate) dims: Box<[usize]>,
+    pub(crate) dims: Dims,
     pub(crate) attributes: Named<Attribute>,
     pub(crate) data_type: DataType,
     pub(crate) is_record: bool,

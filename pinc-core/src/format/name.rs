@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use smol_str::SmolStr;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::error::{Result, ensure, error};
@@ -12,9 +13,9 @@ const LONGEST: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Name {
-    text: Box<str>,
-    /// The bytes in the file, where they are not UTF-8.
-    stored: Option<Box<[u8]>>,
+    text: SmolStr,
+    /// The bytes in the file, where they are not UTF-8. The outer box keeps a name small.
+    stored: Option<Box<Box<[u8]>>>,
 }
 
 /// A name as it is stored: in Unicode's form NFC.
@@ -51,9 +52,12 @@ impl Name {
     /// A name as found in a file. Some old writers count trailing NULs as part of it.
     pub(super) fn stored(bytes: &[u8]) -> Self {
         let bytes = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
-        match String::from_utf8_lossy(bytes) {
-            Cow::Borrowed(text) => Self { text: text.into(), stored: None },
-            Cow::Owned(text) => Self { text: text.into(), stored: Some(bytes.into()) },
+        match std::str::from_utf8(bytes) {
+            Ok(text) => Self { text: text.into(), stored: None },
+            Err(_) => Self {
+                text: String::from_utf8_lossy(bytes).into(),
+                stored: Some(Box::new(bytes.into())),
+            },
         }
     }
 
@@ -62,7 +66,7 @@ impl Name {
     }
 
     pub(super) fn as_bytes(&self) -> &[u8] {
-        self.stored.as_deref().unwrap_or(self.text.as_bytes())
+        self.stored.as_deref().map_or(self.text.as_bytes(), |bytes| bytes)
     }
 }
 

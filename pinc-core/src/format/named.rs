@@ -1,7 +1,9 @@
 //! A list whose items are found by name in constant time.
 
-use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::ops::{Deref, DerefMut};
+
+use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::name::{Name, normalize};
 use super::{Attribute, Dim, Var};
@@ -34,15 +36,67 @@ has_name!(Dim, Var, Attribute);
 #[derive(Clone, Debug)]
 pub(crate) struct Named<T> {
     items: Vec<T>,
-    /// Empty while the list is short. Of equal names, which only others write, the first counts.
-    index: HashMap<Box<str>, usize>,
+    /// `None` while the list is short.
+    index: Option<Box<Index>>,
+}
+
+/// The positions of a list's items. Of equal names, which only others write, the first counts.
+#[derive(Clone, Debug, Default)]
+struct Index {
+    /// Each with part of its name's hash, so that the table can grow without a look at the items.
+    table: HashTable<(u32, u32)>,
+    hasher: DefaultHashBuilder,
     /// Whether some name, from another writer, is not in form NFC.
     unnormalized: bool,
 }
 
+/// The table wants random bits at both ends.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Index {
+    fn hash(&self, name: &str) -> u32 {
+        self.hasher.hash_one(name) as u32
+    }
+
+    fn find<T: HasName>(&self, items: &[T], name: &str) -> Option<usize> {
+        let hash = self.hash(name);
+        let is_it =
+            |&(own, at): &(u32, u32)| own == hash && items[at as usize].name().as_str() == name;
+        self.table.find(widen(hash), is_it).map(|&(_, at)| at as usize)
+    }
+
+    fn add<T: HasName>(&mut self, items: &[T], position: usize) {
+        let name = items[position].name().as_str();
+        self.unnormalized |= !name.is_ascii() && normalize(name) != name;
+        if self.find(items, name).is_none() {
+            let hash = self.hash(name);
+            self.table.insert_unique(widen(hash), (hash, position as u32), |it| widen(it.0));
+        }
+    }
+
+    fn remove(&mut self, name: &str, position: usize) {
+        let found = self.table.find_entry(widen(self.hash(name)), |it| it.1 as usize == position);
+        let _ = found.map(|entry| entry.remove());
+    }
+}
+
 impl<T> Default for Named<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), index: HashMap::new(), unnormalized: false }
+        Self { items: Vec::new(), index: None }
+    }
+}
+
+impl<T: HasName> From<Vec<T>> for Named<T> {
+    fn from(items: Vec<T>) -> Self {
+        let index = (items.len() > SEARCHED).then(|| {
+            let mut index =
+                Index { table: HashTable::with_capacity(items.len()), ..Index::default() };
+            (0..items.len()).for_each(|position| index.add(&items, position));
+            Box::new(index)
+        });
+        Self { items, index }
     }
 }
 
@@ -55,14 +109,14 @@ impl<T: HasName> Named<T> {
         }
         let name = normalize(name);
         let same = |item: &T| normalize(item.name().as_str()) == name;
-        self.find_exact(&name).or_else(|| self.unnormalized.then(|| self.iter().position(same))?)
+        let unnormalized = self.index.as_ref().is_none_or(|index| index.unnormalized);
+        self.find_exact(&name).or_else(|| unnormalized.then(|| self.iter().position(same))?)
     }
 
     fn find_exact(&self, name: &str) -> Option<usize> {
-        if self.index.is_empty() {
-            self.iter().position(|item| item.name().as_str() == name)
-        } else {
-            self.index.get(name).copied()
+        match &self.index {
+            None => self.iter().position(|item| item.name().as_str() == name),
+            Some(index) => index.find(&self.items, name),
         }
     }
 
@@ -74,38 +128,32 @@ impl<T: HasName> Named<T> {
     }
 
     pub(super) fn push(&mut self, item: T) -> usize {
-        let (name, position) = (item.name().as_str(), self.len());
-        self.unnormalized |= normalize(name) != name;
-        self.items.push(item);
-        self.index_from(if self.index.is_empty() { 0 } else { position });
-        position
-    }
-
-    fn index_from(&mut self, first: usize) {
-        if self.len() > SEARCHED || !self.index.is_empty() {
-            for (position, item) in self.items.iter().enumerate().skip(first) {
-                self.index.entry(item.name().as_str().into()).or_insert(position);
-            }
+        let position = self.len();
+        if position == 0 {
+            self.items.reserve_exact(2);
         }
+        self.items.push(item);
+        match &mut self.index {
+            Some(index) => index.add(&self.items, position),
+            None if position >= SEARCHED => *self = std::mem::take(&mut self.items).into(),
+            None => {}
+        }
+        position
     }
 
     pub(super) fn rename(&mut self, position: usize, name: &str) -> Result<()> {
         let name = self.unused(name)?;
-        let old = self.items[position].name().as_str();
-        if !self.index.is_empty() {
-            if self.index.get(old) == Some(&position) {
-                self.index.remove(old);
-            }
-            self.index.insert(name.as_str().into(), position);
+        let old = std::mem::replace(self.items[position].name_mut(), name);
+        if let Some(index) = &mut self.index {
+            index.remove(old.as_str(), position);
+            index.add(&self.items, position);
         }
-        *self.items[position].name_mut() = name;
         Ok(())
     }
 
     pub(super) fn remove(&mut self, position: usize) {
         self.items.remove(position);
-        self.index.clear();
-        self.index_from(0);
+        *self = std::mem::take(&mut self.items).into();
     }
 }
 

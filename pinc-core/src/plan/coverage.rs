@@ -1,65 +1,87 @@
-//! Which bytes of a window have been written: a bit for each.
+//! Which bytes of a window have been written: a flag for each *unit* of 1, 2, 4 or 8 of them.
 
 use std::ops::Range;
 
-use crate::selection::Strip;
+use pinc_comm::Buffer;
+
+use crate::region::Region;
+use crate::selection::{Points, Spots, Strip};
 
 #[derive(Debug)]
-pub(crate) struct Coverage(Vec<u64>);
+pub(crate) struct Coverage {
+    flags: Buffer,
+    /// A unit is `1 << shift` bytes.
+    shift: u32,
+}
 
 impl Coverage {
-    pub(crate) fn new(len: usize) -> Self {
-        Self(vec![0; len.div_ceil(64)])
+    /// For `len` bytes. A power of two that divides `alignment` divides all that is asked later.
+    pub(crate) fn new(len: usize, alignment: u64) -> Self {
+        let shift = (alignment | 8).trailing_zeros();
+        let mut flags = Buffer::new(len >> shift);
+        flags.fill(0);
+        Self { flags, shift }
+    }
+
+    /// The units that lie wholly within `bytes`.
+    #[inline]
+    fn units(&self, bytes: Range<u64>) -> Range<usize> {
+        let start = bytes.start.div_ceil(1 << self.shift) as usize;
+        start..start.max((bytes.end >> self.shift) as usize)
     }
 
     /// Marks or clears a range of bytes.
     #[inline]
     pub(crate) fn set(&mut self, bytes: Range<u64>, covered: bool) {
-        if bytes.is_empty() {
-            return;
-        }
-        let apply =
-            |word: &mut u64, mask: u64| *word = if covered { *word | mask } else { *word & !mask };
-        let (head, tail) = (!0 << (bytes.start % 64), !0 >> (63 - (bytes.end - 1) % 64));
-        match &mut self.0[(bytes.start / 64) as usize..=((bytes.end - 1) / 64) as usize] {
-            [first, middle @ .., last] => {
-                apply(first, head);
-                middle.fill(if covered { !0 } else { 0 });
-                apply(last, tail);
-            }
-            only => apply(&mut only[0], head & tail),
-        }
+        let units = self.units(bytes);
+        self.flags.get_mut(units).unwrap_or_default().fill(covered.into());
     }
 
     #[inline]
-    pub(crate) fn mark(&mut self, strip: Strip) {
-        strip.runs().for_each(|run| self.set(run, true));
+    pub(crate) fn mark(&mut self, spots: Spots<'_>) {
+        let scale = |bytes: u64| (bytes as i64 >> self.shift) as u64;
+        let units = match spots {
+            Spots::Strip(Strip { start, len, stride, count }) => Spots::Strip(Strip {
+                start: scale(start),
+                len: scale(len),
+                stride: scale(stride),
+                count,
+            }),
+            Spots::Points(Points { origin, size, indices }) => {
+                Spots::Points(Points { origin: scale(origin), size: scale(size), indices })
+            }
+        };
+        Region::flag(&mut self.flags, units);
     }
 
-    /// The first byte from `from` on that is in the state `covered`, or the end of the bits.
-    fn next(&self, from: u64, covered: bool) -> u64 {
-        let flip = if covered { 0 } else { !0 };
-        let mut mask = !0 << (from % 64);
-        for (index, word) in self.0.iter().enumerate().skip((from / 64) as usize) {
-            let found = (word ^ flip) & std::mem::replace(&mut mask, !0);
-            if found != 0 {
-                return index as u64 * 64 + u64::from(found.trailing_zeros());
+    /// From the first covered byte within `bytes` to the last.
+    pub(crate) fn span(&self, bytes: Range<u64>) -> Option<Range<u64>> {
+        let units = self.units(bytes);
+        let flags = self.flags.get(units.clone())?;
+        let offset = |unit: usize| ((units.start + unit) as u64) << self.shift;
+        Some(offset(memchr::memchr(1, flags)?)..offset(memchr::memrchr(1, flags)? + 1))
+    }
+
+    /// The covered stretches within `bytes`.
+    pub(crate) fn stretches(&self, bytes: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let Range { start: mut at, end } = self.units(bytes);
+        std::iter::from_fn(move || {
+            let start = at + memchr::memchr(1, &self.flags[at..end])?;
+            at = memchr::memchr(0, &self.flags[start..end]).map_or(end, |len| start + len);
+            Some((start as u64) << self.shift..(at as u64) << self.shift)
+        })
+    }
+
+    /// Copies what is not covered, of the bytes from `start` on, from `old` to `new`.
+    pub(crate) fn patch(&self, start: u64, new: &mut [u8], old: &[u8]) {
+        fn blend<const UNIT: usize>(flags: &[u8], new: &mut [u8], old: &[u8]) {
+            let units = new.as_chunks_mut::<UNIT>().0.iter_mut().zip(old.as_chunks().0);
+            for ((new, old), &flag) in units.zip(flags) {
+                *new = std::hint::select_unpredictable(flag == 0, *old, *new);
             }
         }
-        self.0.len() as u64 * 64
-    }
-
-    /// The stretches within `bytes` that are covered, or those that are not.
-    pub(crate) fn stretches(
-        &self,
-        mut bytes: Range<u64>,
-        covered: bool,
-    ) -> impl Iterator<Item = Range<u64>> {
-        std::iter::from_fn(move || {
-            let start = self.next(bytes.start, covered);
-            bytes.start = self.next(start, !covered);
-            (start < bytes.end).then(|| start..bytes.start.min(bytes.end))
-        })
+        let blend = [blend::<1>, blend::<2>, blend::<4>, blend::<8>][self.shift as usize];
+        blend(&self.flags[(start >> self.shift) as usize..], new, old);
     }
 }
 
@@ -68,12 +90,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn finds_stretches_across_words() {
-        let mut coverage = Coverage::new(320);
-        coverage.mark(Strip { start: 3, len: 2, stride: 60, count: 2 });
-        coverage.set(65..320, true);
-        coverage.set(128..192, false);
-        assert_eq!(Vec::from_iter(coverage.stretches(4..300, true)), [4..5, 63..128, 192..300]);
-        assert_eq!(Vec::from_iter(coverage.stretches(0..320, false)), [0..3, 5..63, 128..192]);
+    fn finds_and_fills_holes() {
+        let mut coverage = Coverage::new(32, 2 | 4);
+        coverage.mark(Spots::Strip(Strip { start: 2, len: 2, stride: 6, count: 2 }));
+        let origin = 6_u64.wrapping_neg();
+        coverage.mark(Spots::Points(Points { origin, size: 4, indices: &[4, 7, 8] }));
+        coverage.set(23..27, false);
+        assert_eq!(coverage.span(4..32), Some(8..30));
+        assert_eq!(Vec::from_iter(coverage.stretches(0..28)), [2..4, 8..14, 22..24, 26..28]);
+        let mut new = [1; 8];
+        coverage.patch(2, &mut new, &[7; 8]);
+        assert_eq!(new, [1, 1, 7, 7, 7, 7, 1, 1]);
     }
 }

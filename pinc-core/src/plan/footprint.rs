@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pinc_comm::internal::{Reader, Writer};
 
 use crate::format::{Sections, Var};
-use crate::selection::{Pattern, Runs, Strip};
+use crate::selection::{Pattern, Runs, Spots, Strip};
 
 /// It matters where a window's edge cuts through a value. A write gives that value to both
 /// windows, and each writes its own bytes of it, so that no page has two writers. A read leaves
@@ -137,20 +137,46 @@ impl Footprint {
         self.bytes = self.span(0..self.pattern.len());
     }
 
-    /// Visits the bytes of these values, in order, as offsets from `origin`.
+    /// Cuts `values` into stretches within which offsets are linear in the index, and gives each
+    /// with the offset from `origin` that index 0 would have.
     #[inline]
-    pub(crate) fn walk(&self, mut values: Range<u64>, origin: u64, mut visit: impl FnMut(Strip)) {
+    fn by_record(
+        &self,
+        mut values: Range<u64>,
+        origin: u64,
+        mut visit: impl FnMut(Range<u64>, u64),
+    ) {
         while !values.is_empty() {
-            // Within one record, offsets are linear in the index.
             let (mut zero, mut end) = (self.begin.wrapping_sub(origin), values.end);
             if let Some((per_record, stride)) = self.records {
                 let record = self.index(values.start) / per_record;
                 zero = zero.wrapping_add(record * (stride - per_record * self.size));
                 end = end.min(self.pattern.before((record + 1) * per_record));
             }
-            self.pattern.walk(values.start..end, |strip| visit(strip.in_bytes(self.size, zero)));
+            visit(values.start..end, zero);
             values.start = end;
         }
+    }
+
+    /// Visits the bytes of these values, in order, as offsets from `origin`.
+    #[inline]
+    pub(crate) fn walk(&self, values: Range<u64>, origin: u64, mut visit: impl FnMut(Strip)) {
+        self.by_record(values, origin, |values, zero| {
+            self.pattern.walk(values, |strip| visit(strip.in_bytes(self.size, zero)));
+        });
+    }
+
+    /// The same, in the form that copies best.
+    #[inline]
+    pub(crate) fn spots(&self, values: Range<u64>, origin: u64, mut visit: impl FnMut(Spots<'_>)) {
+        self.by_record(values, origin, |values, zero| {
+            self.pattern.spots(values, self.size, zero, &mut visit)
+        });
+    }
+
+    /// A number that is a multiple of a power of two only if the edges of all its values are.
+    pub(crate) fn alignment(&self) -> u64 {
+        self.begin | self.size | self.records.map_or(0, |(_, stride)| stride)
     }
 
     pub(super) fn encode(&self, out: &mut Writer, list: impl FnOnce(&Arc<Runs>) -> usize) {

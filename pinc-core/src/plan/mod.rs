@@ -4,15 +4,19 @@
 //! does not grow with the data.
 
 mod coverage;
+mod distribution;
 mod domains;
 mod footprint;
 mod moves;
+#[cfg(test)]
+mod scale;
 mod share;
 mod strategy;
 mod sweep;
 mod tuning;
 
 pub(crate) use self::coverage::Coverage;
+pub(crate) use self::distribution::{Distribution, Leg, Letter, Round};
 pub(crate) use self::domains::{Activity, Domains};
 pub(crate) use self::footprint::{Direction, Footprint};
 pub(crate) use self::moves::Moves;

@@ -1,10 +1,11 @@
 //! Sizes and thresholds, from the file system and the hints. All ranks arrive at the same.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Strategy;
 use crate::hints::Hints;
-use crate::storage::Medium;
+use crate::storage::{Medium, Striping};
 
 const PAGE: u64 = 4096;
 
@@ -12,7 +13,8 @@ const PAGE: u64 = 4096;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Site {
     pub(crate) medium: Medium,
-    pub(crate) block_size: u64,
+    /// The size of a block or a stripe, and the number of stripes; 0 if that is not known.
+    pub(crate) striping: Striping,
     /// The cores of rank 0's host.
     pub(crate) cores: usize,
 }
@@ -33,6 +35,11 @@ pub(crate) struct Tuning {
     /// Whether each rank sees what others have written without a sync.
     pub(crate) coherent: bool,
     pub(crate) medium: Medium,
+    pub(crate) stripe_count: u64,
+    /// Whether an aggregator spends much of its time waiting, for the network or for servers.
+    pub(crate) waits: bool,
+    /// The ranks of each host, and each rank's host, if ranks combine their data by host.
+    neighbours: Option<Arc<(Vec<Vec<usize>>, Vec<u32>)>>,
 }
 
 impl Tuning {
@@ -40,13 +47,15 @@ impl Tuning {
     pub(crate) fn new(site: Site, hints: &Hints, hosts: &[Vec<usize>]) -> Self {
         let remote = matches!(site.medium, Medium::Network | Medium::Parallel);
         let stripe = hints.stripe_size.unwrap_or(match site.medium {
-            Medium::Parallel => site.block_size.clamp(1 << 20, 64 << 20),
+            Medium::Parallel if site.striping.count > 0 => site.striping.size.clamp(PAGE, 1 << 30),
+            Medium::Parallel => site.striping.size.clamp(1 << 20, 64 << 20),
             _ => PAGE,
         });
         // On a local disk, a round that stays in the cache wins. A server wants large requests.
         let window = hints.round_size.unwrap_or(if remote { 16 << 20 } else { 1 << 20 });
         let per_host = if remote { 2 } else { site.cores.min(16) };
         let usual = hosts.iter().map(|ranks| ranks.len().min(per_host)).sum();
+        let combines = hosts.len() > 1 && hosts.iter().any(|ranks| ranks.len() > 1);
         Self {
             strategy: hints.strategy,
             aggregators: spread(hosts, hints.aggregators.map_or(usual, |count| count as usize)),
@@ -57,6 +66,28 @@ impl Tuning {
             one_host: hosts.len() == 1,
             coherent: hosts.len() == 1 || site.medium == Medium::Parallel,
             medium: site.medium,
+            stripe_count: site.striping.count,
+            waits: remote || hosts.len() > 1,
+            neighbours: hints
+                .combine
+                .unwrap_or(combines)
+                .then(|| Arc::new((hosts.into(), homes(hosts)))),
+        }
+    }
+
+    pub(crate) fn has_relays(&self) -> bool {
+        self.neighbours.is_some()
+    }
+
+    /// The rank that carries what `client` has for `aggregator` across the network. The ranks of a
+    /// host take the aggregators in turn. Where none is needed, it is the aggregator itself.
+    pub(crate) fn relay(&self, client: usize, aggregator: usize) -> usize {
+        match self.neighbours.as_deref() {
+            Some((hosts, homes)) if homes[client] != homes[aggregator] => {
+                let mates = &hosts[homes[client] as usize];
+                mates[self.aggregators.partition_point(|&it| it < aggregator) % mates.len()]
+            }
+            _ => aggregator,
         }
     }
 
@@ -70,6 +101,14 @@ impl Tuning {
     pub(crate) fn budget(&self) -> u64 {
         4 * self.window
     }
+}
+
+fn homes(hosts: &[Vec<usize>]) -> Vec<u32> {
+    let mut homes = vec![0; hosts.iter().map(Vec::len).sum()];
+    for (host, ranks) in hosts.iter().enumerate() {
+        ranks.iter().for_each(|&rank| homes[rank] = host as u32);
+    }
+    homes
 }
 
 /// `count` ranks, taken from the hosts in turn and evenly spaced within each.

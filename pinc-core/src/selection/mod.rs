@@ -15,7 +15,7 @@ pub use self::extent::Extent;
 use self::extent::Span;
 use self::lattice::Lattice;
 pub use self::layout::Layout;
-pub(crate) use self::pattern::{Pattern, Strip};
+pub(crate) use self::pattern::{Pattern, Points, Spots, Strip};
 pub(crate) use self::runs::Runs;
 pub(crate) use self::sorted::Order;
 use self::sorted::Sorted;

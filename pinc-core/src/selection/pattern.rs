@@ -39,6 +39,32 @@ impl Strip {
     }
 }
 
+/// Single values of `size` bytes, each at `origin + size * index`. Arithmetic wraps.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Points<'a> {
+    pub(crate) origin: u64,
+    pub(crate) size: u64,
+    pub(crate) indices: &'a [u32],
+}
+
+/// Some bytes of memory or of a file, in either form that copies well.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Spots<'a> {
+    Strip(Strip),
+    Points(Points<'a>),
+}
+
+impl Spots<'_> {
+    /// Their bytes.
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Strip(strip) => strip.len as usize * strip.count as usize,
+            Self::Points(points) => points.size as usize * points.indices.len(),
+        }
+    }
+}
+
 /// The `k`-th item of a pattern is at position [`at(k)`](Self::at). Patterns in a file ascend.
 #[derive(Clone, Debug)]
 pub(crate) enum Pattern {
@@ -91,6 +117,25 @@ impl Pattern {
                 runs.walk(items, |start, len| visit(Strip::run(start + offset, len)));
             }
         }
+    }
+
+    /// Visits the bytes of these items, in order, if each has `size` and position 0 is at `origin`.
+    #[inline]
+    pub(crate) fn spots(
+        &self,
+        items: Range<u64>,
+        size: u64,
+        origin: u64,
+        mut visit: impl FnMut(Spots<'_>),
+    ) {
+        if let Self::List(runs, offset) = self
+            && let Some(all) = runs.spelled_out()
+        {
+            let origin = origin.wrapping_add(offset * size);
+            let indices = &all[items.start as usize..items.end as usize];
+            return visit(Spots::Points(Points { origin, size, indices }));
+        }
+        self.walk(items, |strip| visit(Spots::Strip(strip.in_bytes(size, origin))));
     }
 
     /// A list travels apart from its patterns, which name it by the number that `list` gives.

@@ -1,8 +1,13 @@
 //! Irregular patterns: a list of runs.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use pinc_comm::internal::{Reader, Writer};
+
+/// A processor cannot foresee where each of many short runs ends, and guessing wrong costs as much
+/// as moving about this many values one by one.
+const SHORT: u64 = 12;
 
 #[derive(Clone, Copy, Debug)]
 struct Run {
@@ -12,48 +17,52 @@ struct Run {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Runs(Vec<Run>);
+pub(crate) struct Runs {
+    runs: Vec<Run>,
+    spelled_out: OnceLock<Option<Box<[u32]>>>,
+}
 
 impl Runs {
     /// Appends a run, or lengthens the last one if this continues it.
     #[inline]
     pub(crate) fn push(&mut self, start: u64, len: u64) {
-        let (items, count) = (self.len(), self.0.len());
-        if count > 0 && self.0[count - 1].start + (items - self.items_before(count - 1)) == start {
-            self.0[count - 1].through += len;
+        let (items, count) = (self.len(), self.runs.len());
+        if count > 0 && self.runs[count - 1].start + (items - self.items_before(count - 1)) == start
+        {
+            self.runs[count - 1].through += len;
         } else if len > 0 {
-            self.0.push(Run { start, through: items + len });
+            self.runs.push(Run { start, through: items + len });
         }
     }
 
     #[inline]
     fn items_before(&self, run: usize) -> u64 {
-        run.checked_sub(1).map_or(0, |previous| self.0[previous].through)
+        run.checked_sub(1).map_or(0, |previous| self.runs[previous].through)
     }
 
     #[inline]
     pub(super) fn len(&self) -> u64 {
-        self.items_before(self.0.len())
+        self.items_before(self.runs.len())
     }
 
     pub(crate) fn run_count(&self) -> u64 {
-        self.0.len() as u64
+        self.runs.len() as u64
     }
 
     fn run_of(&self, item: u64) -> usize {
-        self.0.partition_point(|run| run.through <= item)
+        self.runs.partition_point(|run| run.through <= item)
     }
 
     pub(super) fn at(&self, item: u64) -> u64 {
         let run = self.run_of(item);
-        self.0[run].start + (item - self.items_before(run))
+        self.runs[run].start + (item - self.items_before(run))
     }
 
     pub(super) fn before(&self, position: u64) -> u64 {
-        let Some(run) = self.0.partition_point(|run| run.start < position).checked_sub(1) else {
+        let Some(run) = self.runs.partition_point(|run| run.start < position).checked_sub(1) else {
             return 0;
         };
-        let Run { start, through } = self.0[run];
+        let Run { start, through } = self.runs[run];
         through.min(self.items_before(run).saturating_add(position - start))
     }
 
@@ -65,13 +74,32 @@ impl Runs {
         }
         let first = self.run_of(items.start);
         let (mut item, mut skip) = (items.start, items.start - self.items_before(first));
-        for run in &self.0[first..] {
+        for run in &self.runs[first..] {
             visit(run.start + skip, run.through.min(items.end) - item);
             if run.through >= items.end {
                 break;
             }
             (item, skip) = (run.through, 0);
         }
+    }
+
+    /// The position of each item, if the runs are so short that this is the faster way. It is
+    /// worked out once, and no run may be pushed afterwards.
+    pub(crate) fn spelled_out(&self) -> Option<&[u32]> {
+        let spell = || {
+            let mut positions = Vec::with_capacity(self.len() as usize);
+            self.walk(0..self.len(), |start, len| {
+                positions.extend(start as u32..(start + len) as u32)
+            });
+            positions.into()
+        };
+        let suits = || {
+            let is_near = |run: &Run| run.start.saturating_add(self.len()) <= u32::MAX.into();
+            self.run_count() > 1
+                && self.len() / self.run_count() < SHORT
+                && self.runs.iter().all(is_near)
+        };
+        self.spelled_out.get_or_init(|| suits().then(spell)).as_deref()
     }
 
     /// Writes the runs of some ascending, disjoint ranges of items, as lengths and gaps. Short

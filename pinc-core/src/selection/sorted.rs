@@ -24,9 +24,9 @@ pub(crate) struct Echo {
 }
 
 /// Where each value, taken in file order, is among the caller's.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Order {
-    pub(crate) places: Runs,
+    pub(crate) places: Pattern,
     pub(crate) echoes: Vec<Echo>,
 }
 
@@ -58,13 +58,13 @@ impl Unsorted {
         let Self { mut runs, len } = self;
         let apart = |runs: &[Run]| runs.is_sorted_by(|a, b| a.start + a.len <= b.start);
         let order = (!apart(&runs)).then(|| {
-            let mut order = Order::default();
+            let (mut places, mut echoes) = (Runs::default(), Vec::new());
             runs.sort_unstable_by_key(|run| run.start);
             if !apart(&runs) {
-                runs = let_the_last_win(std::mem::take(&mut runs), &mut order.echoes);
+                runs = let_the_last_win(std::mem::take(&mut runs), &mut echoes);
             }
-            runs.iter().for_each(|run| order.places.push(run.place, run.len));
-            Arc::new(order)
+            runs.iter().for_each(|run| places.push(run.place, run.len));
+            Arc::new(Order { places: Pattern::List(Arc::new(places), 0), echoes })
         });
         let mut indices = Runs::default();
         runs.iter().for_each(|run| indices.push(run.start, run.len));

@@ -1,5 +1,6 @@
 //! The seam between pinc and the file system, so that tests can count and fail its calls.
 
+mod lustre;
 mod posix;
 
 use std::fmt::Debug;
@@ -38,6 +39,15 @@ impl Medium {
     pub(crate) const ALL: [Self; 4] = [Self::Extents, Self::Local, Self::Network, Self::Parallel];
 }
 
+/// How a file is spread over servers. A 0 is unknown, or is left to the file system.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Striping {
+    /// The bytes of a stripe, or else of a block.
+    pub size: u64,
+    /// The servers that take turns.
+    pub count: u64,
+}
+
 /// A new, empty file that is to take the place of another.
 #[derive(Debug)]
 pub struct Replacement {
@@ -51,10 +61,10 @@ pub struct Replacement {
 
 /// Files by name. Every method follows symbolic links.
 pub trait FileSystem: Debug + Send + Sync {
-    /// Opens a regular file.
-    fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn Storage>>;
+    /// Opens a regular file. A new one gets the striping that is `wished`, if that can be done.
+    fn open(&self, path: &Path, access: Access, wished: Striping) -> io::Result<Box<dyn Storage>>;
 
-    /// Makes a file beside `path` with the same owner and mode. It fails if that cannot stand
+    /// Makes a file beside `path` with the same owner, mode and striping. It fails if that cannot stand
     /// in for the file: for hard links, or for want of room for its data and `more` bytes.
     fn prepare_replacement(&self, path: &Path, more: u64) -> io::Result<Replacement>;
 
@@ -91,6 +101,6 @@ pub trait Storage: Debug + Send + Sync {
     /// Closes the file; some file systems report a failed write only now.
     fn close(&mut self) -> io::Result<()>;
 
-    /// What the file lies on, and the size of its blocks or stripes.
-    fn medium(&self) -> (Medium, u64);
+    /// What the file lies on, and how.
+    fn medium(&self) -> (Medium, Striping);
 }

@@ -6,9 +6,9 @@ use std::os::fd::IntoRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::Path;
 
-use rustix::fs::{FallocateFlags, OFlags, fallocate, fcntl_setfl, fstatfs, statvfs};
+use rustix::fs::{FallocateFlags, OFlags, fallocate, fcntl_setfl, fstatfs, statfs, statvfs};
 
-use super::{Access, FileSystem, Medium, Replacement, Storage};
+use super::{Access, FileSystem, Medium, Replacement, Storage, Striping, lustre};
 
 /// The real file system.
 #[derive(Clone, Copy, Debug)]
@@ -25,10 +25,31 @@ fn options(access: Access) -> OpenOptions {
     options
 }
 
+fn open_striped(options: &mut OpenOptions, path: &Path, wished: Striping) -> io::Result<File> {
+    // Opening a pipe would wait for its other end.
+    let flags = OFlags::NONBLOCK.bits() as i32;
+    let is_lustre = |folder| statfs(folder).is_ok_and(|it| it.f_type as u32 == lustre::MAGIC);
+    if wished != Striping::default() && is_lustre(path.with_file_name(".")) {
+        let file = options.custom_flags(flags | lustre::DELAY_LAYOUT).open(path)?;
+        if lustre::set_striping(&file, wished).is_ok() {
+            return Ok(file);
+        }
+        // The file has a layout already, or gets the usual one when it is opened again.
+        options.create_new(false);
+    }
+    options.custom_flags(flags).open(path)
+}
+
+impl Posix {
+    /// Storage on which every call fails.
+    pub(crate) fn nothing() -> Box<dyn Storage> {
+        Box::new(PosixFile(None))
+    }
+}
+
 impl FileSystem for Posix {
-    fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn Storage>> {
-        // Opening a pipe would wait for its other end.
-        let file = options(access).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path)?;
+    fn open(&self, path: &Path, access: Access, wished: Striping) -> io::Result<Box<dyn Storage>> {
+        let file = open_striped(&mut options(access), path, wished)?;
         match file.metadata()? {
             found if found.is_file() => fcntl_setfl(&file, OFlags::empty())?,
             found if found.is_dir() => return Err(rustix::io::Errno::ISDIR.into()),
@@ -49,7 +70,12 @@ impl FileSystem for Posix {
         }
         let unique = u128::from_ne_bytes(pinc_comm::internal::random()?) as u64;
         let path = target.with_file_name(format!(".pinc-{unique:016x}.tmp"));
-        let file = options(Access::CreateNew).mode(0o600).open(&path)?;
+        let striping = File::open(&target).ok().and_then(|old| lustre::striping(&old));
+        let file = open_striped(
+            options(Access::CreateNew).mode(0o600),
+            &path,
+            striping.unwrap_or_default(),
+        )?;
         // Only root can give a file away; the group is worth a second try.
         let _ = fchown(&file, Some(old.uid()), Some(old.gid()))
             .or_else(|_| fchown(&file, None, Some(old.gid())));
@@ -115,20 +141,21 @@ impl Storage for PosixFile {
         }
     }
 
-    fn medium(&self) -> (Medium, u64) {
+    fn medium(&self) -> (Medium, Striping) {
         const EXT4: u32 = 0xef53;
         const XFS: u32 = 0x5846_5342;
-        const LUSTRE: u32 = 0x0bd0_0bd0;
         const GPFS: u32 = 0x4750_4653;
         const CEPH: u32 = 0x00c3_6400;
-        let Ok(file) = self.file() else { return (Medium::Local, 0) };
+        let Ok(file) = self.file() else { return (Medium::Local, Striping::default()) };
         let medium = match fstatfs(file).map(|system| system.f_type as u32) {
             Ok(EXT4 | XFS) => Medium::Extents,
-            Ok(LUSTRE | GPFS | CEPH) => Medium::Parallel,
+            Ok(lustre::MAGIC | GPFS | CEPH) => Medium::Parallel,
             // NFS, SMB 2, CIFS, BeeGFS and FUSE.
             Ok(0x6969 | 0xfe53_4d42 | 0xff53_4d42 | 0x1983_0326 | 0x6573_5546) => Medium::Network,
             _ => Medium::Local,
         };
-        (medium, file.metadata().map_or(0, |found| found.blksize()))
+        let blocks = || Striping { size: file.metadata().map_or(0, |it| it.blksize()), count: 0 };
+        let stripes = (medium == Medium::Parallel).then(|| lustre::striping(file)).flatten();
+        (medium, stripes.unwrap_or_else(blocks))
     }
 }

@@ -1,12 +1,14 @@
 //! How ranks come to one view: of the call they are in, and of how it went.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
 use pinc_comm::internal::{Reader, Session, Writer};
 
 use super::Status;
 use crate::Error;
 use crate::error::{Result, error};
 use crate::plan::Summary;
+
+const SIZE: usize = size_of::<Envelope>();
 
 /// What every collective call opens with. It has one size for all calls, so ranks in different
 /// calls still understand each other well enough to say so.
@@ -67,14 +69,43 @@ impl Envelope {
         }
     }
 
+    /// The bytes that follow each envelope, for parcels that are small enough to ride along.
+    pub(crate) fn room(ranks: usize) -> usize {
+        (192 * ranks).min(2048)
+    }
+
+    fn merge_bytes(left: &mut [u8], right: &[u8]) {
+        let ((own, room), (next, riders)) = (left.split_at_mut(SIZE), right.split_at(SIZE));
+        let (first, next): (Self, Self) = (pod_read_unaligned(own), pod_read_unaligned(next));
+        let both = first.merge(next);
+        if let Some(free) = room.get_mut(first.parcels as usize..both.parcels as usize) {
+            free.copy_from_slice(&riders[..free.len()]);
+        }
+        own.copy_from_slice(bytes_of(&both));
+    }
+
     /// Gives every rank the envelope of all.
-    pub(crate) fn swap(mut self, session: &Session<'_>) -> Result<Self> {
+    pub(crate) fn swap(self, session: &Session<'_>) -> Result<Self> {
+        Ok(self.swap_with(session, &[])?.0)
+    }
+
+    /// Also gives all parcels, in rank order, if they fit the room. `parcel` is this rank's, if
+    /// that alone does.
+    pub(crate) fn swap_with(
+        mut self,
+        session: &Session<'_>,
+        parcel: &[u8],
+    ) -> Result<(Self, Option<Vec<u8>>)> {
         let (world, call) = (session.world(), session.name().as_bytes());
         self.first.rank = world.job_rank() as u64;
         self.first.call[..call.len()].copy_from_slice(call);
-        let all = session.allreduce(self, Self::merge)?;
+        let mut bytes = vec![0; SIZE + Self::room(world.size())];
+        bytes[..SIZE].copy_from_slice(bytes_of(&self));
+        bytes[SIZE..][..parcel.len()].copy_from_slice(parcel);
+        session.allreduce_slices(&mut bytes, &Self::merge_bytes)?;
+        let all: Self = pod_read_unaligned(&bytes[..SIZE]);
         if all.other.call().is_empty() {
-            return Ok(all);
+            return Ok((all, bytes[SIZE..].get(..all.parcels as usize).map(Vec::from)));
         }
         let [first, other] =
             [all.first, all.other].map(|it| format!("rank {} is in `{}`", it.rank, it.call()));

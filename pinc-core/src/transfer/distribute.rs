@@ -1,25 +1,13 @@
 //! Divides the file among the aggregators, and tells each what the ranks have in its domain.
 
-use pinc_comm::internal::{Reader, Session};
+use pinc_comm::internal::{Reader, Session, Writer};
 use pinc_comm::{Expected, Message};
 
 use super::{Io, Phase, garbled};
 use crate::Result;
-use crate::plan::{Activity, Direction, Domains, Footprint, Lane, Piece, Summary, Sweep};
-use crate::plan::{decode_shares, encode_shares, overlap};
-
-/// One rank's part of a plan.
-#[derive(Debug)]
-pub(super) struct Distribution<'a> {
-    pub(super) domains: Domains,
-    direction: Direction,
-    rank: usize,
-    /// This rank's requests in each aggregator's domain, by aggregator.
-    own: Vec<Lane<'a>>,
-    /// This rank's domain, and what other ranks have in it, by rank.
-    pub(super) domain: std::ops::Range<u64>,
-    others: Vec<(usize, Vec<Footprint>)>,
-}
+use crate::plan::{
+    Activity, Direction, Distribution, Domains, Footprint, Letter, Summary, overlap,
+};
 
 /// What only the whole plan shows.
 #[derive(Debug)]
@@ -30,123 +18,103 @@ pub(super) struct Survey {
     pub(super) lockstep: bool,
 }
 
-impl<'a> Distribution<'a> {
-    pub(super) fn new(
-        session: &Session<'_>,
-        io: &Io,
-        direction: Direction,
-        all: &Summary,
-        own: Vec<&'a Footprint>,
-    ) -> Result<Self> {
-        let (window, aggregators) =
-            (io.tuning.window_for(all.extent()), io.tuning.aggregators.len());
-        let domains = if all.is_dense() || all.extent().end - all.extent().start <= window {
-            Domains::dense(all.extent(), window, aggregators)
-        } else {
-            let mut activity = Activity::new(all.extent(), window);
-            own.iter().for_each(|footprint| activity.mark(footprint));
-            let or = |into: &mut [u8], other: &[u8]| {
-                into.iter_mut().zip(other).for_each(|(a, b)| *a |= b)
-            };
-            io.stats.time(Phase::Exchange, || session.allreduce_slices(&mut activity.bits, &or))?;
-            activity.deal(aggregators)
-        };
-        Self::over(session, io, direction, domains, own)
-    }
-
-    /// With domains that are already agreed on. What lies outside them is left out.
-    pub(super) fn over(
-        session: &Session<'_>,
-        io: &Io,
-        direction: Direction,
-        domains: Domains,
-        footprints: Vec<&'a Footprint>,
-    ) -> Result<Self> {
-        let (rank, aggregators) = (session.world().rank(), &io.tuning.aggregators);
-        let mut own = Vec::new();
-        for (request, footprint) in footprints.into_iter().enumerate() {
-            for index in domains.owners(footprint.bytes()) {
-                let bytes = domains.domain(index);
-                if footprint.first_in(bytes.clone(), direction).is_some() {
-                    own.push(Lane { peer: aggregators[index], request, footprint, bytes });
-                }
-            }
-        }
-        own.sort_by_key(|lane| lane.peer);
-
-        let share = |lane: &Lane<'a>| {
-            (lane.footprint, lane.footprint.values_in(lane.bytes.clone(), direction))
-        };
-        let remote = own.chunk_by(|a, b| a.peer == b.peer).filter(|lanes| lanes[0].peer != rank);
-        let sends = remote.map(|lanes| Message {
-            peer: lanes[0].peer,
-            data: encode_shares(lanes.iter().map(share)).into(),
-        });
-        let sends = sends.collect();
-        let others = io.stats.time(Phase::Exchange, || swap_shares(session, sends))?;
-        let domain = aggregators.binary_search(&rank).map_or(0..0, |index| domains.domain(index));
-        Ok(Self { domains, direction, rank, own, domain, others })
-    }
-
-    /// This rank's pieces for other aggregators, by aggregator.
-    pub(super) fn as_client(&self) -> Sweep<'_> {
-        let lanes = self.own.iter().filter(|lane| lane.peer != self.rank).cloned();
-        Sweep::new(&self.domains, self.direction, lanes.collect())
-    }
-
-    /// All pieces in this rank's domain, by rank and then by request: the order of precedence.
-    pub(super) fn as_aggregator(&self) -> Sweep<'_> {
-        let mut lanes: Vec<_> =
-            self.own.iter().filter(|lane| lane.peer == self.rank).cloned().collect();
-        for (peer, footprints) in &self.others {
-            lanes.extend(footprints.iter().enumerate().map(|(request, footprint)| Lane {
-                peer: *peer,
-                request,
-                footprint,
-                bytes: self.domain.clone(),
-            }));
-        }
-        lanes.sort_by_key(|lane| lane.peer);
-        Sweep::new(&self.domains, self.direction, lanes)
-    }
-
-    /// Goes through the rounds without data, unless the answers are known anyway.
-    pub(super) fn survey(
-        &self,
-        session: &Session<'_>,
-        io: &Io,
-        all: &Summary,
-        ask_disjoint: bool,
-    ) -> Result<Survey> {
-        let budget = io.tuning.budget();
-        if !ask_disjoint && all.bytes <= budget {
-            return Ok(Survey { disjoint: false, lockstep: true });
-        }
-        let (mut client, mut aggregator) = (self.as_client(), self.as_aggregator());
-        let (mut disjoint, mut lockstep) = (ask_disjoint, true);
-        for round in 0..self.domains.rounds() {
-            let (away, here) = (client.round(round), aggregator.round(round));
-            let remote = away.iter().chain(&here).filter(|piece| piece.peer != self.rank);
-            lockstep &= remote.map(Piece::len).sum::<usize>() as u64 <= budget;
-            disjoint = disjoint && !overlap(&here);
-        }
-        let own = u8::from(disjoint) | u8::from(lockstep) << 1;
-        let both = io.stats.time(Phase::Exchange, || session.allreduce(own, |a, b| a & b))?;
-        Ok(Survey { disjoint: both & 1 != 0, lockstep: both & 2 != 0 })
-    }
+pub(super) fn distribute<'a>(
+    session: &Session<'_>,
+    io: &'a Io,
+    direction: Direction,
+    all: &Summary,
+    own: Vec<&'a Footprint>,
+) -> Result<Distribution<'a>> {
+    let (window, aggregators) = (io.tuning.window_for(all.extent()), io.tuning.aggregators.len());
+    let domains = if all.is_dense() || all.extent().end - all.extent().start <= window {
+        Domains::dense(all.extent(), window, aggregators)
+    } else {
+        let mut activity = Activity::new(all.extent(), window);
+        own.iter().for_each(|footprint| activity.mark(footprint));
+        let or =
+            |into: &mut [u8], other: &[u8]| into.iter_mut().zip(other).for_each(|(a, b)| *a |= b);
+        io.stats.time(Phase::Exchange, || session.allreduce_slices(&mut activity.bits, &or))?;
+        activity.deal(aggregators)
+    };
+    distribute_over(session, io, direction, domains, own)
 }
 
-/// Lengths go first, and by way of other ranks, so only ranks with data for each other link up.
-fn swap_shares(session: &Session<'_>, sends: Vec<Message>) -> Result<Vec<(usize, Vec<Footprint>)>> {
-    let mut lens = vec![0; session.world().size()];
+/// The same with domains that are already agreed on.
+pub(super) fn distribute_over<'a>(
+    session: &Session<'_>,
+    io: &'a Io,
+    direction: Direction,
+    domains: Domains,
+    own: Vec<&'a Footprint>,
+) -> Result<Distribution<'a>> {
+    let (tuning, rank) = (&io.tuning, session.world().rank());
+    let mut plan = Distribution::new((tuning, rank), direction, domains, own);
+    let mut letters = plan.letters();
+    let hops: [&dyn Fn(&Letter) -> usize; 2] =
+        [&|it| tuning.relay(it.client, it.aggregator), &|it| it.aggregator];
+    for next in &hops[..1 + usize::from(tuning.has_relays())] {
+        letters = io.stats.time(Phase::Exchange, || post(session, letters, next))?;
+        for letter in &letters {
+            plan.note(letter).ok_or_else(|| garbled(session, letter.client))?;
+        }
+        letters.retain(|letter| letter.aggregator != rank);
+    }
+    Ok(plan)
+}
+
+/// Moves each letter on to its `next` rank, and gives those that are now here. Lengths go first,
+/// and by way of other ranks, so only ranks with letters for each other link up.
+fn post(
+    session: &Session<'_>,
+    letters: Vec<Letter>,
+    next: impl Fn(&Letter) -> usize,
+) -> Result<Vec<Letter>> {
+    let (rank, size) = (session.world().rank(), session.world().size());
+    let (mut here, mut leaving): (Vec<_>, Vec<_>) =
+        letters.into_iter().partition(|it| next(it) == rank);
+    leaving.sort_by_cached_key(&next);
+    let bundle = |letters: &[Letter]| {
+        let mut out = Writer::default();
+        out.index(letters.len());
+        letters.iter().for_each(|it| _ = out.index(it.client).index(it.aggregator).bytes(&it.text));
+        Message { peer: next(&letters[0]), data: out.0.into() }
+    };
+    let sends: Vec<_> = leaving.chunk_by(|a, b| next(a) == next(b)).map(bundle).collect();
+
+    let mut lens = vec![0; size];
     sends.iter().for_each(|send| lens[send.peer] = send.data.len() as u64);
     session.alltoall(&mut lens)?;
     let senders = lens.iter().enumerate().filter(|(_, len)| **len > 0);
     let expected: Vec<_> =
         senders.map(|(peer, &len)| Expected { peer, len: len as usize }).collect();
-    let arrived = session.exchange(sends, expected.clone(), true)?;
-    let decode = |(Expected { peer, .. }, bytes): (Expected, pinc_comm::Buffer)| {
-        Ok((peer, decode_shares(&mut Reader(&bytes)).ok_or_else(|| garbled(session, peer))?))
-    };
-    expected.into_iter().zip(arrived).map(decode).collect()
+    for (bundle, from) in session.exchange(sends, expected.clone(), true)?.iter().zip(expected) {
+        let letters = Reader(bundle).list(|input| {
+            let [client, aggregator] = [input.index()?, input.index()?];
+            let text = input.bytes().filter(|_| client.max(aggregator) < size)?.into();
+            Some(Letter { client, aggregator, text })
+        });
+        here.extend(letters.ok_or_else(|| garbled(session, from.peer))?);
+    }
+    Ok(here)
+}
+
+/// Goes through the rounds without data, unless the answers are known anyway.
+pub(super) fn survey(
+    session: &Session<'_>,
+    io: &Io,
+    (plan, all): (&Distribution<'_>, &Summary),
+    ask_disjoint: bool,
+) -> Result<Survey> {
+    let budget = io.tuning.budget();
+    if !ask_disjoint && all.bytes <= budget {
+        return Ok(Survey { disjoint: false, lockstep: true });
+    }
+    let (mut disjoint, mut lockstep) = (ask_disjoint, true);
+    for round in plan.rounds() {
+        lockstep &= round.load(session.world().rank()) <= budget;
+        disjoint = disjoint && !overlap(&round.here);
+    }
+    let own = u8::from(disjoint) | u8::from(lockstep) << 1;
+    let both = io.stats.time(Phase::Exchange, || session.allreduce(own, |a, b| a & b))?;
+    Ok(Survey { disjoint: both & 1 != 0, lockstep: both & 2 != 0 })
 }

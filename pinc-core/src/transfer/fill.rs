@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pinc_comm::internal::Session;
 
-use super::distribute::Distribution;
+use super::distribute::distribute_over;
 use super::window::Outgoing;
 use super::{Io, Status};
 use crate::Result;
@@ -60,7 +60,7 @@ pub(crate) fn fill(
     let mut activity = Activity::new(all.extent(), io.tuning.window_for(all.extent()));
     fills.iter().for_each(|fill| activity.mark(&fill.footprint));
     let domains = activity.deal(io.tuning.aggregators.len());
-    let plan = Distribution::over(session, io, Direction::Write, domains, spared)?;
+    let plan = distribute_over(session, io, Direction::Write, domains, spared)?;
     if session.world().rank() == 0 {
         io.allocate(&all);
     }
@@ -69,11 +69,10 @@ pub(crate) fn fill(
         peer: 0,
         request,
         footprint,
-        bytes: plan.domain.clone(),
+        bytes: plan.domain_of(session.world().rank()),
     });
     let mut filling = Sweep::new(&plan.domains, Direction::Write, lanes.collect());
-    let mut sparing = plan.as_aggregator();
-    Ok((0..plan.domains.rounds()).try_for_each(|round| {
+    Ok((0..).zip(plan.rounds()).try_for_each(|(round, sparing)| {
         let pieces = filling.round(round);
         let mut window = Outgoing::new(&pieces);
         for piece in pieces {
@@ -88,7 +87,7 @@ pub(crate) fn fill(
                 window.place(piece.footprint, values, stage);
             });
         }
-        sparing.round(round).iter().for_each(|piece| window.spare(piece));
+        sparing.here.iter().for_each(|piece| window.spare(piece));
         window.write(io, true)
     }))
 }

@@ -1,44 +1,53 @@
-//! Tiny writes: every rank's values go up a tree to rank 0, which writes them all.
+//! Tiny writes: rank 0 writes for all. The values ride in the call's envelope, or go up a tree.
 
 use pinc_comm::internal::{Reader, Session, Writer};
 use pinc_comm::{Expected, Message};
 
 use super::window::Outgoing;
-use super::{Envelope, Io, Phase, Status, footprints, garbled};
+use super::{Envelope, Io, Phase, Status, garbled};
 use crate::Result;
 use crate::plan::{Direction, Domains, Footprint, Strategy, Summary, Sweep};
 use crate::plan::{decode_shares, encode_shares};
 use crate::request::Request;
 
-/// A description of a rank's requests, to which their packed values are added if it is sent.
-#[derive(Debug)]
+/// A description of a rank's requests, followed by their packed values.
+#[derive(Debug, Default)]
 pub(crate) struct Parcel {
-    description: Vec<u8>,
+    /// The values are added only when they are sure to be sent.
+    bytes: Vec<u8>,
     /// With the values; `u64::MAX` if they are too many.
     pub(crate) len: u64,
+    /// Those of all ranks, if the envelope has brought them.
+    pub(crate) all: Option<Vec<u8>>,
 }
 
 impl Parcel {
     pub(crate) fn new(io: &Io, puts: &[Request<'_>], own: &Summary, ranks: usize) -> Self {
         if own.bytes == 0 || own.bytes > Strategy::gather_limit(&io.tuning, ranks) {
-            return Self {
-                description: Vec::new(),
-                len: if own.bytes == 0 { 0 } else { u64::MAX },
-            };
+            return Self { len: if own.bytes == 0 { 0 } else { u64::MAX }, ..Self::default() };
         }
-        let shares: Vec<_> = footprints(puts).map(|it| (it, 0..it.len())).collect();
-        let description = encode_shares(shares.into_iter());
-        Self { len: description.len() as u64 + own.bytes, description }
+        let bytes = encode_shares(puts.iter().map(|it| (&it.footprint, 0..it.footprint.len())));
+        Self { len: bytes.len() as u64 + own.bytes, bytes, all: None }
     }
 
-    fn fill(self, puts: &[Request<'_>]) -> Vec<u8> {
-        let mut bytes = self.description;
-        for put in puts {
-            let (values, start) = (0..put.footprint.len(), bytes.len());
-            bytes.resize(start + put.footprint.packed(values.clone()).len(), 0);
-            put.pack(values, &mut bytes[start..]);
+    /// What of it may ride in the envelope: all or nothing.
+    pub(crate) fn rider(&mut self, puts: &[Request<'_>], ranks: usize) -> &[u8] {
+        if self.len <= Envelope::room(ranks) as u64 { self.fill(puts) } else { &[] }
+    }
+
+    fn fill(&mut self, puts: &[Request<'_>]) -> &[u8] {
+        let described = self.bytes.len();
+        if described < self.len as usize {
+            self.bytes.resize(self.len as usize, 0);
+            let mut free = &mut self.bytes[described..];
+            for put in puts {
+                let values = 0..put.footprint.len();
+                let (packed, rest) = free.split_at_mut(put.footprint.packed(values.clone()).len());
+                put.pack(values, packed);
+                free = rest;
+            }
         }
-        bytes
+        &self.bytes
     }
 }
 
@@ -46,11 +55,14 @@ pub(super) fn write(
     session: &Session<'_>,
     io: &Io,
     puts: &[Request<'_>],
-    parcel: Parcel,
+    mut parcel: Parcel,
     all: &Envelope,
 ) -> Result<Status> {
-    let own = io.stats.time(Phase::Convert, || parcel.fill(puts));
-    let Some(parcels) = io.stats.time(Phase::Exchange, || collect(session, own, all))? else {
+    if parcel.all.is_none() {
+        io.stats.time(Phase::Convert, || _ = parcel.fill(puts));
+        parcel.all = io.stats.time(Phase::Exchange, || collect(session, parcel.bytes, all))?;
+    }
+    let Some(parcels) = parcel.all.filter(|_| session.world().rank() == 0) else {
         return Ok(Ok(()));
     };
     let (footprints, packed) = open(&parcels).ok_or_else(|| garbled(session, 0))?;

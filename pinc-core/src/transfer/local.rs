@@ -27,7 +27,8 @@ pub(super) fn read(io: &Io, gets: &[Request<'_>], gap: u64) -> Status {
     let domains = Domains::solo(io.tuning.window);
     let windows = Sweep::solo(&domains, Direction::Read, footprints(gets));
     workers::for_each(effort(io, gets), windows, |pieces| {
-        let window = Incoming::read(io, &pieces, gap)?;
+        let mut window = Incoming::new(&pieces);
+        window.read(io, &pieces, gap)?;
         io.stats.time(Phase::Convert, || {
             // SAFETY: the sweep gives out each piece once.
             pieces.iter().for_each(|piece| unsafe { window.unpack(piece, &gets[piece.request]) });

@@ -5,11 +5,13 @@
 //! the same steps as the others, and the caller has the ranks [`agree`] on it.
 
 mod agree;
+mod carry;
 mod distribute;
 mod fill;
 mod gather;
 mod io;
 mod local;
+mod pipeline;
 mod relocate;
 mod stats;
 mod two_phase;
@@ -20,7 +22,8 @@ use pinc_comm::internal::{Level, Session, log};
 
 pub use self::agree::agree;
 pub(crate) use self::agree::{Envelope, agree_on_first, announce, garbled};
-use self::distribute::Distribution;
+use self::carry::Carrier;
+use self::distribute::{distribute, survey};
 pub(crate) use self::fill::{Fill, fill};
 pub(crate) use self::gather::Parcel;
 pub(crate) use self::io::Io;
@@ -55,14 +58,18 @@ pub(crate) fn write(
             local::write(io, puts, world.size() == 1)
         }
         _ => {
-            let own = footprints(puts).collect();
-            let plan = Distribution::new(session, io, Direction::Write, &all.writes, own)?;
-            let survey = plan.survey(session, io, &all.writes, strategy == Strategy::Direct)?;
+            let direction = Direction::Write;
+            let plan =
+                &distribute(session, io, direction, &all.writes, footprints(puts).collect())?;
+            let survey = survey(session, io, (plan, &all.writes), strategy == Strategy::Direct)?;
             if survey.disjoint {
                 local::write(io, puts, false)
             } else {
                 strategy = Strategy::TwoPhase;
-                two_phase::write(session, io, puts, &plan, survey.lockstep)?
+                two_phase::write(
+                    Carrier { session, io, plan, direction, lockstep: survey.lockstep },
+                    puts,
+                )?
             }
         }
     };
@@ -91,10 +98,10 @@ pub(crate) fn read(
         Strategy::Direct => local::read(io, gets, 0),
         Strategy::Sieve | Strategy::Gather => local::read(io, gets, io.tuning.call_cost),
         Strategy::TwoPhase => {
-            let plan =
-                Distribution::new(session, io, Direction::Read, all, footprints(gets).collect())?;
-            let survey = plan.survey(session, io, all, false)?;
-            two_phase::read(session, io, gets, &plan, survey.lockstep)?
+            let direction = Direction::Read;
+            let plan = &distribute(session, io, direction, all, footprints(gets).collect())?;
+            let lockstep = survey(session, io, (plan, all), false)?.lockstep;
+            two_phase::read(Carrier { session, io, plan, direction, lockstep }, gets)?
         }
     })
 }

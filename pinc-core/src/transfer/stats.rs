@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
+use pinc_comm::internal::{Level, log_enabled};
+
 use crate::plan::Strategy;
 
 /// Where time goes.
@@ -34,6 +36,10 @@ impl Stats {
     }
 
     pub(crate) fn time<T>(&self, phase: Phase, work: impl FnOnce() -> T) -> T {
+        // The clock is too dear for the smallest calls to read it in vain.
+        if !log_enabled(Level::Info) {
+            return work();
+        }
         let started = Instant::now();
         let result = work();
         self.nanoseconds[phase as usize].fetch_add(started.elapsed().as_nanos() as u64, Relaxed);

@@ -5,7 +5,6 @@ use std::ops::Range;
 use pinc_comm::Buffer;
 
 use super::{Io, Status};
-use crate::Result;
 use crate::plan::{Coverage, Footprint, Piece, merge};
 use crate::region::Region;
 use crate::request::{Request, SHORT_RUN, in_stages};
@@ -67,15 +66,17 @@ impl Outgoing {
         let within =
             |offset: u64| offset.saturating_sub(image.origin).min(image.bytes.len() as u64);
         let window = within(window.start)..within(window.end);
-        Self { coverage: Coverage::new(image.bytes.len()), window, image }
+        let alignments = pieces.iter().map(|piece| piece.footprint.alignment());
+        let alignment = alignments.fold(window.start | window.end, |all, one| all | one);
+        Self { coverage: Coverage::new(image.bytes.len(), alignment), window, image }
     }
 
     pub(super) fn place(&mut self, footprint: &Footprint, values: Range<u64>, mut packed: &[u8]) {
         let region = Region::exclusive(&mut self.image.bytes);
-        footprint.walk(values, self.image.origin, |strip| {
+        footprint.spots(values, self.image.origin, |spots| {
             // SAFETY: the region is this function's own.
-            unsafe { region.scatter(strip, &mut packed) };
-            self.coverage.mark(strip);
+            unsafe { region.scatter(spots, &mut packed) };
+            self.coverage.mark(spots);
         });
     }
 
@@ -105,35 +106,35 @@ impl Outgoing {
 
     /// Writes what was placed. Many small holes are read from the file and written back with
     /// the rest, but only if this rank has the window to itself, and is sure to read them right.
-    pub(super) fn write(mut self, io: &Io, exclusive: bool) -> Status {
+    pub(super) fn write(&mut self, io: &Io, exclusive: bool) -> Status {
         let Image { bytes, origin } = &mut self.image;
-        let stretches = || self.coverage.stretches(self.window.clone(), true);
-        let Some(first) = stretches().next() else { return Ok(()) };
-        let rest = self.coverage.stretches(first.end..self.window.end, true);
-        let (holes, end) = rest.fold((0, first.end), |(holes, _), next| (holes + 1, next.end));
-        if holes == 0 {
-            return io.write(&bytes[indices(first.clone())], *origin + first.start);
-        }
-        if !(exclusive && io.tuning.coherent) || holes * io.tuning.call_cost < end - first.start {
-            return stretches()
+        let Some(span) = self.coverage.span(self.window.clone()) else { return Ok(()) };
+        let mut stretches = self.coverage.stretches(span.clone());
+        let too_many = (span.end - span.start).div_ceil(io.tuning.call_cost) as usize;
+        let has_many = || self.coverage.stretches(span.clone()).nth(too_many).is_some();
+        if !(exclusive && io.tuning.coherent && has_many()) {
+            return stretches
                 .try_for_each(|it| io.write(&bytes[indices(it.clone())], *origin + it.start));
         }
-        let (span, mut old) = (indices(first.start..end), Buffer::new(end as usize));
-        io.read_some(&mut old[span.clone()], *origin + first.start)?;
-        for hole in self.coverage.stretches(first.end..end, false).map(indices) {
-            bytes[hole.clone()].copy_from_slice(&old[hole]);
-        }
-        io.write(&bytes[span], *origin + first.start)
+        let (within, mut old) = (indices(span.clone()), Buffer::new(span.end as usize));
+        io.read_some(&mut old[within.clone()], *origin + span.start)?;
+        self.coverage.patch(span.start, &mut bytes[within.clone()], &old[within.clone()]);
+        io.write(&bytes[within], *origin + span.start)
     }
 }
 
-/// A window that has been read.
+/// A window that is read.
 #[derive(Debug)]
 pub(super) struct Incoming(Image);
 
 impl Incoming {
-    /// Reads these pieces of one window, and the gaps of up to `gap` bytes between them.
-    pub(super) fn read(io: &Io, pieces: &[Piece<'_>], gap: u64) -> Result<Self> {
+    /// With room for these pieces of one window.
+    pub(super) fn new(pieces: &[Piece<'_>]) -> Self {
+        Self(Image::around(pieces))
+    }
+
+    /// Reads those pieces, and the gaps of up to `gap` bytes between them.
+    pub(super) fn read(&mut self, io: &Io, pieces: &[Piece<'_>], gap: u64) -> Status {
         let mut spans: Vec<Range<u64>> = Vec::new();
         let mut add = |span: Range<u64>| match spans.last_mut() {
             Some(last) if (last.end..=last.end + gap).contains(&span.start) => last.end = span.end,
@@ -155,17 +156,17 @@ impl Incoming {
         }
         merge(&mut spans, gap);
 
-        let mut image = Image::around(pieces);
+        let image = &mut self.0;
         for Range { start, end } in spans {
             io.read(&mut image.bytes[indices(start - image.origin..end - image.origin)], start)?;
         }
-        Ok(Self(image))
+        Ok(())
     }
 
     /// Copies values to the front of `packed`, and advances that.
     pub(super) fn pick(&self, footprint: &Footprint, values: Range<u64>, packed: &mut &mut [u8]) {
         let region = Region::shared(&self.0.bytes);
-        footprint.walk(values, self.0.origin, |strip| region.gather(strip, packed));
+        footprint.spots(values, self.0.origin, |spots| region.gather(spots, packed));
     }
 
     /// Delivers a piece of one of this rank's own requests.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use pinc_core::internal::Raw;
 use pinc_core::{DimId, VarId, Variable};
 
-use super::data::{Lists, Queue};
+use super::data::{Background, Lists, Queue};
 use crate::constants::{NC_ERANGE, NC_GLOBAL};
 use crate::fault::{Fault, Result, ensure, fault};
 use crate::handle::lock;
@@ -26,6 +26,7 @@ pub(super) struct File {
     pub(super) fill_unknown: Vec<bool>,
     pub(super) queue: Queue,
     pub(super) lists: Lists,
+    pub(super) background: Background,
 }
 
 /// Empty once the file is closed, for a thread that was already waiting for it.
@@ -57,6 +58,14 @@ fn unknown(ncid: i32) -> Fault {
 
 /// Runs `call` with the file to itself, and says of a failure which file it was.
 pub(super) fn with_file<T>(ncid: i32, call: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
+    with_definitions(ncid, |file| {
+        file.catch_up();
+        call(file)
+    })
+}
+
+/// The same without waiting for the background, so `raw` may know only the definitions.
+pub(super) fn with_definitions<T>(ncid: i32, call: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
     let slot = lock(&FILES).get(&ncid).cloned().ok_or_else(|| unknown(ncid))?;
     let mut slot = lock(&slot);
     let file = slot.as_mut().ok_or_else(|| unknown(ncid))?;
@@ -72,7 +81,9 @@ pub(super) fn with_file<T>(ncid: i32, call: impl FnOnce(&mut File) -> Result<T>)
 /// Takes the file, whose id is then no longer valid.
 pub(super) fn take_file(ncid: i32) -> Result<File> {
     let slot = lock(&FILES).remove(&ncid).ok_or_else(|| unknown(ncid))?;
-    lock(&slot).take().ok_or_else(|| unknown(ncid))
+    let mut file = lock(&slot).take().ok_or_else(|| unknown(ncid))?;
+    file.catch_up();
+    Ok(file)
 }
 
 impl File {

@@ -4,7 +4,7 @@ use pinc_core::Global;
 use pinc_core::internal::Facts;
 
 use super::define::given_name;
-use super::file::with_file;
+use super::file::{with_definitions, with_file};
 use super::library::format_numbers;
 use crate::constants::NC_MAX_NAME;
 use crate::fault::Result;
@@ -95,9 +95,10 @@ pub(crate) fn inq_file_info(ncid: i32, info: Out<Handle>) -> Result {
 
 pub(crate) use self::inq_file_info as get_file_info;
 
-/// pinc does not know over how many servers a file is striped.
+/// The count is 0 where it is not known, which is anywhere but on Lustre.
 pub(crate) fn inq_striping(ncid: i32, size: Out<i32>, count: Out<i32>) -> Result {
-    with_file(ncid, |file| size.give(file.raw.facts().stripe_size as i32).and(count.give(0)))
+    let facts = with_file(ncid, |file| Ok(file.raw.facts()))?;
+    size.give(facts.stripe_size as i32).and(count.give(facts.stripe_count as i32))
 }
 
 macro_rules! facts {
@@ -113,7 +114,7 @@ facts!(inq_header_size: header_size, inq_header_extent: header_extent, inq_recsi
 facts!(inq_put_size: written, inq_get_size: read);
 
 pub(crate) fn inq_dimid(ncid: i32, name: In<u8>, dimid: Out<i32>) -> Result {
-    with_file(ncid, |file| dimid.give(file.raw.dimension(given_name(name)?)?.id().index() as i32))
+    with_definitions(ncid, |file| dimid.give(file.raw.dimension(given_name(name)?)?.id().index() as i32))
 }
 
 pub(crate) fn inq_dim(ncid: i32, dimid: i32, name: Out<u8>, len: Out<i64>) -> Result {
@@ -133,7 +134,7 @@ pub(crate) fn inq_dimlen(ncid: i32, dimid: i32, len: Out<i64>) -> Result {
 }
 
 pub(crate) fn inq_varid(ncid: i32, name: In<u8>, varid: Out<i32>) -> Result {
-    with_file(ncid, |file| varid.give(file.raw.variable(given_name(name)?)?.id().index() as i32))
+    with_definitions(ncid, |file| varid.give(file.raw.variable(given_name(name)?)?.id().index() as i32))
 }
 
 pub(crate) fn inq_var(
@@ -145,7 +146,7 @@ pub(crate) fn inq_var(
     dimids: Out<i32>,
     attributes: Out<i32>,
 ) -> Result {
-    with_file(ncid, |file| {
+    with_definitions(ncid, |file| {
         let var = file.var(varid)?;
         name.set_text(var.name().as_bytes(), NC_MAX_NAME as usize);
         xtype.set(var.data_type() as i32);

@@ -63,11 +63,12 @@ pub(crate) fn end_indep_data(ncid: i32) -> Result {
 pub(crate) fn sync(ncid: i32) -> Result {
     with_file(ncid, |file| {
         file.check_not_defining()?;
-        Ok(match file.writable {
+        let synced = match file.writable {
             true if file.may_be_unsettled() => file.raw.sync(),
             true => file.raw.sync_alone(),
             false => file.raw.refresh(),
-        }?)
+        };
+        file.background.take_status().and(synced.map_err(Into::into))
     })
 }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use pinc_core::internal::Raw;
 use pinc_core::{Error, ErrorKind, Format, Options, World};
 
+use super::data::Background;
 use super::file::{File, register};
 use super::library::default_format;
 use crate::constants::*;
@@ -15,7 +16,8 @@ use crate::pinc::{Hints, group, hints};
 use crate::pointer::{In, Out};
 
 /// The keys of PnetCDF and ROMIO that mean something here, and pinc's for the same.
-const SYNONYMS: [(&str, &str); 6] = [
+const SYNONYMS: [(&str, &str); 7] = [
+    ("striping_factor", "stripe_count"),
     ("cb_nodes", "aggregators"),
     ("cb_buffer_size", "round_size"),
     ("striping_unit", "stripe_size"),
@@ -64,6 +66,7 @@ fn open_with<T>(
     let (queue, lists) = Default::default();
     let fill_unknown = vec![true; raw.variable_count()];
     ncid.give(register(File {
+        background: Background::new(&raw),
         raw,
         writable,
         independent: false,

@@ -27,38 +27,45 @@ pub(in crate::ncmpix) struct Lists {
 }
 
 impl Lists {
-    /// Takes the start and the count of each slab.
+    /// `slab` gives the start and the count of each of `num` slabs.
     pub(super) fn select(
         &mut self,
         bounds: &Bounds<'_>,
         has_records: bool,
-        slabs: impl Iterator<Item = (In<i64>, In<i64>)>,
+        num: usize,
+        slab: impl Fn(usize) -> (In<i64>, In<i64>) + Copy,
     ) -> Result<Selected> {
         self.runs.clear();
-        for (index, (start, count)) in slabs.enumerate() {
-            ensure!(
-                !start.is_null() || bounds.lens.is_empty(),
-                NC_ENULLSTART,
-                "start {index} is null"
-            );
-            let about = |fault: Fault| Fault {
-                message: format!("slab {index}: {}", fault.message),
-                ..fault
+        let mut index = 0;
+        while index < num {
+            let rows = (index..num).map(slab);
+            index += match bounds.lens[..] {
+                [a] => self.push_rows([a], rows),
+                [a, b] => self.push_rows([a, b], rows),
+                [a, b, c] => self.push_rows([a, b, c], rows),
+                [a, b, c, d] => self.push_rows([a, b, c, d], rows),
+                _ => 0,
             };
-            bounds.check(start, count, In::default()).map_err(about)?;
-            self.push_slab(&bounds.lens, start, count)?;
+            if index < num {
+                self.push_slab(bounds, slab(index)).map_err(|fault| Fault {
+                    message: format!("slab {index}: {}", fault.message),
+                    ..fault
+                })?;
+                index += 1;
+            }
         }
 
         // A list within one record is kept without it, so that it serves the next record too.
         let (mut shape, mut record) = (bounds.lens.clone(), None);
         if has_records {
             let len: usize = shape[1..].iter().product();
-            let first = self.runs.iter().map(|run| run.start).min().unwrap_or(0) / len;
-            shape[0] = self.runs.iter().map(|run| run.end).max().unwrap_or(0).div_ceil(len);
+            let widen = |(start, end), run: &Range<usize>| (run.start.min(start), run.end.max(end));
+            let (start, end) = self.runs.iter().fold((usize::MAX, 0), widen);
+            let first = start.min(end) / len;
+            shape[0] = end.div_ceil(len);
             if shape[0] == first + 1 {
-                self.runs
-                    .iter_mut()
-                    .for_each(|run| *run = run.start - first * len..run.end - first * len);
+                let shift = |run: &mut Range<usize>| *run = run.start - first * len..run.end - first * len;
+                self.runs.iter_mut().filter(|_| first > 0).for_each(shift);
                 record = Some(first);
                 shape.remove(0);
             }
@@ -69,9 +76,34 @@ impl Lists {
         Ok(Selected { selection, len: decomposition.len(), map: None })
     }
 
-    /// Adds the runs of a slab that has been checked.
-    #[inline]
-    fn push_slab(&mut self, lens: &[usize], start: In<i64>, count: In<i64>) -> Result {
+    /// Lists have millions of slabs, nearly always each a part of one row. This adds slabs for as
+    /// long as they are that, and in bounds, and tells how many.
+    fn push_rows<const AXES: usize>(
+        &mut self,
+        lens: [usize; AXES],
+        slabs: impl Iterator<Item = (In<i64>, In<i64>)>,
+    ) -> usize {
+        let row = |(start, count): (In<i64>, In<i64>)| {
+            let start = start.bytes().cast::<[usize; AXES]>().get(0)?;
+            let count = count.bytes().cast::<[usize; AXES]>().get(0).unwrap_or([1; AXES]);
+            let (mut first, mut is_row) = (0_usize, true);
+            for axis in 0..AXES {
+                let most = if axis + 1 < AXES { 1 } else { lens[axis].wrapping_sub(start[axis]) };
+                is_row &= (start[axis] < lens[axis]) & (count[axis].wrapping_sub(1) < most);
+                first = first.wrapping_mul(lens[axis]).wrapping_add(start[axis]);
+            }
+            is_row.then(|| first..first + count[AXES - 1])
+        };
+        let before = self.runs.len();
+        self.runs.extend(slabs.map_while(row));
+        self.runs.len() - before
+    }
+
+    /// Checks any slab, and adds its runs.
+    fn push_slab(&mut self, bounds: &Bounds<'_>, (start, count): (In<i64>, In<i64>)) -> Result {
+        let lens = &bounds.lens;
+        ensure!(!start.is_null() || lens.is_empty(), NC_ENULLSTART, "its start is null");
+        bounds.check(start, count, In::default())?;
         let entry = |list: In<i64>, axis| list.get(axis).unwrap_or(1) as usize;
         // A run takes in the last axes, up to the first that is not selected whole.
         let (mut outer, mut len) = (lens.len(), 1);

@@ -1,19 +1,21 @@
 //! The two functions behind all of put, get, iput, iget, bput, mput and mget.
 
+mod background;
 mod buffer;
 mod lists;
 mod place;
 pub(super) mod queue;
 
-use pinc_core::internal::{Foreign, Transfer};
+use pinc_core::internal::{Foreign, Raw, Transfer};
 use pinc_core::{Selection, VarId};
 
+pub(super) use self::background::Background;
 pub(crate) use self::buffer::Buffer;
 pub(super) use self::lists::Lists;
 pub(crate) use self::place::Place;
 use self::place::Selected;
 pub(super) use self::queue::Queue;
-use super::file::{File, with_file};
+use super::file::{File, with_definitions};
 use crate::constants::{NC_EIOMISMATCH, NC_REQ_NULL};
 use crate::fault::{Fault, Result};
 use crate::pointer::{Out, size};
@@ -51,6 +53,29 @@ struct Request {
 // thread completes it.
 unsafe impl Send for Request {}
 
+impl Request {
+    /// The bytes of its values in memory.
+    fn size(&self) -> usize {
+        self.len.saturating_mul(self.memory.data_type.size())
+    }
+}
+
+/// Runs requests, as the collective `call` if there is one, and gives the result of each.
+fn run(raw: &mut Raw, call: Option<&'static str>, requests: &[Request]) -> Result<Vec<Result>> {
+    let transfers: Vec<_> = requests
+        .iter()
+        .map(|Request { verb, var, selection, memory, .. }| Transfer {
+            var: *var,
+            selection,
+            memory,
+            writes: *verb != Verb::Get,
+        })
+        .collect();
+    // SAFETY: C has lent each buffer to its request until that is complete.
+    let results = unsafe { raw.run(call, &transfers) }?;
+    Ok(results.into_iter().map(|result| Ok(result?)).collect())
+}
+
 impl File {
     /// `None` if there is nothing to transfer.
     fn prepare(
@@ -58,6 +83,10 @@ impl File {
         verb: Verb,
         Item { varid, place, buffer }: Item,
     ) -> Result<Option<Request>> {
+        // These depend on the record count.
+        if verb == Verb::Get || matches!(place, Place::Whole) && self.var(varid)?.is_record() {
+            self.catch_up();
+        }
         let var = self.raw.variable(self.var(varid)?.id())?;
         let about = |fault: Fault| Fault {
             message: format!("`{}`: {}", var.name(), fault.message),
@@ -73,20 +102,14 @@ impl File {
         Ok(memory.map(|memory| Request { verb, var, selection, memory, len, copy: Vec::new() }))
     }
 
-    /// Runs requests, as the collective `call` if there is one, and gives the result of each.
-    fn run(&mut self, call: Option<&'static str>, requests: &[Request]) -> Result<Vec<Result>> {
-        let transfers: Vec<_> = requests
-            .iter()
-            .map(|Request { verb, var, selection, memory, .. }| Transfer {
-                var: *var,
-                selection,
-                memory,
-                writes: *verb != Verb::Get,
-            })
-            .collect();
-        // SAFETY: C has lent each buffer to its request until that is complete.
-        let results = unsafe { self.raw.run(call, &transfers) }?;
-        Ok(results.into_iter().map(|result| Ok(result?)).collect())
+    /// [`run`], or else leaves that to the background.
+    fn run(&mut self, call: Option<&'static str>, mut requests: Vec<Request>) -> Result<Vec<Result>> {
+        let count = requests.len();
+        if self.hand_over(call, &mut requests) {
+            return Ok(vec![Ok(()); count]);
+        }
+        self.catch_up();
+        run(&mut self.raw, call, &requests)
     }
 }
 
@@ -98,7 +121,7 @@ pub(crate) fn now(
     count: i32,
     item: &dyn Fn(usize) -> Result<Item>,
 ) -> Result {
-    with_file(ncid, |file| {
+    with_definitions(ncid, |file| {
         if verb != Verb::Get {
             file.check_writable()?;
         }
@@ -111,15 +134,15 @@ pub(crate) fn now(
             faults.min_by_key(|fault| fault.code == NC_EIOMISMATCH).map_or(Ok(requests), Err)
         });
         let call = all.then_some(if verb == Verb::Get { "read" } else { "write" });
-        let results = file.run(call, requests.as_deref().unwrap_or_default());
-        requests.and(results)?.into_iter().collect()
+        let checked = requests.as_ref().map(drop).map_err(Clone::clone);
+        checked.and(file.run(call, requests.unwrap_or_default()))?.into_iter().collect()
     })
 }
 
 /// Queues an item. Local, and allowed in any mode.
 pub(crate) fn post(ncid: i32, verb: Verb, item: Item, id: Out<i32>) -> Result {
     id.set(NC_REQ_NULL);
-    with_file(ncid, |file| {
+    with_definitions(ncid, |file| {
         if verb != Verb::Get {
             file.check_writable()?;
         }

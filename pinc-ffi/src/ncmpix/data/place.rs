@@ -161,7 +161,7 @@ impl Place {
                 );
                 let slab =
                     |index| (starts.at_or_null(index).input(), counts.at_or_null(index).input());
-                lists.select(&bounds, var.is_record(), (0..num).map(slab))
+                lists.select(&bounds, var.is_record(), num, slab)
             }
             Self::Part { decomp, record } => {
                 let part = decomposition(decomp)?;

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use pinc_core::internal::Places;
-
 use super::{Request, Verb};
 use crate::constants::*;
 use crate::fault::{Result, ensure, fault};
@@ -46,12 +44,10 @@ impl Queue {
                 "{stored_size} bytes are needed, and {free} are free"
             );
         }
-        let size = stored_size.min(request.len.saturating_mul(request.memory.data_type.size()));
+        let size = stored_size.min(request.size());
         if buffered || (request.verb == Verb::Put && size <= COPIED) {
             // SAFETY: C has lent the buffer for at least this call.
-            request.copy = unsafe { request.memory.to_vec() }?;
-            request.memory.address = request.copy.as_mut_ptr();
-            request.memory.places = Places::Strided(0, vec![(request.len, 1)]);
+            unsafe { request.memory.move_to(&mut request.copy) }?;
         }
         self.next_id =
             id.checked_add(1).ok_or_else(|| fault!(NC_EMAX_REQ, "the request ids are used up"))?;
@@ -119,7 +115,7 @@ impl File {
     ) -> Result {
         let (taken, named) = self.queue.take(count, ids, statuses);
         let (places, requests): (Vec<_>, Vec<_>) = taken.into_iter().unzip();
-        let results = self.run(call, &requests);
+        let (earlier, results) = (self.background.take_status(), self.run(call, requests));
         for (index, place) in places.into_iter().enumerate() {
             let own = results.as_ref().and_then(|results| results[index].as_ref());
             place.inspect(|&place| {
@@ -127,7 +123,7 @@ impl File {
             });
         }
         let results = results?;
-        named.and(results.into_iter().collect())
+        earlier.and(named).and(results.into_iter().collect())
     }
 
     /// Before a close: writes what is queued, and reports reads that never will be done.
