@@ -13,7 +13,7 @@
 #define PINC_TIMED_OUT 3
 #define PINC_TRANSPORT_FAILED 4
 
-/* A flag: several threads may be in exchanges at once, on different channels or tags. */
+/* A flag: several threads may be in your functions at once, on different channels or tags. */
 #define PINC_TRANSPORT_CONCURRENT 1
 
 /* The tag of the exchanges that make up a collective call. */

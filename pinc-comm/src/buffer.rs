@@ -32,7 +32,8 @@ impl Buffer {
     /// `len` bytes with arbitrary values.
     pub fn new(len: usize) -> Self {
         if len < SMALLEST_POOLED {
-            return vec![0; len].into();
+            // Zeros would come from `calloc`, which passes by the allocator's quick lists.
+            return vec![0xa5; len].into();
         }
         // Few distinct sizes make reuse likely; pages that are never touched cost nothing.
         let size = if len < POOL_BYTES { len.next_power_of_two() } else { len } + PAGE;
@@ -76,6 +77,9 @@ impl From<Vec<u8>> for Buffer {
 
 impl From<&[u8]> for Buffer {
     fn from(bytes: &[u8]) -> Self {
+        if bytes.len() < SMALLEST_POOLED {
+            return bytes.to_vec().into();
+        }
         let mut buffer = Self::new(bytes.len());
         buffer.copy_from_slice(bytes);
         buffer

@@ -31,7 +31,7 @@ pub trait Comm: Send + Sync {
     /// There is at most one message per peer and direction; a message may be empty, and a
     /// rank may be its own peer. Messages with the same source, channel and tag arrive in
     /// order. All of them make progress together, and a send of up to 64 KiB does not wait
-    /// for its receiver.
+    /// for its receiver, unless that has fallen far behind.
     ///
     /// # Errors
     /// When a peer is lost, has aborted the channel, or keeps this rank waiting for longer

@@ -1,10 +1,8 @@
 //! One call on a group, from its first message to its last.
 
-use std::sync::atomic::Ordering;
-
 use bytemuck::{Pod, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut, pod_read_unaligned};
 
-use crate::{Buffer, Call, Channel, Combine, Comm, Error, Expected, Message, Result};
+use crate::{Buffer, Call, Channel, Combine, Comm, Expected, Message, Result};
 use crate::{World, collective};
 
 /// Callers' slices are copied into owned buffers a piece at a time.
@@ -68,18 +66,7 @@ impl<'a> Session<'a> {
         if let Some(failure) = self.world.failure.get() {
             return Err(failure.clone());
         }
-        let job = &self.world.job;
-        let result = if job.comm.is_concurrent() {
-            step(&*job.comm)
-        } else if job.busy.swap(true, Ordering::Acquire) {
-            let backend = job.comm.name();
-            Err(Error::invalid(format!("the {backend} backend serves one thread at a time")))
-        } else {
-            let result = step(&*job.comm);
-            job.busy.store(false, Ordering::Release);
-            result
-        };
-        result.inspect_err(|error| self.world.abort(error))
+        self.world.job.run(step).inspect_err(|error| self.world.abort(error))
     }
 
     /// A step that a group of one can leave out.
@@ -137,7 +124,7 @@ impl<'a> Session<'a> {
 
     /// A broadcast whose length only `root` knows. A short one takes one step.
     pub fn broadcast_vec(&self, root: usize, bytes: &mut Vec<u8>) -> Result<()> {
-        const INLINE: usize = 248;
+        const INLINE: usize = 40;
         let mut first = [0; 8 + INLINE];
         let inline = bytes.len().min(INLINE);
         first[..8].copy_from_slice(&bytes.len().to_ne_bytes());

@@ -6,6 +6,7 @@
 //! different calls or waiting in a circle, which is not.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
@@ -23,7 +24,8 @@ const FIRST_QUESTION: Duration = Duration::from_millis(20);
 const QUESTION_INTERVAL: Duration = Duration::from_millis(500);
 /// A circle must last this long, in case a second thread is just about to break it.
 const CIRCLE_GRACE: Duration = Duration::from_secs(1);
-const WARN_AFTER: Duration = Duration::from_secs(60);
+/// A wait is logged at half its deadline, but within these limits.
+const WARN_AFTER: Range<Duration> = Duration::from_millis(500)..Duration::from_secs(60);
 
 /// One rank's wait for a message.
 #[derive(Clone, Debug)]
@@ -170,7 +172,8 @@ impl<'a> Watch<'a> {
     pub(crate) fn start(ledger: &mut Ledger, call: &'a Call<'a>) -> Self {
         // Programs often join on one thread, and hand the group to another.
         if call.name != START_UP {
-            let thread = thread::current().id();
+            thread_local!(static THREAD: ThreadId = thread::current().id());
+            let thread = THREAD.with(|id| *id);
             ledger.threaded |= *ledger.first_thread.get_or_insert(thread) != thread;
         }
         ledger.waits += 1;
@@ -223,7 +226,7 @@ impl<'a> Watch<'a> {
         if elapsed >= call.timeout {
             return Err(Error::new(ErrorKind::Timeout, self.describe(&own, peers)));
         }
-        if !self.warned && elapsed >= WARN_AFTER.min(call.timeout / 2) {
+        if !self.warned && elapsed >= (call.timeout / 2).clamp(WARN_AFTER.start, WARN_AFTER.end) {
             self.warned = true;
             log(Level::Warn, own.rank, format_args!("{}", self.describe(&own, peers)));
         }

@@ -1,8 +1,8 @@
 //! A group of ranks, as programs see it.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{fmt, panic, thread};
 
@@ -38,10 +38,42 @@ pub struct World {
 /// What all groups of one job share.
 pub(crate) struct Job {
     pub(crate) comm: Box<dyn Comm>,
-    /// Set during a call on a backend that is not concurrent.
-    pub(crate) busy: AtomicBool,
+    /// During a call on a backend that is not concurrent, the aborts that must wait for its end.
+    turn: Mutex<Option<Vec<(Channel, Error)>>>,
     /// Each rank's host, and this rank's cores.
     placement: OnceLock<(Vec<u64>, usize)>,
+}
+
+impl Job {
+    fn turn(&self) -> MutexGuard<'_, Option<Vec<(Channel, Error)>>> {
+        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `step` on the backend, unless that serves one thread and is serving another.
+    pub(crate) fn run<T>(&self, step: impl FnOnce(&dyn Comm) -> Result<T>) -> Result<T> {
+        if self.comm.is_concurrent() {
+            return step(&*self.comm);
+        }
+        match &mut *self.turn() {
+            free @ None => *free = Some(Vec::new()),
+            Some(_) => {
+                let backend = self.comm.name();
+                return Err(Error::invalid(format!(
+                    "the {backend} backend serves one thread at a time"
+                )));
+            }
+        }
+        let (result, mut turn) = (step(&*self.comm), self.turn());
+        turn.take().iter().flatten().for_each(|(channel, cause)| self.comm.abort(*channel, cause));
+        result
+    }
+
+    fn abort(&self, channel: Channel, cause: &Error) {
+        match &mut *self.turn() {
+            Some(waiting) => waiting.push((channel, cause.clone())),
+            None => self.comm.abort(channel, cause),
+        }
+    }
 }
 
 impl World {
@@ -102,16 +134,15 @@ impl World {
     /// # Errors
     /// If the transport fails, or `PINC_TIMEOUT` is malformed.
     pub fn new(comm: impl Comm + 'static) -> Result<Self> {
-        Self::over(Box::new(comm))
+        Self::over(Box::new(comm), host::here())
     }
 
-    fn over(comm: Box<dyn Comm>) -> Result<Self> {
+    fn over(comm: Box<dyn Comm>, here: host::Place) -> Result<Self> {
         let (rank, size) = (comm.rank(), comm.size());
         if rank >= size {
             return Err(Error::invalid(format!("the backend is rank {rank} of {size} ranks")));
         }
         let world = Self::of_all(comm, Channel::JOB.derive(0), launch::timeout()?);
-        let here = host::here();
         let places = world.begin(crate::stall::START_UP).allgather(&[here])?;
         let hosts = places.iter().map(|place| place[0]).collect();
         world.job.placement.get_or_init(|| (hosts, host::own_cores(here, &places)));
@@ -122,7 +153,7 @@ impl World {
         Self {
             members: (0..comm.size()).collect(),
             rank: comm.rank(),
-            job: Arc::new(Job { comm, busy: false.into(), placement: OnceLock::new() }),
+            job: Arc::new(Job { comm, turn: Mutex::default(), placement: OnceLock::new() }),
             channel,
             subject: String::new(),
             timeout,
@@ -253,7 +284,13 @@ impl World {
         if launch.size == 1 && !launch.backend.is_named() {
             return Self::single();
         }
-        Self::over(backend::join(launch)?)
+        Self::over(backend::join(launch)?, host::here())
+    }
+
+    /// [`new`](Self::new), as if this rank were on the host with this number.
+    pub fn on_host(comm: impl Comm + 'static, host: u64) -> Result<Self> {
+        let [_, kernel, cores] = host::here();
+        Self::over(Box::new(comm), [host, kernel, cores])
     }
 
     /// A job of one rank that keeps to the cores of `job`, if this process is also a rank of that.
@@ -292,7 +329,7 @@ impl World {
                     format!("rank {} gave up: {cause}", self.job_rank()),
                 )
             });
-            self.job.comm.abort(self.channel, blamed.as_ref().unwrap_or(cause));
+            self.job.abort(self.channel, blamed.as_ref().unwrap_or(cause));
         }
     }
 

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::os::fd::OwnedFd;
 use std::sync::Barrier;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
@@ -110,7 +111,7 @@ fn collectives_at_every_size() {
                 [first, end]
             };
             assert_eq!(session.allreduce([rank, rank], join)?, [0, size - 1]);
-            for len in [0, 248, 249, 5000] {
+            for len in [0, 40, 41, 5000] {
                 let mut bytes = if rank == 0 { pattern(1, len) } else { vec![9; 300] };
                 session.broadcast_vec(0, &mut bytes)?;
                 assert_eq!(bytes, pattern(1, len));
@@ -162,6 +163,24 @@ fn what_a_rank_sent_outlives_it() {
             assert!(data == pattern(seed, 60_000));
         }
         Ok(())
+    });
+}
+
+#[test]
+fn a_sender_cannot_run_far_ahead_of_its_receiver() {
+    let sent = AtomicUsize::new(0);
+    succeeds(2, |world| {
+        let mut data = vec![0_u8; 60_000];
+        if world.rank() == 0 {
+            sent.store(0, SeqCst);
+            world.barrier()?;
+            return (0..1000)
+                .try_for_each(|_| world.send(1, 0, &data).map(|()| _ = sent.fetch_add(1, SeqCst)));
+        }
+        world.barrier()?;
+        thread::sleep(Duration::from_millis(if world.backend() == "threads" { 0 } else { 2500 }));
+        assert!(world.backend() == "threads" || sent.load(SeqCst) < 500, "{}", world.backend());
+        (0..1000).try_for_each(|_| world.receive(0, 0, &mut data))
     });
 }
 

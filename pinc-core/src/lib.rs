@@ -73,7 +73,7 @@ pub use crate::types::{Char, DataType, Value};
 pub mod internal {
     pub use crate::api::{Behind, Foreign, Places, Raw, Transfer};
     pub use crate::dataset::Facts;
-    pub use crate::format::{check_name, normalize};
+    pub use crate::format::{check_name, normalize, utf8};
     pub use crate::hints::is_valid_hint;
     pub use crate::storage::{Access, FileSystem, Medium, Posix, Replacement, Storage, Striping};
     pub use crate::transfer::agree;

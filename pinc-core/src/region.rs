@@ -8,6 +8,37 @@ use std::{ptr, slice};
 
 use crate::selection::{Points, Spots, Strip};
 
+/// The processor cannot guess where scattered values lie, so it is told this many fours ahead.
+const FORESIGHT: usize = 32;
+
+#[inline(always)]
+fn prefetch(address: *const u8) {
+    // SAFETY: a prefetch reads nothing, and takes any address.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+}
+
+const fn size_at<T>(_: *mut T) -> usize {
+    size_of::<T>()
+}
+
+/// [`Region::each_point`], compiled for each size.
+macro_rules! each_point {
+    ($region:expr, $points:ident, $copy:expr) => {
+        match $points.size {
+            1 => $region.each_point::<1>($points, $copy),
+            2 => $region.each_point::<2>($points, $copy),
+            4 => $region.each_point::<4>($points, $copy),
+            8 => $region.each_point::<8>($points, $copy),
+            size => unreachable!("no type has {size} bytes"),
+        }
+    };
+}
+
 /// Borrowed bytes. Strips are in bytes here, and are checked against the length.
 #[derive(Debug)]
 pub(crate) struct Region<'a> {
@@ -71,29 +102,23 @@ impl<'a> Region<'a> {
         unsafe { slice::from_raw_parts_mut(self.locate(Strip::run(start, len)), len as usize) }
     }
 
-    /// Calls `copy` with the address of each point, its number, and its size as a constant.
-    #[inline(always)]
-    fn each_point(
-        &self,
-        Points { origin, size, indices }: Points<'_>,
-        copy: impl Fn(*mut u8, usize, usize),
-    ) {
-        let (start, len) = (self.start, self.len);
-        let sized = |size: usize| {
-            let limit = (len + 1).saturating_sub(size);
-            for (number, &index) in indices.iter().enumerate() {
-                let offset = (origin as usize).wrapping_add(index as usize * size);
-                assert!(offset < limit, "a point left its region");
-                copy(start.wrapping_add(offset), number, size);
-            }
+    /// Calls `copy` with the address of each point, which has `SIZE` bytes, and its number.
+    #[inline(never)]
+    fn each_point<const SIZE: usize>(&self, points: Points<'_>, copy: impl Fn(*mut [u8; SIZE], usize)) {
+        let (start, limit) = (self.start, (self.len + 1).saturating_sub(SIZE));
+        let offset = |index: u32| (points.origin as usize).wrapping_add(index as usize * SIZE);
+        let visit = |number: usize, index: u32| {
+            assert!(offset(index) < limit, "a point left its region");
+            copy(start.wrapping_add(offset(index)).cast(), number);
         };
-        match size {
-            1 => sized(1),
-            2 => sized(2),
-            4 => sized(4),
-            8 => sized(8),
-            _ => unreachable!("no type has {size} bytes"),
+        let (fours, rest) = points.indices.as_chunks::<4>();
+        for (at, four) in fours.iter().enumerate() {
+            if let Some(later) = fours.get(at + FORESIGHT) {
+                prefetch(start.wrapping_add(offset(later[0])));
+            }
+            (0..4).for_each(|within| visit(4 * at + within, four[within]));
         }
+        rest.iter().zip(4 * fours.len()..).for_each(|(&index, number)| visit(number, index));
     }
 
     /// Copies `spots` to the front of `output`, and advances that.
@@ -113,8 +138,8 @@ impl<'a> Region<'a> {
                         count as usize,
                     );
                 }
-                Spots::Points(points) => self.each_point(points, |from, number, size| {
-                    ptr::copy_nonoverlapping(from, to.add(number * size), size);
+                Spots::Points(points) => each_point!(self, points, move |from, number| {
+                    from.copy_to_nonoverlapping(to.add(number * size_at(from)).cast(), 1);
                 }),
             }
         }
@@ -141,8 +166,8 @@ impl<'a> Region<'a> {
                         count as usize,
                     );
                 }
-                Spots::Points(points) => self.each_point(points, |to, number, size| {
-                    ptr::copy_nonoverlapping(from.add(number * size), to, size);
+                Spots::Points(points) => each_point!(self, points, move |to, number| {
+                    to.copy_from_nonoverlapping(from.add(number * size_at(to)).cast(), 1);
                 }),
             }
         }
@@ -168,7 +193,7 @@ impl<'a> Region<'a> {
                     strip.runs().for_each(|run| region.run_mut(run.start, strip.len).fill(1))
                 }
                 Spots::Points(points) => {
-                    region.each_point(points, |to, _, size| to.write_bytes(1, size))
+                    each_point!(region, points, |to, _| to.write_bytes(1, 1))
                 }
             }
         }

@@ -2,11 +2,13 @@
 
 mod c;
 mod job;
+mod servers;
 mod spy;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 
+use pinc_core::comm::ThreadComm;
 use pinc_core::{ErrorKind, File, Format, Options, Result, VarId, World};
 use tempfile::TempDir;
 
@@ -14,6 +16,7 @@ pub use crate::c::{Program, installed, repository, succeed, words};
 pub use crate::job::{
     Process, bare_job, built, file_of_one_rank, mpiexec, own_processes, peer, processes,
 };
+pub use crate::servers::Servers;
 pub use crate::spy::{Call, Operation, Spy};
 
 /// Every format.
@@ -69,6 +72,17 @@ impl AsRef<Path> for Scratch {
 #[track_caller]
 pub fn ranks<T: Send>(size: usize, body: impl Fn(&World) -> Result<T> + Sync) -> Vec<T> {
     World::threads(size, body).unwrap()
+}
+
+/// The same, as if rank `r` were on the host `hosts[r]`.
+#[track_caller]
+pub fn ranks_on<T: Send>(hosts: &[u64], body: impl Fn(&World) -> Result<T> + Sync) -> Vec<T> {
+    let run = |(comm, &host)| body(&World::on_host(comm, host)?);
+    std::thread::scope(|scope| {
+        let seats = ThreadComm::job(hosts.len()).into_iter().zip(hosts);
+        let ranks = Vec::from_iter(seats.map(|seat| scope.spawn(|| run(seat))));
+        ranks.into_iter().map(|rank| rank.join().unwrap().unwrap()).collect()
+    })
 }
 
 /// Creates a file with one variable, `int v(time, x)`.

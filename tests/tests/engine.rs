@@ -165,7 +165,9 @@ fn short_interleaved_runs_become_whole_aligned_windows() {
 fn tiny_calls_take_the_fewest_steps() {
     let seen = observe(2, &[], (0, 2), |file, rank| file.put("v", (0, rank), &1));
     assert_eq!((seen.data(Write), seen.traffic[1][0]), (vec![(0, 0..8)], 2));
-    let seen = observe(2, &[], (0, 2 * K), |file, rank| file.put("v", (0, rank * K..(rank + 1) * K), &[1; K]));
+    let seen = observe(2, &[], (0, 2 * K), |file, rank| {
+        file.put("v", (0, rank * K..(rank + 1) * K), &[1; K])
+    });
     assert_eq!((seen.data(Write), seen.traffic[1][0]), (vec![(0, 0..8192)], 3));
     let seen = observe(2, &[], (1, 2), |file, rank| file.get("v", (0, rank), &mut 0));
     assert_eq!((seen.data(Read), seen.traffic[1][0]), (vec![(0, 0..4), (1, 4..8)], 1));

@@ -108,6 +108,16 @@ fn four_hosts_write_one_file_over_ucx() {
 }
 
 #[test]
+fn auto_falls_back_from_a_network_that_drops_packets() {
+    // Each host takes the other for a machine that is not there.
+    let script = r#"ip neighbour add 10.1.0.$((2 - HOST)) lladdr 02:00:00:00:00:99 dev eth1
+        RANK=$HOST WORLD_SIZE=2 MASTER_ADDR=host0 MASTER_PORT=29500 PINC_TIMEOUT=8 "$0""#;
+    let mut command = Command::new(repository("tests/hosts"));
+    command.args(["2", "sh", "-c", script]).arg(built("rank")).env("UCX_NET_DEVICES", "eth1");
+    assert_eq!(succeed(&mut command).matches("on 2 over tcp").count(), 2);
+}
+
+#[test]
 fn many_processes_need_few_open_files() {
     let (path, mut command) = (scratch(), Command::new("sh"));
     command.args(["-c", r#"ulimit -n 1024 && exec "$@""#, "-"]).arg(built("pinc"));

@@ -27,6 +27,14 @@ fn groups_hints_layouts_and_threads() {
 }
 
 #[test]
+fn output_in_the_background() {
+    let program = Program::build("tests/c/background.c", "");
+    succeed(&mut program.on(1, ""));
+    succeed(&mut program.on(3, ""));
+    succeed(&mut program.on(2, VALGRIND));
+}
+
+#[test]
 fn mistakes_get_codes() {
     succeed(&mut Program::build("tests/c/misuse.c", "").on(3, VALGRIND));
 }

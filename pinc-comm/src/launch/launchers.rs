@@ -89,8 +89,10 @@ const SLURM: Launcher = Launcher {
     identity: &["SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"],
 };
 
+const PMI: Launcher = Launcher { name: "PMI", rank: "PMI_RANK", size: "PMI_SIZE", ..NONE };
+
 /// Launchers nest, and the variables of the outer ones leak in. So the inner ones come first.
-const LAUNCHERS: [&Launcher; 7] = [&OWN, &TORCHRUN, &PLAIN, &OPEN_MPI, &HYDRA, &PALS, &SLURM];
+const LAUNCHERS: [&Launcher; 8] = [&OWN, &TORCHRUN, &PLAIN, &OPEN_MPI, &HYDRA, &PALS, &SLURM, &PMI];
 
 impl Launcher {
     fn is_present(&self, variables: &Variables<'_>) -> bool {
@@ -172,6 +174,15 @@ impl Seat {
             one_host: one_host || size == 1,
             identity: values(variables, launcher.identity),
         })
+    }
+
+    /// For a job of one rank, a variable which says that this process has company.
+    pub(super) fn doubt(&self, variables: &Variables<'_>) -> Option<&'static str> {
+        let says = |name, least| variables.index(name).is_ok_and(|it| it >= Some(least));
+        let mut sizes = [OPEN_MPI.size, PMI.size].into_iter();
+        let company =
+            sizes.find(|name| says(name, 2)).or(says("PMIX_RANK", 1).then_some("PMIX_RANK"));
+        company.filter(|_| self.size == 1 && *self.launcher != OWN)
     }
 
     pub(super) fn is_slurm(&self) -> bool {

@@ -16,6 +16,7 @@ use sha2::{Digest, Sha256};
 use self::launchers::Seat;
 pub(crate) use self::variables::Variables;
 use crate::backend::Backend;
+use crate::log::{Level, log};
 use crate::text::Escaped;
 use crate::{Error, Result};
 
@@ -118,6 +119,14 @@ impl Launch {
 
     fn read(variables: &Variables<'_>) -> Result<Self> {
         let seat = Seat::find(variables)?;
+        if let Some(name) = seat.doubt(variables) {
+            let advice = "PINC_RANK and PINC_SIZE settle that";
+            log(
+                Level::Warn,
+                0,
+                format_args!("this is a job of one rank, despite {name}; {advice}"),
+            );
+        }
         let token = variables.text("PINC_JOB_TOKEN").unwrap_or_default();
         Ok(Self {
             launcher: seat.launcher.name,

@@ -69,6 +69,7 @@ fn the_innermost_launcher_counts() {
     assert_eq!(inner(&[SRUN_PMI2, OPEN_MPI]), "Open MPI");
     assert_eq!(inner(&[SBATCH, HYDRA]), "Hydra");
     assert_eq!(inner(&[SRUN, OPEN_MPI, TORCHRUN]), "torchrun");
+    assert_eq!(inner(&[SBATCH, JOB, "RANK= PMI_RANK=1 PMI_SIZE=4"]), "PMI");
     assert_eq!(inner(&[SRUN, JOB]), "RANK and WORLD_SIZE");
     assert_eq!(inner(&[SRUN, "WORLD_SIZE=2"]), "srun");
     assert_eq!(inner(&[TORCHRUN, "PINC_RANK=0 PINC_SIZE=1"]), "PINC_RANK and PINC_SIZE");

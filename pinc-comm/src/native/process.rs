@@ -26,16 +26,24 @@ pub(crate) fn with_defaults<T>(defaults: &[(&str, &str)], work: impl FnOnce() ->
     // SAFETY: the list, if there is one, ends with a null.
     let entry = |index| unsafe { original.as_ref().map(|_| *original.add(index)) };
     let mut list: Vec<_> = (0..).map_while(entry).take_while(|it| !it.is_null()).collect();
-    let unset = defaults.iter().filter(|(name, _)| std::env::var_os(name).is_none());
-    let settings = unset.filter_map(|(name, value)| CString::new(format!("{name}={value}")).ok());
+    let inherited = list.len();
+    let unset: Vec<_> =
+        defaults.iter().filter(|(name, _)| std::env::var_os(name).is_none()).collect();
+    let settings =
+        unset.iter().filter_map(|(name, value)| CString::new(format!("{name}={value}")).ok());
     list.extend(settings.map(CString::into_raw).chain([ptr::null_mut()]));
+    let before = list[..inherited].to_vec();
     let longer = list.leak().as_mut_ptr();
     kept.push(longer.cast::<c_char>().into());
 
     current.store(longer, SeqCst);
     let result = work();
-    // If the library has added variables of its own meanwhile, they stay.
-    let _ = current.compare_exchange(longer, original, SeqCst, SeqCst);
+    // SAFETY: the list still has at least these entries, null or not.
+    let is_same = unsafe { std::slice::from_raw_parts(longer, inherited) } == before;
+    if !is_same || current.compare_exchange(longer, original, SeqCst, SeqCst).is_err() {
+        // SAFETY: someone has changed a variable meanwhile, which is sound only where this is.
+        unset.iter().for_each(|(name, _)| unsafe { std::env::remove_var(name) });
+    }
     result
 }
 

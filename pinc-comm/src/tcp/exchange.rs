@@ -24,6 +24,10 @@ const MOURNING: Duration = Duration::from_secs(1);
 const ANSWER_LIFE: Duration = Duration::from_secs(2);
 /// Waking a thread costs about as much as a round of a transfer, so a wait first keeps its core.
 const SPIN: Duration = Duration::from_millis(1);
+/// On the lane, even a yield costs as much as a small message. A rank whose last one was quick has
+/// its core to itself, and first waits without.
+const BUSY_SPIN: Duration = Duration::from_micros(20);
+const QUICK_YIELD: Duration = Duration::from_micros(2);
 /// A yield this slow means that the core is shared. The next few waits then sleep, which frees
 /// the core, and lets the scheduler wake the rank on an idle one.
 const SLOW_YIELD: Duration = Duration::from_micros(50);
@@ -67,13 +71,15 @@ pub(super) fn run(
     if call.name != START_UP {
         board.failure = board.failure.or(state.as_ref().err().map(Error::kind));
     }
-    state.map(|_| exchange.arrived.into_iter().flatten().collect())
+    state.map(|_| exchange.arrived.into_iter().map(Option::unwrap_or_default).collect())
 }
 
 impl Exchange<'_> {
     fn post(&mut self, board: &mut Switchboard, sends: Vec<Message>) -> Result<()> {
         for Message { peer: rank, data } in sends {
-            let slack = if data.len() <= EAGER_BYTES { EAGER_BACKLOG } else { 0 };
+            // The kernel sends what a killed rank has left in a socket, but no one drives its lane.
+            let may_lag = self.way == Way::Link || self.call.tag.is_some();
+            let slack = if data.len() <= EAGER_BYTES && may_lag { EAGER_BACKLOG } else { 0 };
             board.post(rank, self.way, Frame::data(self.call, data));
             let (queued, sent) = board.tally(rank, self.way);
             if sent < queued || board.has_left(rank) {
@@ -194,17 +200,21 @@ impl Exchange<'_> {
         endpoint: &'e Endpoint,
         mut board: Board<'e>,
     ) -> (Board<'e>, Result<bool>) {
+        let waited = self.watch.elapsed();
+        if waited < BUSY_SPIN && board.has_core && self.way == Way::Lane {
+            std::hint::spin_loop();
+            return (board, Ok(false));
+        }
         if self.watch.patience().is_zero() {
             let reviewed = self.review(&mut board);
             return (board, reviewed.map(|()| false));
         }
-        let waited = self.watch.elapsed();
         if waited < SPIN && board.crowded == 0 {
             drop(board);
             thread::yield_now();
-            let (crowded, mut board) =
-                (self.watch.elapsed() - waited > SLOW_YIELD, endpoint.lock());
-            board.crowded = if crowded { SLEEPS_WHEN_CROWDED } else { 0 };
+            let (away, mut board) = (self.watch.elapsed() - waited, endpoint.lock());
+            board.has_core = away < QUICK_YIELD;
+            board.crowded = if away > SLOW_YIELD { SLEEPS_WHEN_CROWDED } else { 0 };
             return (board, Ok(false));
         }
         board.crowded = board.crowded.saturating_sub(1);

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Endpoint;
-use super::switchboard::Switchboard;
+use super::switchboard::{Switchboard, Way};
 use crate::ErrorKind;
 use crate::ucx::Lane;
 
@@ -52,8 +52,8 @@ pub(super) fn leave(endpoint: &Endpoint) {
     }
     board.farewell = Some(board.ledger.farewell());
     let mut on_lane: BTreeSet<_> = board.lane.iter().flat_map(Lane::peers).collect();
-    let peers: BTreeSet<_> = board.linked().into_iter().chain(on_lane.iter().copied()).collect();
-    peers.into_iter().for_each(|rank| board.say_goodbye(rank));
+    on_lane.iter().for_each(|&rank| board.say_goodbye(rank, Way::Lane));
+    board.linked().into_iter().for_each(|rank| board.say_goodbye(rank, Way::Link));
     let (started, failure) = (Instant::now(), board.failure);
     let limit = if failure.is_some() || thread::panicking() { HASTE } else { endpoint.timeout };
     drop(board);
@@ -63,7 +63,7 @@ pub(super) fn leave(endpoint: &Endpoint) {
     };
     let delivered = || {
         let mut board = endpoint.lock();
-        board.drive();
+        board.drain();
         on_lane.retain(|&rank| !board.has_left(rank));
         if started.elapsed() >= RECEIPT_DELAY {
             on_lane.iter().for_each(|&rank| board.want(rank));

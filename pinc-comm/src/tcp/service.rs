@@ -142,7 +142,7 @@ fn watched(board: &Switchboard, ticking: bool) -> Vec<Watched> {
 }
 
 fn tend(board: &mut Switchboard, stirred: &[(usize, PollFlags)], ticking: bool) {
-    board.drive();
+    board.drain();
     for &(rank, events) in stirred {
         let ended = events.intersects(PollFlags::RDHUP | PollFlags::HUP | PollFlags::ERR);
         board.read(rank, Way::Link, if ended { Reading::All } else { Reading::WithinBudget });

@@ -27,6 +27,7 @@ pub(super) struct Peer {
     pub(super) link: Option<Link>,
     pub(super) outbox: Outbox,
     pub(super) left: Option<Farewell>,
+    has_goodbye: bool,
     questions: VecDeque<(Channel, u64)>,
 }
 
@@ -58,6 +59,7 @@ pub(super) struct Switchboard {
     pub(super) wanted: BTreeSet<usize>,
     inbox: BTreeMap<(usize, Route), VecDeque<Frame>>,
     inbox_bytes: usize,
+    spare_queue: VecDeque<Frame>,
     pub(super) ledger: Ledger,
     /// By wait and peer; an entry is made when the question is asked.
     pub(super) answers: BTreeMap<(u64, usize), Option<(Answer, Instant)>>,
@@ -71,6 +73,8 @@ pub(super) struct Switchboard {
     pub(super) chores: bool,
     /// How many more waits go straight to sleep, because the core was found to be shared.
     pub(super) crowded: u8,
+    /// Whether the last yield found no other thread that wanted the core.
+    pub(super) has_core: bool,
     /// The first failure of an exchange, if there has been one.
     pub(super) failure: Option<ErrorKind>,
     /// Set once this rank is leaving, and once it has left.
@@ -109,18 +113,12 @@ impl Switchboard {
             self.peer(rank).outbox.push(Notice::Death(dead).frame());
         }
         self.flush(rank);
-        if !self.is_on_lane(rank) {
-            self.say_goodbye(rank);
-        }
+        self.say_goodbye(rank, Way::Link);
     }
 
     /// The way of a channel's data, and of the notices about it. Start-up is what opens the lane.
     pub(super) fn way(&self, channel: Channel) -> Way {
         if self.lane.is_some() && channel != Channel::START_UP { Way::Lane } else { Way::Link }
-    }
-
-    pub(super) fn is_on_lane(&self, rank: usize) -> bool {
-        self.lane.as_ref().is_some_and(|lane| lane.knows(rank))
     }
 
     pub(super) fn has_left(&self, rank: usize) -> bool {
@@ -140,14 +138,21 @@ impl Switchboard {
         self.lane.as_ref().is_some_and(|lane| lane.sending().any(|rank| !self.has_left(rank)))
     }
 
-    /// Moves the lane's frames, for everyone.
-    pub(super) fn drive(&mut self) {
-        self.news |= self.lane.as_mut().is_some_and(Lane::progress);
+    /// Moves the lane's frames, for everyone, and tells whether there were any.
+    pub(super) fn drive(&mut self) -> bool {
+        let moved = self.lane.as_mut().is_some_and(Lane::progress);
+        self.news |= moved;
         let mut least = 0;
         while let Some(rank) = self.lane.as_ref().and_then(|lane| lane.next_arriving(least)) {
             self.read(rank, Way::Lane, Reading::WithinBudget);
             least = rank + 1;
         }
+        moved
+    }
+
+    /// The same until there are none, or another thread may want its turn.
+    pub(super) fn drain(&mut self) {
+        let _ = (0..256).all(|_| self.drive());
     }
 
     /// Sends what can be sent now, and queues the rest.
@@ -219,7 +224,8 @@ impl Switchboard {
         let route = frame.head.route();
         if self.farewell.is_none() && self.ledger.abort_cause(route.0).is_none() {
             self.inbox_bytes += Head::SIZE + frame.payload.len();
-            self.inbox.entry((from, route)).or_default().push_back(frame);
+            let queue = self.inbox.entry((from, route));
+            queue.or_insert_with(|| std::mem::take(&mut self.spare_queue)).push_back(frame);
             self.news = true;
         }
     }
@@ -228,7 +234,7 @@ impl Switchboard {
         let queue = self.inbox.get_mut(&(from, route))?;
         let frame = queue.pop_front()?;
         if queue.is_empty() {
-            self.inbox.remove(&(from, route));
+            self.spare_queue = self.inbox.remove(&(from, route)).unwrap_or_default();
         }
         self.inbox_bytes -= Head::SIZE + frame.payload.len();
         Some(frame)
@@ -275,7 +281,7 @@ impl Switchboard {
 
     /// Takes in what the lane still has from a rank whose socket is gone.
     pub(super) fn hear_out(&mut self, rank: usize) {
-        self.drive();
+        self.drain();
         self.read(rank, Way::Lane, Reading::All);
     }
 
@@ -332,10 +338,11 @@ impl Switchboard {
         }
     }
 
-    /// If this rank is leaving, tells a peer, after all that is queued for it.
-    pub(super) fn say_goodbye(&mut self, rank: usize) {
-        if let Some(farewell) = self.farewell.clone() {
-            let way = if self.is_on_lane(rank) { Way::Lane } else { Way::Link };
+    /// If this rank is leaving, tells a peer once, after all that is queued for it that way.
+    pub(super) fn say_goodbye(&mut self, rank: usize, way: Way) {
+        if let Some(farewell) = self.farewell.clone()
+            && !std::mem::replace(&mut self.peer(rank).has_goodbye, true)
+        {
             self.notify(rank, way, &Notice::Goodbye(farewell));
         }
     }

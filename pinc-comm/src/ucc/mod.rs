@@ -40,6 +40,6 @@ pub(crate) fn open(
     // The data is on the host, so there is no call for UCC's transports between GPUs.
     let mut defaults =
         vec![("UCX_TLS", "^cma"), ("UCC_TLS", "^cuda,nccl,rccl"), ("UCC_LOG_FILE", "stderr")];
-    defaults.extend(ucx::devices(launch));
+    defaults.extend(ucx::defaults(launch));
     Ok(Box::new(Team::new(library()?, &defaults, start_up.clone(), leash)?))
 }

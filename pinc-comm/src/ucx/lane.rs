@@ -1,7 +1,9 @@
 //! Frames to and from all peers, in order, over tag matching.
 //!
 //! A small frame is one message. A large one is its head, and then its payload, which is
-//! received only when there is room for it, and straight into its buffer.
+//! received only when there is room for it, and straight into its buffer. Small frames arrive
+//! unasked, so their receiver gives *credit* as it takes them in, and a sender that has too little
+//! waits.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -15,6 +17,9 @@ use crate::{Buffer, Error, ErrorKind};
 /// Tags, to which the sender's rank is added.
 const HEAD: u64 = 1 << 32;
 const PAYLOAD: u64 = 2 << 32;
+const CREDIT: u64 = 3 << 32;
+/// The bytes that one credit stands for. A sender starts with two.
+const CREDIT_BYTES: u64 = 1 << 20;
 
 /// The traffic with one peer.
 #[derive(Debug, Default)]
@@ -23,9 +28,12 @@ struct Traffic {
     sending: VecDeque<(Transfer, u64)>,
     queued: u64,
     sent: u64,
+    /// The bytes of first messages that were queued and not yet credited, and the reverse.
+    debt: u64,
+    due: u64,
     arriving: VecDeque<Transfer>,
-    /// The next frame, if it is large, and its payload once that has been asked for.
-    large: Option<(Head, Option<Transfer>)>,
+    /// The next frame, if its payload is on its way.
+    large: Option<(Head, Transfer)>,
     failure: Option<(Error, Instant)>,
 }
 
@@ -57,13 +65,12 @@ impl Lane {
         self.peers.keys().copied()
     }
 
-    pub(crate) fn knows(&self, rank: usize) -> bool {
-        self.peers.contains_key(&rank)
-    }
-
     /// The bytes ever queued for `rank`, and those of them that are gone.
     pub(crate) fn tally(&self, rank: usize) -> (u64, u64) {
-        self.peers.get(&rank).map_or((0, 0), |peer| (peer.queued, peer.sent))
+        let overdraft = |peer: &Traffic| peer.debt.saturating_sub(2 * CREDIT_BYTES);
+        self.peers
+            .get(&rank)
+            .map_or((0, 0), |it| (it.queued, it.sent.saturating_sub(overdraft(it))))
     }
 
     /// The ranks for which sends are under way.
@@ -93,13 +100,18 @@ impl Lane {
         first[..Head::SIZE].copy_from_slice(bytemuck::bytes_of(&head));
         first[Head::SIZE..].copy_from_slice(inline);
 
-        let peer = self.peers.entry(rank).or_default();
-        let rest = (payload.len() > EAGER_BYTES).then_some((PAYLOAD, payload));
-        for (tag, data) in [(HEAD, first)].into_iter().chain(rest) {
-            peer.queued += data.len() as u64;
-            let sent = self.worker.send(rank, &self.addresses[rank], tag + self.rank as u64, data);
-            peer.sending.push_back((sent, peer.queued));
+        self.peers.entry(rank).or_default().debt += first.len() as u64;
+        self.send(rank, HEAD, first);
+        if payload.len() > EAGER_BYTES {
+            self.send(rank, PAYLOAD, payload);
         }
+    }
+
+    fn send(&mut self, rank: usize, tag: u64, data: Buffer) {
+        let peer = self.peers.entry(rank).or_default();
+        peer.queued += data.len() as u64;
+        let sent = self.worker.send(rank, &self.addresses[rank], tag + self.rank as u64, data);
+        peer.sending.push_back((sent, peer.queued));
         if retire(&mut self.worker, peer) {
             self.sending.insert(rank);
         }
@@ -117,6 +129,12 @@ impl Lane {
             self.arriving.insert(rank);
             moved = true;
         }
+        while let Some((rank, mut credit)) = self.worker.receive_any(CREDIT) {
+            self.peers.entry(rank).and_modify(|it| it.debt = it.debt.saturating_sub(CREDIT_BYTES));
+            if self.worker.test(&mut credit) == Ok(false) {
+                self.worker.abandon(credit);
+            }
+        }
         let Self { worker, peers, .. } = self;
         self.sending.retain(|rank| peers.get_mut(rank).is_some_and(|peer| retire(worker, peer)));
         moved
@@ -132,6 +150,10 @@ impl Lane {
         });
         if peer.arriving.is_empty() && peer.large.is_none() {
             self.arriving.remove(&rank);
+        }
+        if peer.due >= CREDIT_BYTES {
+            peer.due -= CREDIT_BYTES;
+            self.send(rank, CREDIT, Buffer::default());
         }
         frame
     }
@@ -160,37 +182,33 @@ fn read(
     admit: impl Fn(&Head) -> bool,
 ) -> crate::Result<Option<Frame>> {
     if peer.large.is_none() {
-        if !peer.arriving.front_mut().map_or(Ok(false), |first| worker.test(first))? {
+        let Some(first) = peer.arriving.front_mut() else { return Ok(None) };
+        if !worker.test(first)? {
+            return Ok(None);
+        }
+        let damaged = || Error::new(ErrorKind::Transport, "UCX: a message is damaged");
+        let head = Head::parse(first.data()).ok_or_else(damaged)?;
+        if !admit(&head) {
             return Ok(None);
         }
         let first = peer.arriving.pop_front().map(Transfer::into_data).unwrap_or_default();
-        let damaged = || Error::new(ErrorKind::Transport, "UCX: a message is damaged");
-        let head = Head::parse(&first).ok_or_else(damaged)?;
+        peer.due += first.len() as u64;
         if first.len() == Head::SIZE + head.len() {
             return Ok(Some(Frame { head, payload: first.without_first(Head::SIZE) }));
         }
-        peer.large = Some((head, None));
+        peer.large = Some((head, worker.receive(PAYLOAD + rank as u64, head.len())));
     }
-    let Some((head, payload)) = &mut peer.large else { return Ok(None) };
-    if payload.is_none() && !admit(head) {
+    if !peer.large.as_mut().map_or(Ok(false), |(_, payload)| worker.test(payload))? {
         return Ok(None);
     }
-    let tag = PAYLOAD + rank as u64;
-    let transfer = payload.get_or_insert_with(|| worker.receive(tag, head.len()));
-    if !worker.test(transfer)? {
-        return Ok(None);
-    }
-    let whole = |(head, payload): (Head, Option<Transfer>)| {
-        Some(Frame { head, payload: payload?.into_data() })
-    };
-    Ok(peer.large.take().and_then(whole))
+    Ok(peer.large.take().map(|(head, payload)| Frame { head, payload: payload.into_data() }))
 }
 
 impl Drop for Lane {
     fn drop(&mut self) {
         for peer in std::mem::take(&mut self.peers).into_values() {
             let sends = peer.sending.into_iter().map(|(transfer, _)| transfer);
-            let open = sends.chain(peer.arriving).chain(peer.large.and_then(|(_, it)| it));
+            let open = sends.chain(peer.arriving).chain(peer.large.map(|(_, it)| it));
             open.for_each(|transfer| self.worker.abandon(transfer));
         }
     }

@@ -31,9 +31,13 @@ pub(crate) const MANNERS: [(&str, &str); 4] = [
 /// How long `auto` gives UCX to carry its first messages.
 const TRIAL: Duration = Duration::from_secs(20);
 
-/// A job on one host has no need of a port on the network.
-pub(crate) fn devices(launch: &Launch) -> Option<(&'static str, &'static str)> {
-    launch.one_host.then_some(("UCX_NET_DEVICES", "lo"))
+/// The settings for any use of UCX.
+pub(crate) fn defaults(launch: &Launch) -> Vec<(&'static str, &'static str)> {
+    // A network that drops packets would otherwise hold a thread beyond any deadline.
+    let mut defaults = vec![("UCX_TCP_CONN_NB", "y")];
+    // A job on one host has no need of a port on the network.
+    defaults.extend(launch.one_host.then_some(("UCX_NET_DEVICES", "lo")));
+    defaults
 }
 
 fn library() -> Result<&'static Ucp> {
@@ -53,9 +57,10 @@ pub(crate) fn load() -> Result<String> {
 
 /// Gives `tcp` its lane, or fails on all ranks and leaves it as it was. Collective.
 pub(crate) fn open_lane(launch: &Launch, start_up: &StartUp, tcp: &TcpComm) -> Result<()> {
-    // Without this, endpoints that survive a dead peer would not use shared memory.
-    let mut defaults = vec![("UCX_MM_ERROR_HANDLING", "y")];
-    defaults.extend(devices(launch));
+    let mut defaults = defaults(launch);
+    // Without the first, endpoints that survive a dead peer would not use shared memory. With the
+    // second, a small frame is on its way at once, and no longer needs its sender.
+    defaults.extend([("UCX_MM_ERROR_HANDLING", "y"), ("UCX_RNDV_THRESH", "65k")]);
     let create =
         |ucp| with_defaults(&defaults, || without_signals(|| Worker::new(ucp, launch.size)));
     let worker = start_up.agree(library().and_then(create))?;
@@ -63,7 +68,8 @@ pub(crate) fn open_lane(launch: &Launch, start_up: &StartUp, tcp: &TcpComm) -> R
     tcp.set_lane(Some(Lane::new(worker, launch.rank, addresses)));
 
     // UCX may well pick a network that does not join the hosts.
-    let limit = if launch.backend.is_named() { launch.timeout } else { launch.timeout.min(TRIAL) };
+    let limit =
+        if launch.backend.is_named() { launch.timeout } else { TRIAL.min(launch.timeout / 2) };
     let trial = start_up.barrier_on(Channel::TRIAL, limit);
     start_up.agree(trial).inspect_err(|_| tcp.set_lane(None))
 }

@@ -40,7 +40,12 @@ impl Transfer {
         }
     }
 
-    /// The buffer, or an empty one if UCX may still use it.
+    /// The bytes, or none if UCX may still use them.
+    pub(super) fn data(&self) -> &[u8] {
+        if self.request.is_null() { &self.data } else { &[] }
+    }
+
+    /// The same, to keep.
     pub(super) fn into_data(mut self) -> Buffer {
         if self.request.is_null() { std::mem::take(&mut self.data) } else { Buffer::default() }
     }
@@ -141,8 +146,7 @@ impl Worker {
     /// Moves what can be moved, and tells whether anything did.
     pub(super) fn progress(&mut self) -> bool {
         // SAFETY: the worker is alive.
-        let turn = || unsafe { (self.ucp.ucp_worker_progress)(self.handle) } > 0;
-        (0..16).take_while(|_| turn()).count() > 0
+        unsafe { (self.ucp.ucp_worker_progress)(self.handle) > 0 }
     }
 
     /// What becomes readable at the next event. `None` if there is work to do first.

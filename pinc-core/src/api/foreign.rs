@@ -11,6 +11,8 @@ use crate::{DataType, Layout, Result};
 /// Where values lie around an address, counted in values.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Places {
+    /// This many values, one after another.
+    Plain(usize),
     /// The first value, and the length and stride of each axis, outermost first.
     Strided(isize, Vec<(usize, isize)>),
     /// The start and the length of each run.
@@ -33,6 +35,7 @@ impl Foreign {
     /// The values are borrowed for `'a`; if `writable`, exclusively, and no two share a place.
     pub(super) unsafe fn memory<'a>(&self, writable: bool) -> Result<Memory<'a>> {
         let (low, high) = match &self.places {
+            &Places::Plain(len) => (0, len as i128),
             Places::Strided(_, axes) if axes.iter().any(|(len, _)| *len == 0) => (0, 0),
             Places::Strided(first, axes) => {
                 let reaches = axes.iter().map(|&(len, stride)| (len as i128 - 1) * stride as i128);
@@ -51,6 +54,7 @@ impl Foreign {
         ensure!(within, InvalidArgument, "the values lie further apart than memory is large");
         let (low, len) = (low as isize, (high - low) as usize);
         let positions = match &self.places {
+            Places::Plain(_) => Pattern::contiguous(0..len as u64),
             Places::Strided(first, axes) => {
                 let (shape, strides): (Vec<_>, Vec<_>) = axes.iter().copied().unzip();
                 Layout::strided(first.wrapping_sub(low) as usize, &shape, &strides)
@@ -84,8 +88,7 @@ impl Foreign {
         }
         let mut free = &mut copy[..];
         positions.spots(0..values, size, 0, |spots| region.gather(spots, &mut free));
-        (self.address, self.places) =
-            (copy.as_mut_ptr(), Places::Strided(0, vec![(values as usize, 1)]));
+        (self.address, self.places) = (copy.as_mut_ptr(), Places::Plain(values as usize));
         Ok(())
     }
 }

@@ -14,7 +14,7 @@ use crate::error::error;
 use crate::format::{Attribute, AttributeValue, LARGEST_OFFSET, Spacing};
 use crate::plan::Direction;
 use crate::request::Request;
-use crate::{DataType, ErrorKind, Result, Selection, World};
+use crate::{DataType, Error, ErrorKind, Result, Selection, World};
 
 /// An open file in either mode. Definitions go through [`Schema`]'s methods, in define mode only.
 #[derive(Debug)]
@@ -163,19 +163,22 @@ impl Raw {
     }
 
     /// Runs requests as the collective `call`, or independently if there is none, and gives the
-    /// result of each.
+    /// index and the error of each that has failed by itself, in order.
     ///
     /// # Safety
     /// The requests' values are borrowed until this returns, and those that are read into are
     /// borrowed exclusively, each at a place of its own.
-    pub unsafe fn run(
+    pub unsafe fn run<'a>(
         &mut self,
         call: Option<&'static str>,
-        transfers: &[Transfer<'_>],
-    ) -> Result<Vec<Result<()>>> {
+        transfers: impl Iterator<Item = Transfer<'a>>,
+    ) -> Result<Vec<(usize, Error)>> {
         let dataset = &mut *self.0.0;
-        let (mut puts, mut gets) = (Vec::new(), Vec::new());
-        let queue = |&Transfer { var, selection, memory, writes }: &Transfer<'_>| {
+        // The gets, and the puts.
+        let mut requests = [(); 2].map(|()| SmallVec::<[Request<'_>; 1]>::new());
+        let (mut indices, mut failures) =
+            ([(); 2].map(|()| SmallVec::<[usize; 2]>::new()), Vec::new());
+        for (index, Transfer { var, selection, memory, writes }) in transfers.enumerate() {
             // SAFETY: the caller vouches for the values, and the request ends with this call.
             let request = unsafe { memory.memory(!writes) }.and_then(|memory| match writes {
                 true => dataset.put_request(var.index, selection, memory),
@@ -185,23 +188,35 @@ impl Raw {
                     memory,
                 ),
             });
-            let request: Request<'_> =
-                request.map_err(dataset.about(direction(writes), var.index))?;
-            let list = if writes { &mut puts } else { &mut gets };
-            list.push(request);
-            Ok((writes, list.len() - 1))
-        };
-        let queued: Vec<Result<_>> = transfers.iter().map(queue).collect();
-        match call {
-            Some(call) => dataset.transfer(call, &mut puts, &mut gets),
-            None => dataset.transfer_independently(&mut puts, &mut gets),
+            match request {
+                Ok(request) => {
+                    requests[usize::from(writes)].push(request);
+                    indices[usize::from(writes)].push(index);
+                }
+                Err(error) => {
+                    failures.push((index, dataset.about(direction(writes), var.index)(error)))
+                }
+            }
         }
-        .or_else(|error| if error.kind() == ErrorKind::OutOfRange { Ok(()) } else { Err(error) })?;
-        let check = |(writes, index): (bool, usize)| {
-            let list = if writes { &puts } else { &gets };
-            dataset.check_range(direction(writes), slice::from_ref(&list[index]))
+        let [gets, puts] = &mut requests;
+        let done = match call {
+            Some(call) => dataset.transfer(call, puts, gets),
+            None => dataset.transfer_independently(puts, gets),
         };
-        Ok(queued.into_iter().map(|queued| queued.and_then(check)).collect())
+        match done {
+            Err(error) if error.kind() == ErrorKind::OutOfRange => {}
+            done => return done.map(|()| failures),
+        }
+        for (writes, (requests, indices)) in
+            [false, true].into_iter().zip(requests.iter().zip(indices))
+        {
+            for (request, index) in requests.iter().zip(indices) {
+                let checked = dataset.check_range(direction(writes), slice::from_ref(request));
+                failures.extend(checked.err().map(|error| (index, error)));
+            }
+        }
+        failures.sort_by_key(|(index, _)| *index);
+        Ok(failures)
     }
 
     /// Native values of type `from`, to be stored as `to`. Those that do not fit become the

@@ -92,7 +92,7 @@ impl Dataset {
 
     /// The record count in the file, if the variables still lie where this header has them.
     fn read_count(&self) -> Result<u64> {
-        let (now, ..) = read_header(&self.io)?;
+        let now = read_header(&self.io)?;
         let places = |header: &Header| {
             let begins = header.vars.iter().take(self.header.vars.len()).map(|var| var.begin);
             (header.sections.record_size, Vec::from_iter(begins))

@@ -9,7 +9,7 @@ use pinc_comm::World;
 use pinc_comm::internal::{Level, Reader, Session, Writer, log, online_cores};
 
 use super::{Dataset, Records};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, error};
 use crate::format::{Format, Header, decode};
 use crate::hints::{self, Hints};
 use crate::plan::{Site, Tuning};
@@ -36,7 +36,7 @@ impl Default for Settings {
     }
 }
 
-/// What rank 0 tells the others, before the header's bytes.
+/// What rank 0 tells the others, before the file's first bytes.
 #[derive(Debug)]
 struct Briefing {
     hints: Vec<(String, String)>,
@@ -60,7 +60,7 @@ impl Briefing {
         out.0
     }
 
-    /// Leaves the header's bytes in `message`.
+    /// Leaves those bytes in `message`.
     fn decode(message: &mut Vec<u8>) -> Option<Self> {
         let mut input = Reader(message);
         let briefing = Self {
@@ -148,18 +148,33 @@ impl Dataset {
     }
 }
 
-/// The header, its bytes, and the length of the file.
-pub(super) fn read_header(io: &Io) -> Result<(Header, Vec<u8>, u64)> {
-    let (mut bytes, file_len) = (Vec::new(), io.length()?);
-    let header = decode(&mut bytes, file_len, &mut |bytes, needed| {
-        let (have, ahead) = (bytes.len(), (2 * bytes.len()).max(16 << 10));
-        let len = needed.max(ahead.min(file_len as usize));
-        let reserved = bytes.try_reserve_exact(len - have);
-        ensure!(reserved.is_ok(), TooLarge, "a header of {len} bytes exceeds memory");
-        bytes.resize(len, 0);
-        io.read(&mut bytes[have..], have as u64)
-    })?;
-    Ok((header, bytes, file_len))
+/// The file's bytes from `have` on: up to `needed`, and some more.
+fn read_more(io: &Io, have: usize, needed: usize, file_len: u64) -> Result<Vec<u8>> {
+    let ahead = have + have.clamp(8 << 10, 1 << 20);
+    let len = needed.max(ahead.min(file_len as usize));
+    let too_large = |()| error!(TooLarge, "a header of {len} bytes exceeds memory");
+    let mut bytes = bytemuck::try_zeroed_vec(len - have + 1).map_err(too_large)?;
+    // The spare byte is for `announce`.
+    bytes.pop();
+    io.read(&mut bytes, have as u64).map(|()| bytes)
+}
+
+/// The header that the file has now. Local.
+pub(super) fn read_header(io: &Io) -> Result<Header> {
+    let file_len = io.length()?;
+    decode(&mut Vec::new(), file_len, &mut |bytes, needed| {
+        read_more(io, bytes.len(), needed, file_len).map(|more| bytes.extend(more))
+    })
+}
+
+fn parse(given: &[(String, String)], unknown: impl Fn(&str)) -> Result<Hints> {
+    let mut hints = Hints::default();
+    for (key, value) in given {
+        if !hints.set(key, value)? {
+            unknown(key);
+        }
+    }
+    Ok(hints)
 }
 
 fn absolute(path: &Path) -> PathBuf {
@@ -181,14 +196,36 @@ impl Opening<'_> {
     fn run(&self) -> Result<Opened> {
         self.check_same_file()?;
         let mut root = None;
-        let mut message = announce(&self.session, || {
-            let (opened, message) = self.open_first()?;
-            root = Some(opened);
+        let mut bytes = announce(&self.session, || {
+            let (io, briefing) = self.open_first()?;
+            let message = briefing.encode(&read_more(&io, 0, 0, briefing.file_len)?);
+            root = Some(io);
             Ok(message)
         })?;
-        let opened = root.map_or_else(|| self.follow(&mut message), Ok);
-        agree(&self.session, opened.as_ref().map(drop).map_err(Clone::clone))?;
-        opened
+        let briefing = Briefing::decode(&mut bytes).ok_or_else(|| garbled(&self.session, 0))?;
+        let file_len = briefing.file_len;
+
+        // All ranks decode side by side. They need the same bytes at the same point, and find the
+        // same faults.
+        let mut header = decode(&mut bytes, file_len, &mut |bytes, needed| {
+            let read = || {
+                root.as_ref()
+                    .map_or(Ok(Vec::new()), |io| read_more(io, bytes.len(), needed, file_len))
+            };
+            announce(&self.session, read).map(|more| bytes.extend(more))
+        })?;
+        header.set_fill(briefing.fill);
+        if self.access == Access::Write {
+            header.verify(true)?;
+        }
+
+        let hints = parse(&briefing.hints, |_| ())?;
+        let io = match root {
+            Some(io) => self.settle_count(&io, &header, &bytes).map(|()| io),
+            None => self.follow(briefing.site, &hints),
+        };
+        agree(&self.session, io.as_ref().map(drop).map_err(Clone::clone))?;
+        Ok(Opened { io: io?, hints, header, file_len })
     }
 
     /// Ranks that each opened another file would leave all of them full of holes.
@@ -216,12 +253,15 @@ impl Opening<'_> {
     }
 
     /// Rank 0's part. Hints are checked before a file is emptied.
-    fn open_first(&self) -> Result<(Opened, Vec<u8>)> {
+    fn open_first(&self) -> Result<(Io, Briefing)> {
         let mut given = self.settings.hints.clone();
         given.extend(hints::split(
             &std::env::var_os("PINC_HINTS").unwrap_or_default().to_string_lossy(),
         ));
-        let hints = self.parse(&given)?;
+        let rank = self.session.world().job_rank();
+        let hints = parse(&given, |key| {
+            log(Level::Warn, rank, format_args!("the unknown hint `{key}` is ignored"))
+        })?;
         let [size, count] = [hints.stripe_size, hints.stripe_count]
             .map(|it| it.filter(|_| self.creates()).unwrap_or(0));
         let storage =
@@ -232,7 +272,7 @@ impl Opening<'_> {
             let warning = format_args!(
                 "{path} has {has} stripes, not {count}; a file keeps its own until it is deleted"
             );
-            log(Level::Warn, self.session.world().job_rank(), warning);
+            log(Level::Warn, rank, warning);
         }
         let site = Site { medium, striping, cores: online_cores() };
         let io = self.io(storage, site, &hints);
@@ -241,27 +281,20 @@ impl Opening<'_> {
             // From its first moment, the file is a valid one.
             io.write(&Header { format: self.settings.format, ..Header::default() }.encode(0), 0)?;
         }
-        let (mut header, bytes, file_len) = read_header(&io)?;
-        if self.access == Access::Write {
-            header.verify(true)?;
-            // A streaming count would grow with the file's length, ahead of the data.
-            let (offset, count) = header.encode_records(header.records);
-            if !bytes[offset as usize..].starts_with(&count) {
-                io.write(&count, offset)?;
-            }
-        }
-        header.set_fill(self.settings.fill);
-        let message = Briefing { hints: given, fill: header.fill, site, file_len }.encode(&bytes);
-        Ok((Opened { io, hints, header, file_len }, message))
+        let file_len = io.length()?;
+        Ok((io, Briefing { hints: given, fill: self.settings.fill, site, file_len }))
+    }
+
+    /// A streaming count would grow with the file's length, ahead of the data.
+    fn settle_count(&self, io: &Io, header: &Header, bytes: &[u8]) -> Result<()> {
+        let (offset, count) = header.encode_records(header.records);
+        let is_settled =
+            self.access != Access::Write || bytes[offset as usize..].starts_with(&count);
+        if is_settled { Ok(()) } else { io.write(&count, offset) }
     }
 
     /// Every other rank's part.
-    fn follow(&self, message: &mut Vec<u8>) -> Result<Opened> {
-        let briefing = Briefing::decode(message).ok_or_else(|| garbled(&self.session, 0))?;
-        let Briefing { hints, fill, site, file_len } = briefing;
-        let hints = self.parse(&hints)?;
-        let mut header = decode(message, file_len, &mut |_, _| Err(garbled(&self.session, 0)))?;
-        header.set_fill(fill);
+    fn follow(&self, site: Site, hints: &Hints) -> Result<Io> {
         let access = if self.creates() { Access::Write } else { self.access };
         let storage =
             self.settings.file_system.open(self.path, access, Striping::default()).map_err(
@@ -270,21 +303,7 @@ impl Opening<'_> {
                         .during("cannot open the file that rank 0 has; is its folder shared?")
                 },
             )?;
-        Ok(Opened { io: self.io(storage, site, &hints), hints, header, file_len })
-    }
-
-    fn parse(&self, given: &[(String, String)]) -> Result<Hints> {
-        let (mut hints, world) = (Hints::default(), self.session.world());
-        for (key, value) in given {
-            if !hints.set(key, value)? && world.rank() == 0 {
-                log(
-                    Level::Warn,
-                    world.job_rank(),
-                    format_args!("the unknown hint `{key}` is ignored"),
-                );
-            }
-        }
-        Ok(hints)
+        Ok(self.io(storage, site, hints))
     }
 
     fn io(&self, storage: Box<dyn crate::storage::Storage>, site: Site, hints: &Hints) -> Io {

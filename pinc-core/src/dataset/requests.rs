@@ -113,7 +113,7 @@ impl Dataset {
             ShapeMismatch,
             "{wanted} values are selected, but the data has {given}"
         );
-        let (wanted, given) = (&selected.shape, &memory.shape);
+        let (wanted, given) = (&selected.shape[..], &memory.shape[..]);
         let [a, b] = [wanted, given].map(|shape| shape.iter().filter(|&&len| len != 1));
         let is_flat = a.clone().count() < 2 || b.clone().count() < 2 || selected.len == 0;
         ensure!(

@@ -1,6 +1,6 @@
 //! How one rank's definitions differ from rank 0's.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use super::{Attribute, Dim, Header, Spacing, Var};
 
@@ -36,18 +36,10 @@ fn first<T>(
 impl Header {
     /// Equal for equal definitions that are to be laid out alike.
     pub(crate) fn digest(&self, spacing: &Spacing) -> u64 {
-        let mut hasher = DefaultHasher::new();
+        let mut hasher = foldhash::quality::FixedState::default().build_hasher();
         spacing.hash(&mut hasher);
-        let mut pending = Vec::new();
-        self.emit(0, |part| {
-            pending.extend_from_slice(part);
-            if pending.len() >= 4096 {
-                hasher.write(&pending);
-                pending.clear();
-            }
-        });
-        pending.extend(self.fill_modes());
-        hasher.write(&pending);
+        self.emit(0, |part| hasher.write(part));
+        hasher.write(&Vec::from_iter(self.fill_modes()));
         hasher.finish()
     }
 

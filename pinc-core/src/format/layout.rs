@@ -69,15 +69,23 @@ fn align(offset: u64, room: u64, alignment: u64) -> u64 {
 impl Header {
     /// Works out the sections from the variables' offsets.
     pub(super) fn survey(&mut self, header_len: u64) -> Result<()> {
-        let kind = |is_record| self.vars.iter().filter(move |var| var.is_record == is_record);
-        let record_size = match (kind(true).next(), kind(true).nth(1)) {
-            // The records of a lone variable are not padded.
-            (Some(lone), None) => lone.size(),
-            _ => kind(true).map(Var::padded_size).fold(0, u64::saturating_add),
-        };
-        let record_begin = kind(true).map(|var| var.begin).min();
-        let start = kind(false).map(|var| var.begin).min().or(record_begin).unwrap_or(header_len);
-        let end = kind(false).map(|var| var.begin.saturating_add(var.padded_size())).max();
+        let (mut start, mut end, mut record_begin) = (None, None, None);
+        let (mut record_size, mut lone) = (0_u64, None);
+        let least =
+            |so_far: Option<u64>, var: &Var| so_far.min(Some(var.begin)).or(Some(var.begin));
+        for var in self.vars.iter() {
+            if var.is_record {
+                lone = record_begin.is_none().then(|| var.size());
+                record_begin = least(record_begin, var);
+                record_size = record_size.saturating_add(var.padded_size());
+            } else {
+                start = least(start, var);
+                end = end.max(Some(var.begin.saturating_add(var.padded_size())));
+            }
+        }
+        // The records of a lone variable are not padded.
+        let record_size = lone.unwrap_or(record_size);
+        let start = start.or(record_begin).unwrap_or(header_len);
         let end = end.unwrap_or(start);
         let record_begin = record_begin.unwrap_or(end);
         let fits = end.max(record_begin.saturating_add(record_size)) <= LARGEST_OFFSET;

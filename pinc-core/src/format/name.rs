@@ -18,13 +18,35 @@ pub(crate) struct Name {
     stored: Option<Box<Box<[u8]>>>,
 }
 
+/// `str::from_utf8`, but quicker for the short ASCII that nearly all names are.
+#[inline]
+pub fn utf8(bytes: &[u8]) -> Option<&str> {
+    // SAFETY: ASCII is UTF-8.
+    if bytes.is_ascii() {
+        Some(unsafe { str::from_utf8_unchecked(bytes) })
+    } else {
+        str::from_utf8(bytes).ok()
+    }
+}
+
+#[inline]
+fn small(text: &str) -> SmolStr {
+    if text.len() <= 23 { SmolStr::new_inline(text) } else { text.into() }
+}
+
 /// A name as it is stored: in Unicode's form NFC.
 pub fn normalize(text: &str) -> Cow<'_, str> {
     if text.is_ascii() || is_nfc(text) { text.into() } else { Cow::Owned(text.nfc().collect()) }
 }
 
 /// NetCDF's rules for a new name.
+#[inline]
 pub fn check_name(text: &str) -> Result<()> {
+    let is_word = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if is_word && (1..=LONGEST).contains(&text.len()) { Ok(()) } else { check_rules(text) }
+}
+
+fn check_rules(text: &str) -> Result<()> {
     let first = text.chars().next().ok_or_else(|| error!(InvalidName, "the name is empty"))?;
     ensure!(text.len() <= LONGEST, InvalidName, "a name has at most {LONGEST} bytes");
     ensure!(
@@ -46,15 +68,15 @@ impl Name {
     pub(super) fn new(text: &str) -> Result<Self> {
         let text = normalize(text);
         check_name(&text)?;
-        Ok(Self { text: text.into(), stored: None })
+        Ok(Self { text: small(&text), stored: None })
     }
 
     /// A name as found in a file. Some old writers count trailing NULs as part of it.
     pub(super) fn stored(bytes: &[u8]) -> Self {
         let bytes = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
-        match std::str::from_utf8(bytes) {
-            Ok(text) => Self { text: text.into(), stored: None },
-            Err(_) => Self {
+        match utf8(bytes) {
+            Some(text) => Self { text: small(text), stored: None },
+            None => Self {
                 text: String::from_utf8_lossy(bytes).into(),
                 stored: Some(Box::new(bytes.into())),
             },

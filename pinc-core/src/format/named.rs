@@ -3,7 +3,8 @@
 use std::hash::BuildHasher;
 use std::ops::{Deref, DerefMut};
 
-use hashbrown::{DefaultHashBuilder, HashTable};
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use super::name::{Name, normalize};
 use super::{Attribute, Dim, Var};
@@ -45,7 +46,7 @@ pub(crate) struct Named<T> {
 struct Index {
     /// Each with part of its name's hash, so that the table can grow without a look at the items.
     table: HashTable<(u32, u32)>,
-    hasher: DefaultHashBuilder,
+    hasher: RandomState,
     /// Whether some name, from another writer, is not in form NFC.
     unnormalized: bool,
 }
@@ -55,6 +56,10 @@ fn widen(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
+fn is<T: HasName>(items: &[T], name: &str, hash: u32) -> impl Fn(&(u32, u32)) -> bool {
+    move |&(own, at)| own == hash && items[at as usize].name().as_str() == name
+}
+
 impl Index {
     fn hash(&self, name: &str) -> u32 {
         self.hasher.hash_one(name) as u32
@@ -62,18 +67,15 @@ impl Index {
 
     fn find<T: HasName>(&self, items: &[T], name: &str) -> Option<usize> {
         let hash = self.hash(name);
-        let is_it =
-            |&(own, at): &(u32, u32)| own == hash && items[at as usize].name().as_str() == name;
-        self.table.find(widen(hash), is_it).map(|&(_, at)| at as usize)
+        self.table.find(widen(hash), is(items, name, hash)).map(|&(_, at)| at as usize)
     }
 
     fn add<T: HasName>(&mut self, items: &[T], position: usize) {
         let name = items[position].name().as_str();
         self.unnormalized |= !name.is_ascii() && normalize(name) != name;
-        if self.find(items, name).is_none() {
-            let hash = self.hash(name);
-            self.table.insert_unique(widen(hash), (hash, position as u32), |it| widen(it.0));
-        }
+        let hash = self.hash(name);
+        let entry = self.table.entry(widen(hash), is(items, name, hash), |it| widen(it.0));
+        entry.or_insert((hash, position as u32));
     }
 
     fn remove(&mut self, name: &str, position: usize) {

@@ -24,9 +24,9 @@ fn sample(format: Format) -> Header {
     let mut header = Header { format, ..Header::default() };
     let time = header.add_dim("time", None).unwrap();
     let x = header.add_dim("x", Some(3)).unwrap();
-    header.add_var("fixed", DataType::I16, [x].into()).unwrap();
+    header.add_var("fixed", DataType::I16, vec![x].into()).unwrap();
     header.add_var("a", DataType::F64, [time, x].into()).unwrap();
-    header.add_var("b", DataType::Char, [time].into()).unwrap();
+    header.add_var("b", DataType::Char, vec![time].into()).unwrap();
     header.put_attribute(Some(1), "units", "K".into()).unwrap();
     header.put_attribute(None, "range", [1_i16, 2, 3].into()).unwrap();
     header.lay_out(&Header::default(), &Spacing::default()).unwrap();

@@ -28,6 +28,8 @@ pub(crate) struct Footprint {
     records: Option<(u64, u64)>,
     /// From the first value's first byte to the last one's last.
     bytes: Range<u64>,
+    /// The number of values within those bytes.
+    len: u64,
 }
 
 impl Footprint {
@@ -46,7 +48,7 @@ impl Footprint {
         let size = var.data_type.size() as u64;
         let gaps = var.is_record && sections.record_size != values * size;
         let records = gaps.then_some((values, sections.record_size));
-        let mut footprint = Self { pattern, begin: var.begin, size, records, bytes: 0..0 };
+        let mut footprint = Self { pattern, begin: var.begin, size, records, bytes: 0..0, len: 0 };
         footprint.restore();
         footprint
     }
@@ -60,7 +62,7 @@ impl Footprint {
     }
 
     pub(crate) fn len(&self) -> u64 {
-        self.before(self.bytes.end)
+        self.len
     }
 
     /// About how many contiguous stretches of the file it has.
@@ -129,12 +131,16 @@ impl Footprint {
 
     /// Drops the values that do not lie wholly within a file of this length.
     pub(crate) fn cut(&mut self, file_len: u64) {
-        self.bytes = self.span(0..self.before(file_len.saturating_sub(self.size - 1)));
+        self.keep(self.before(file_len.saturating_sub(self.size - 1)));
     }
 
     /// Undoes a [`cut`](Self::cut).
     pub(crate) fn restore(&mut self) {
-        self.bytes = self.span(0..self.pattern.len());
+        self.keep(self.pattern.len());
+    }
+
+    fn keep(&mut self, len: u64) {
+        (self.bytes, self.len) = (self.span(0..len), len);
     }
 
     /// Cuts `values` into stretches within which offsets are linear in the index, and gives each
@@ -189,12 +195,14 @@ impl Footprint {
     }
 
     pub(super) fn decode(input: &mut Reader<'_>, lists: &[Arc<Runs>]) -> Option<Self> {
-        Some(Self {
+        let footprint = Self {
             pattern: Pattern::decode(input, lists)?,
             begin: input.number()?,
             size: input.number()?,
             records: Some((input.number()?, input.number()?)).filter(|(values, _)| *values > 0),
             bytes: input.number()?..input.number()?,
-        })
+            len: 0,
+        };
+        Some(Self { len: footprint.before(footprint.bytes.end), ..footprint })
     }
 }

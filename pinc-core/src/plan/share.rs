@@ -3,10 +3,10 @@
 //! A regular pattern takes a few bytes, whatever its size. Of a list, only the runs that the
 //! other rank needs are sent, and only once for all the variables that use it.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashMapExt};
 use pinc_comm::internal::{Reader, Writer};
 
 use super::Footprint;
@@ -16,7 +16,7 @@ use crate::selection::Runs;
 pub(crate) type Share<'a> = (&'a Footprint, Range<u64>);
 
 pub(crate) fn encode_shares<'a>(shares: impl ExactSizeIterator<Item = Share<'a>>) -> Vec<u8> {
-    let mut footprints = Writer::default();
+    let mut footprints = Writer(Vec::with_capacity(128));
     let mut lists: Vec<(Arc<Runs>, Vec<Range<u64>>)> = Vec::new();
     let mut numbers = HashMap::new();
     footprints.index(shares.len());
@@ -31,7 +31,7 @@ pub(crate) fn encode_shares<'a>(shares: impl ExactSizeIterator<Item = Share<'a>>
         });
     }
 
-    let mut out = Writer::default();
+    let mut out = Writer(Vec::with_capacity(256));
     out.index(lists.len());
     for (runs, mut parts) in lists {
         merge(&mut parts, 0);

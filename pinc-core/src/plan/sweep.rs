@@ -5,6 +5,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::{Direction, Domains, Footprint};
 
 /// What one request has in one aggregator's domain.
@@ -29,7 +31,26 @@ pub(crate) struct Piece<'a> {
     pub(crate) window: Range<u64>,
 }
 
-impl Piece<'_> {
+impl<'a> Piece<'a> {
+    /// The pieces of a rank's own footprints, if all lie in one window, and so need no [`Sweep`].
+    pub(crate) fn all_in_one(
+        window: u64,
+        footprints: impl Iterator<Item = &'a Footprint>,
+    ) -> Option<SmallVec<[Self; 4]>> {
+        let mut pieces = SmallVec::<[Self; 4]>::new();
+        for (request, footprint) in footprints.enumerate().filter(|(_, it)| !it.bytes().is_empty())
+        {
+            let Range { start, end } = footprint.bytes();
+            let first = pieces.first().map_or_else(|| start - start % window, |it| it.window.start);
+            if start < first || end > first + window {
+                return None;
+            }
+            let (values, window) = (0..footprint.len(), first..first + window);
+            pieces.push(Self { peer: 0, request, footprint, values, window });
+        }
+        Some(pieces)
+    }
+
     /// Its bytes when packed.
     pub(crate) fn len(&self) -> usize {
         self.footprint.packed(self.values.clone()).len()

@@ -122,7 +122,7 @@ impl<E: Into<Extent>, const N: usize> From<[E; N]> for Selection {
 /// A scalar has no dimensions to select from.
 impl From<()> for Selection {
     fn from((): ()) -> Self {
-        Self(Kind::Slab(Vec::new()))
+        Self(Kind::Slab(Default::default()))
     }
 }
 
@@ -161,7 +161,7 @@ macro_rules! tuples {
         {
             #[allow(non_snake_case)]
             fn from(($first, $($rest),*): ($first, $($rest),*)) -> Self {
-                Self(Kind::Slab(vec![$first.into(), $($rest.into()),*]))
+                Self::from_iter([Into::<Extent>::into($first), $($rest.into()),*])
             }
         }
         tuples!($($rest)*);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pinc_comm::internal::{Reader, Writer};
 
-use super::Strip;
+use super::{PerAxis, Strip};
 
 #[derive(Clone, Copy, Debug)]
 struct Repeat {
@@ -90,6 +90,8 @@ impl Lattice {
     }
 
     pub(super) fn decode(input: &mut Reader<'_>) -> Option<Self> {
-        Some(Self::new(input.number()?, input.list(|it| Some((it.number()?, it.number()?)))?))
+        let (first, axes) = (input.number()?, input.number()?);
+        let steps = (0..axes).map(|_| Some((input.number()?, input.number()?)));
+        Some(Self::new(first, steps.collect::<Option<PerAxis<_>>>()?))
     }
 }

@@ -10,6 +10,8 @@ mod sorted;
 
 use std::sync::Arc;
 
+use smallvec::{SmallVec, smallvec};
+
 pub use self::decomposition::Decomposition;
 pub use self::extent::Extent;
 use self::extent::Span;
@@ -20,6 +22,9 @@ pub(crate) use self::runs::Runs;
 pub(crate) use self::sorted::Order;
 use self::sorted::Sorted;
 use crate::error::{Result, ensure, error};
+
+/// One item for each axis. A small call should not wait for the allocator.
+pub(crate) type PerAxis<T> = SmallVec<[T; 4]>;
 
 /// A part of a variable.
 ///
@@ -43,7 +48,7 @@ pub struct Selection(Kind);
 #[derive(Clone, Debug)]
 enum Kind {
     Whole,
-    Slab(Vec<Extent>),
+    Slab(PerAxis<Extent>),
     List(Vec<Selection>),
     /// Perhaps at one index of a further, leading dimension.
     Part(Decomposition, Option<u64>),
@@ -71,10 +76,10 @@ impl Selection {
     }
 
     /// One span per axis, for a selection that is a slab.
-    fn spans(&self, space: &Space<'_>, supplied: Option<u64>) -> Result<Vec<Span>> {
+    fn spans(&self, space: &Space<'_>, supplied: Option<u64>) -> Result<PerAxis<Span>> {
         let (whole, axes) = (Extent::from(..), space.axes.len());
         let extents = match &self.0 {
-            Kind::Whole => &vec![whole; axes],
+            Kind::Whole => &smallvec![whole; axes],
             Kind::Slab(extents) => extents,
             Kind::Invalid(error) => return Err(error.clone()),
             _ => return Err(error!(InvalidArgument, "a slab is needed here, not a list")),
@@ -85,10 +90,10 @@ impl Selection {
             ShapeMismatch,
             "it has {axes} dimensions, but {given} were selected"
         );
-        let within = extents.iter().zip(&space.axes).enumerate();
-        let mut spans: Vec<_> = within
-            .map(|(index, (extent, axis))| extent.within(axis, space.growth.filter(|_| index == 0)))
-            .collect::<Result<_>>()?;
+        let mut spans = PerAxis::new();
+        for (index, (extent, axis)) in extents.iter().zip(&space.axes).enumerate() {
+            spans.push(extent.within(axis, space.growth.filter(|_| index == 0))?);
+        }
         // Writing to `step..` writes as many records as the data holds.
         if let (Some(most), Some(supplied)) = (space.growth, supplied)
             && extents[0].is_open()
@@ -125,7 +130,7 @@ pub(crate) struct Axis<'a> {
 /// The array that is selected from. Its size fits 63 bits, grown or not.
 #[derive(Debug)]
 pub(crate) struct Space<'a> {
-    pub(crate) axes: Vec<Axis<'a>>,
+    pub(crate) axes: PerAxis<Axis<'a>>,
     /// Whether the first axis is the unlimited one.
     pub(crate) has_records: bool,
     /// The length up to which the first axis may grow.
@@ -146,7 +151,7 @@ impl Space<'_> {
     /// The row-major indices of a slab.
     fn lattice(&self, spans: &[Span]) -> Lattice {
         let (mut first, mut stride) = (0_u64, 1_u64);
-        let mut steps = Vec::with_capacity(spans.len());
+        let mut steps = PerAxis::new();
         for (span, axis) in spans.iter().zip(&self.axes).rev() {
             // Only an empty slab can wrap, by starting at the end of many axes.
             first = first.wrapping_add(span.start.wrapping_mul(stride));
@@ -166,5 +171,5 @@ pub(crate) struct Selected {
     pub(crate) order: Option<Arc<Order>>,
     /// The number of the caller's values, and their shape.
     pub(crate) len: u64,
-    pub(crate) shape: Vec<u64>,
+    pub(crate) shape: PerAxis<u64>,
 }

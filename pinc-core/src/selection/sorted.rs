@@ -119,6 +119,11 @@ impl Sorted {
     /// The runs, moved up by `offset` values.
     pub(super) fn select(&self, offset: u64) -> Selected {
         let pattern = Pattern::List(self.indices.clone(), offset);
-        Selected { pattern, order: self.order.clone(), len: self.len, shape: vec![self.len] }
+        Selected {
+            pattern,
+            order: self.order.clone(),
+            len: self.len,
+            shape: smallvec::smallvec![self.len],
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! How ranks come to one view: of the call they are in, and of how it went.
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
+use pinc_comm::Buffer;
 use pinc_comm::internal::{Reader, Session, Writer};
 
 use super::Status;
@@ -71,7 +72,7 @@ impl Envelope {
 
     /// The bytes that follow each envelope, for parcels that are small enough to ride along.
     pub(crate) fn room(ranks: usize) -> usize {
-        (192 * ranks).min(2048)
+        (128 * ranks).clamp(256, 2048)
     }
 
     fn merge_bytes(left: &mut [u8], right: &[u8]) {
@@ -99,7 +100,7 @@ impl Envelope {
         let (world, call) = (session.world(), session.name().as_bytes());
         self.first.rank = world.job_rank() as u64;
         self.first.call[..call.len()].copy_from_slice(call);
-        let mut bytes = vec![0; SIZE + Self::room(world.size())];
+        let mut bytes = Buffer::new(SIZE + Self::room(world.size()));
         bytes[..SIZE].copy_from_slice(bytes_of(&self));
         bytes[SIZE..][..parcel.len()].copy_from_slice(parcel);
         session.allreduce_slices(&mut bytes, &Self::merge_bytes)?;
@@ -146,15 +147,21 @@ pub(crate) fn announce(
 
 /// A last byte tells a result from an error, so that a large result is not copied.
 fn broadcast(session: &Session<'_>, root: usize, result: Result<Vec<u8>>) -> Result<Vec<u8>> {
-    let failed = result.is_err();
-    let mut bytes = result.unwrap_or_else(|error| {
-        let mut out = Writer::default();
-        error.encode(&mut out);
-        out.0
-    });
-    bytes.push(failed.into());
+    let mut bytes = match result {
+        Ok(bytes) if bytes.is_empty() => bytes,
+        Ok(mut bytes) => {
+            bytes.push(0);
+            bytes
+        }
+        Err(error) => {
+            let mut out = Writer::default();
+            error.encode(&mut out);
+            out.number(1);
+            out.0
+        }
+    };
     session.broadcast_vec(root, &mut bytes)?;
-    if bytes.pop() == Some(0) {
+    if bytes.pop() != Some(1) {
         return Ok(bytes);
     }
     Err(Error::decode(&mut Reader(&bytes)).unwrap_or_else(|| garbled(session, root)))

@@ -43,11 +43,13 @@ fn split<'a>(
 
 impl Carrier<'_> {
     /// Calls `consume`, in the order of precedence, with each piece that ends its way here: with
-    /// its packed values, or with none if it has also started here.
+    /// its packed values, or with none if it has also started here. `meanwhile` runs just before
+    /// each exchange.
     pub(super) fn carry(
         &self,
         round: &Round<'_>,
         produce: Produce<'_>,
+        meanwhile: &mut dyn FnMut(),
         mut consume: impl FnMut(&Piece<'_>, Option<&[u8]>),
     ) -> Result<()> {
         let (rank, tuning) = (self.session.world().rank(), &self.io.tuning);
@@ -63,7 +65,13 @@ impl Carrier<'_> {
             let ways: Vec<_> = legs.iter().map(way).collect();
             let mut cargo = Cargo { messages: Vec::new(), places: vec![None; legs.len()] };
             for hop in 0..1 + usize::from(relayed) {
-                self.hop(legs, &mut cargo, |leg| (ways[leg][hop], ways[leg][hop + 1]), produce)?;
+                self.hop(
+                    legs,
+                    &mut cargo,
+                    |leg| (ways[leg][hop], ways[leg][hop + 1]),
+                    produce,
+                    meanwhile,
+                )?;
             }
             self.io.stats.time(Phase::Convert, || {
                 for (at, leg) in legs.iter().enumerate().filter(|(at, _)| ways[*at][2] == rank) {
@@ -101,6 +109,7 @@ impl Carrier<'_> {
         cargo: &mut Cargo,
         ends: impl Fn(usize) -> (usize, usize),
         produce: Produce<'_>,
+        meanwhile: &mut dyn FnMut(),
     ) -> Result<()> {
         let (rank, io) = (self.session.world().rank(), self.io);
         let (mut leaving, mut coming) = (Vec::new(), Vec::new());
@@ -139,6 +148,7 @@ impl Carrier<'_> {
             })
         });
 
+        meanwhile();
         let expected = coming.clone().map(|it| Expected { peer: it[0].0, len: len(it) }).collect();
         let arrived = io
             .stats

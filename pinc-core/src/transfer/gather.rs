@@ -3,10 +3,11 @@
 use pinc_comm::internal::{Reader, Session, Writer};
 use pinc_comm::{Expected, Message};
 
+use super::local::each_window;
 use super::window::Outgoing;
 use super::{Envelope, Io, Phase, Status, garbled};
 use crate::Result;
-use crate::plan::{Direction, Domains, Footprint, Strategy, Summary, Sweep};
+use crate::plan::{Direction, Footprint, Piece, Strategy, Summary};
 use crate::plan::{decode_shares, encode_shares};
 use crate::request::Request;
 
@@ -66,12 +67,14 @@ pub(super) fn write(
         return Ok(Ok(()));
     };
     let (footprints, packed) = open(&parcels).ok_or_else(|| garbled(session, 0))?;
-    let domains = Domains::solo(io.tuning.window);
-    Ok(Sweep::solo(&domains, Direction::Write, footprints.iter()).try_for_each(|pieces| {
-        let mut window = Outgoing::new(&pieces);
-        for piece in pieces {
-            let packed = &packed[piece.request][piece.footprint.packed(piece.values.clone())];
-            window.place(piece.footprint, piece.values, packed);
+    Ok(each_window(io, Direction::Write, footprints.iter(), |pieces| {
+        let mut window = Outgoing::new(pieces);
+        for Piece { request, footprint, values, .. } in pieces {
+            window.place(
+                footprint,
+                values.clone(),
+                &packed[*request][footprint.packed(values.clone())],
+            );
         }
         window.write(io, true)
     }))

@@ -36,7 +36,9 @@ use crate::request::Request;
 /// How this rank's own file I/O went.
 pub(crate) type Status = Result<()>;
 
-pub(crate) fn footprints<'a>(requests: &'a [Request<'_>]) -> impl Iterator<Item = &'a Footprint> {
+pub(crate) fn footprints<'a>(
+    requests: &'a [Request<'_>],
+) -> impl Iterator<Item = &'a Footprint> + Clone {
     requests.iter().map(|request| &request.footprint)
 }
 

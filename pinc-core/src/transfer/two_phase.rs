@@ -21,22 +21,38 @@ pub(super) fn write(carrier: Carrier<'_>, puts: &[Request<'_>]) -> Result<Status
     let pack = |piece: &Piece<'_>, packed: &mut [u8]| {
         puts[piece.request].pack(piece.values.clone(), packed)
     };
-    pipeline::run(overlaps(carrier), store, |storing| {
-        let mut status = Ok(());
-        for round in carrier.plan.rounds() {
-            let mut window = Outgoing::new(&round.here);
-            carrier.carry(&round, &pack, |piece, packed| match packed {
-                Some(packed) => window.place(piece.footprint, piece.values.clone(), packed),
-                None => window.pack(piece, &puts[piece.request]),
-            })?;
-            status = status.and(storing.finish().map_or(Ok(()), |(stored, _)| stored));
-            if status.is_ok() {
-                storing.begin(window);
+    // A local file lets in one writer at a time. So every second aggregator packs the next round
+    // before it writes, and the others after.
+    let (apart, rank) = (overlaps(carrier), carrier.session.world().rank());
+    let is_late = !apart && carrier.io.tuning.aggregators.binary_search(&rank).is_ok_and(|at| at % 2 == 1);
+    pipeline::run(apart, store, |stage| {
+        let (mut status, mut waiting) = (Ok(()), None);
+        let mut put_away = |window: Option<Outgoing>| {
+            let Some(window) = window else { return };
+            let mut note = |done: Option<(Status, _)>| {
+                done.into_iter().for_each(|(stored, _)| status = status.clone().and(stored));
+                status.is_ok()
+            };
+            if note(stage.finish()) {
+                stage.begin(window);
+                note(stage.finished());
             }
-            // Without a thread it is done, and the next round gets the same warm buffers.
-            status = status.and(storing.finished().map_or(Ok(()), |(stored, _)| stored));
+        };
+        for round in carrier.plan.rounds() {
+            let mut window = None;
+            carrier.carry(&round, &pack, &mut || put_away(waiting.take()), |piece, packed| {
+                let window = window.get_or_insert_with(|| Outgoing::new(&round.here));
+                match packed {
+                    Some(packed) => window.place(piece.footprint, piece.values.clone(), packed),
+                    None => window.pack(piece, &puts[piece.request]),
+                }
+            })?;
+            put_away(waiting.take());
+            waiting = window;
+            put_away(waiting.take_if(|_| !is_late));
         }
-        Ok(status.and(storing.finish().map_or(Ok(()), |(stored, _)| stored)))
+        put_away(waiting);
+        Ok(status.and(stage.finish().map_or(Ok(()), |(stored, _)| stored)))
     })
 }
 
@@ -80,7 +96,7 @@ fn deliver(
         None => packed.fill(0),
     };
     // SAFETY: only this thread delivers.
-    carrier.carry(round, &pick, |piece, packed| unsafe {
+    carrier.carry(round, &pick, &mut || (), |piece, packed| unsafe {
         match (packed, &window) {
             (Some(packed), _) => gets[piece.request].unpack(piece.values.clone(), packed),
             (None, Some(window)) => window.unpack(piece, &gets[piece.request]),

@@ -1,7 +1,8 @@
 //! Dimensions, variables and fill.
 
-use pinc_core::internal::normalize;
+use pinc_core::internal::{normalize, utf8};
 use pinc_core::{DataType, Format};
+use smallvec::SmallVec;
 
 use super::file::with_file;
 use crate::constants::*;
@@ -13,7 +14,7 @@ pub(super) fn given_name<'a>(name: In<u8>) -> Result<&'a str> {
     let bytes = name.text().filter(|bytes| !bytes.is_empty());
     let bytes = bytes.ok_or_else(|| fault!(NC_EBADNAME, "the name is null or empty"))?;
     ensure!(bytes.len() <= NC_MAX_NAME as usize, NC_EMAXNAME);
-    std::str::from_utf8(bytes).map_err(|_| fault!(NC_EBADNAME, "the name is not UTF-8"))
+    utf8(bytes).ok_or_else(|| fault!(NC_EBADNAME, "the name is not UTF-8"))
 }
 
 /// A name to give.
@@ -70,10 +71,12 @@ pub(crate) fn def_var(
         let (name, data_type) = (new_name(name)?, data_type(xtype, file.raw.format())?);
         ensure!(ndims >= 0, NC_EINVAL, "`{name}` cannot have {ndims} dimensions");
         ensure!(ndims <= NC_MAX_VAR_DIMS, NC_EMAXDIMS);
-        ensure!(!file.raw.has_variable(name), NC_ENAMEINUSE, "the name `{name}` is taken");
         let dim = |axis| file.dim(dimids.at(axis, "dimids")?);
-        let dims = (0..ndims as usize).map(dim).collect::<Result<Vec<_>>>()?;
-        varid.give(file.raw.add_variable_with_type(name, data_type, &dims)?.index() as i32)
+        let dims = (0..ndims as usize).map(dim).collect::<Result<SmallVec<[_; 4]>>>();
+        // A name that is taken is reported before a bad dimension.
+        let is_taken = dims.is_err() && file.raw.has_variable(name);
+        ensure!(!is_taken, NC_ENAMEINUSE, "the name `{name}` is taken");
+        varid.give(file.raw.add_variable_with_type(name, data_type, &dims?)?.index() as i32)
     })
 }
 

@@ -65,7 +65,10 @@ pub(super) fn with_file<T>(ncid: i32, call: impl FnOnce(&mut File) -> Result<T>)
 }
 
 /// The same without waiting for the background, so `raw` may know only the definitions.
-pub(super) fn with_definitions<T>(ncid: i32, call: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
+pub(super) fn with_definitions<T>(
+    ncid: i32,
+    call: impl FnOnce(&mut File) -> Result<T>,
+) -> Result<T> {
     let slot = lock(&FILES).get(&ncid).cloned().ok_or_else(|| unknown(ncid))?;
     let mut slot = lock(&slot);
     let file = slot.as_mut().ok_or_else(|| unknown(ncid))?;

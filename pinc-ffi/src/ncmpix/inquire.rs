@@ -114,7 +114,9 @@ facts!(inq_header_size: header_size, inq_header_extent: header_extent, inq_recsi
 facts!(inq_put_size: written, inq_get_size: read);
 
 pub(crate) fn inq_dimid(ncid: i32, name: In<u8>, dimid: Out<i32>) -> Result {
-    with_definitions(ncid, |file| dimid.give(file.raw.dimension(given_name(name)?)?.id().index() as i32))
+    with_definitions(ncid, |file| {
+        dimid.give(file.raw.dimension(given_name(name)?)?.id().index() as i32)
+    })
 }
 
 pub(crate) fn inq_dim(ncid: i32, dimid: i32, name: Out<u8>, len: Out<i64>) -> Result {
@@ -134,7 +136,9 @@ pub(crate) fn inq_dimlen(ncid: i32, dimid: i32, len: Out<i64>) -> Result {
 }
 
 pub(crate) fn inq_varid(ncid: i32, name: In<u8>, varid: Out<i32>) -> Result {
-    with_definitions(ncid, |file| varid.give(file.raw.variable(given_name(name)?)?.id().index() as i32))
+    with_definitions(ncid, |file| {
+        varid.give(file.raw.variable(given_name(name)?)?.id().index() as i32)
+    })
 }
 
 pub(crate) fn inq_var(

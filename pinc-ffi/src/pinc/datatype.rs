@@ -55,7 +55,7 @@ pub(crate) fn reserve_runs(count: usize) -> Result<Vec<(isize, usize)>> {
 
 impl Datatype {
     pub(crate) fn basic(element: DataType) -> Self {
-        Self { element, places: Places::Strided(0, Vec::new()), len: 1, bounds: (0, 1) }
+        Self { element, places: Places::Plain(1), len: 1, bounds: (0, 1) }
     }
 
     fn extent(&self) -> isize {
@@ -66,6 +66,7 @@ impl Datatype {
     pub(crate) fn runs(&self) -> Result<Arc<[(isize, usize)]>> {
         let (first, mut axes) = match &self.places {
             Places::Runs(runs) => return Ok(runs.clone()),
+            &Places::Plain(len) => (0, vec![(len, 1)]),
             Places::Strided(first, axes) => (*first, axes.clone()),
         };
         let mut len = 1;
@@ -97,6 +98,8 @@ impl Datatype {
         let bounds = (bound(self.bounds.0, reach.min(0))?, bound(self.bounds.1, reach.max(0))?);
         let len = within_reach(self.len as i128 * count as i128)? as usize;
         let places = match &self.places {
+            &Places::Plain(own) if count < 2 || stride == own as isize => Places::Plain(len),
+            &Places::Plain(own) => Places::Strided(0, vec![(count, stride), (own, 1)]),
             Places::Strided(first, axes) => {
                 Places::Strided(*first, [&[(count, stride)], &axes[..]].concat())
             }
@@ -122,6 +125,7 @@ impl Datatype {
         let shift = within_reach(shift)?;
         self.bounds = (self.bounds.0 + shift, self.bounds.1 + shift);
         self.places = match self.places {
+            Places::Plain(len) => Places::Strided(shift, vec![(len, 1)]),
             Places::Strided(first, axes) => Places::Strided(first + shift, axes),
             Places::Runs(runs) => {
                 Places::Runs(runs.iter().map(|&(at, len)| (at + shift, len)).collect())

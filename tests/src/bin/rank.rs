@@ -70,6 +70,12 @@ fn main() -> Result<()> {
                 };
                 return Ok(conformance::lose_rank(world, victim.parse().unwrap(), die)?);
             }
+            ("vanish", _) => {
+                thread::sleep(Duration::from_millis(200 * rank as u64));
+                world.broadcast(0, &mut [0_u8; 60_000])?;
+                // SAFETY: `_exit` takes no pointers.
+                unsafe { libc::_exit(0) };
+            }
             ("exit", _) => process::exit(0),
             _ => panic!("there is no task `{task}`"),
         }

@@ -52,11 +52,12 @@ fn conforms(setup: &Setup) {
         assert_eq!(ended.remove(victim).status.signal(), Some(9));
         assert_all_succeed(&ended, setup.name);
     }
-    // A death at any moment of a transfer, and an exit that drops nothing.
+    // A death at any moment of a transfer, and exits that drop nothing or say nothing.
     let path = scratch();
     let ended = setup.run(3, &format!("doom=1 churn={}", path.display()));
     assert_all_fail(&ended, Some(1), &["rank 1 ", "RankLost"]);
     assert_all_succeed(&setup.run(3, &format!("write={} exit", path.display())), setup.name);
+    assert_all_succeed(&setup.run(2, "vanish"), setup.name);
 }
 
 #[test]

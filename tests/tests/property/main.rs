@@ -1,4 +1,4 @@
-//! Random schemas, selections, layouts, types, rank counts and strategies give the values of a
+//! Random schemas, selections, layouts, types, ranks, hosts and strategies give the values of a
 //! plain model, and the same bytes as one rank. `PINC_SEEDS=N` runs more of them.
 
 mod access;
@@ -11,7 +11,7 @@ use std::path::Path;
 use fastrand::Rng;
 use pinc_core::{AttributeValue, Batch, Char, DataType, ErrorKind, File, Global, Options, Result};
 use pinc_core::{Schema, World};
-use pinc_tests::{STRATEGIES, Spy, assert_valid, ranks, scratch, with_type};
+use pinc_tests::{STRATEGIES, Spy, assert_valid, ranks, ranks_on, scratch, with_type};
 
 use crate::access::Array;
 use crate::script::{Definition, Request, Script, Step};
@@ -165,7 +165,10 @@ fn run(seed: u64) {
     }
     for (salt, strategy) in (0..).zip(STRATEGIES) {
         println!("seed {seed}: {} ranks, {strategy}", script.ranks);
-        ranks(script.ranks, |world| {
+        // Ranks of one host need not be neighbours.
+        let mut rng = Rng::with_seed(7 * seed + salt);
+        let count = [1, 1, 2, 4][rng.usize(..4)];
+        ranks_on(&Vec::from_iter((0..script.ranks).map(|_| rng.u64(..count))), |world| {
             let options = tune(&mut Rng::with_seed(5 * seed + salt), options(world));
             play(&script, world, &options.hint("strategy", strategy), &path)
         });

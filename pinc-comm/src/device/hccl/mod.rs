@@ -14,7 +14,8 @@ use crate::native::text;
 use crate::{Error, Result};
 
 const U8: c_int = HCCL_DATA_TYPE_UINT8;
-const POLL_MILLISECONDS: i32 = 500;
+/// Far longer than a sound step takes: it is not certain that a stream can be waited for again.
+const POLL_MILLISECONDS: i32 = 10_000;
 
 /// Each handle is null until it is made.
 #[derive(Debug)]

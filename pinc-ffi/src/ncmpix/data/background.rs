@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 
 use pinc_core::internal::{Behind, Raw};
 
-use super::{Request, Verb, run};
+use super::{Request, Verb, first, run};
 use crate::fault::{Fault, Result};
 use crate::ncmpix::file::File;
 
@@ -59,15 +59,22 @@ impl File {
     }
 
     /// Takes `requests` if they can be written in the background. Each rank decides for itself.
-    pub(super) fn hand_over(&mut self, call: Option<&'static str>, requests: &mut Vec<Request>) -> bool {
+    pub(super) fn hand_over(
+        &mut self,
+        call: Option<&'static str>,
+        requests: &mut Vec<Request>,
+    ) -> bool {
         let Self { background, raw, .. } = self;
         let only_puts = || requests.iter().all(|request| request.verb != Verb::Get);
-        let suits = || call == Some("write") || call == Some("wait") && !requests.is_empty() && only_puts();
+        let suits =
+            || call == Some("write") || call == Some("wait") && !requests.is_empty() && only_puts();
         if background.bound == 0 || !suits() {
             return false;
         }
         // A request is more than its values, and a call that has none is not free either.
-        let weight = requests.iter().fold(256, |sum: usize, it| sum.saturating_add(it.size()).saturating_add(256));
+        let weight = requests
+            .iter()
+            .fold(256, |sum: usize, it| sum.saturating_add(it.size()).saturating_add(256));
         let Some(rest) = background.bound.checked_sub(weight) else { return false };
         if background.thread.is_none() {
             let stand_in = raw.stand_in();
@@ -91,7 +98,7 @@ impl File {
         let write = move |raw: &mut Raw| {
             let results = run(raw, call, &requests);
             pooled.iter().for_each(|&at| _ = returns.send(std::mem::take(&mut requests[at].copy)));
-            results?.into_iter().collect()
+            results.and_then(first)
         };
         background.thread.as_mut().map(|thread| thread.push(weight, write)).is_some()
     }

@@ -1,8 +1,6 @@
 //! The lists of varn. A program gives the same list for variable after variable and step after
 //! step, so the last few are remembered, sorted, and a batch then shares one plan for them.
 
-use std::ops::Range;
-
 use pinc_core::Decomposition;
 
 use super::place::{Bounds, Selected};
@@ -11,10 +9,13 @@ use crate::pointer::In;
 
 const REMEMBERED: usize = 8;
 
+/// A start and an end. Lists of these are compared as plain bytes.
+type Run = [usize; 2];
+
 #[derive(Debug)]
 struct Known {
     shape: Vec<usize>,
-    runs: Vec<Range<usize>>,
+    runs: Vec<Run>,
     decomposition: Decomposition,
 }
 
@@ -23,7 +24,7 @@ pub(in crate::ncmpix) struct Lists {
     /// The most recently used is last.
     known: Vec<Known>,
     /// Room for the next list.
-    runs: Vec<Range<usize>>,
+    runs: Vec<Run>,
 }
 
 impl Lists {
@@ -56,16 +57,17 @@ impl Lists {
         }
 
         // A list within one record is kept without it, so that it serves the next record too.
-        let (mut shape, mut record) = (bounds.lens.clone(), None);
+        let (mut shape, mut record) = (bounds.lens.to_vec(), None);
         if has_records {
             let len: usize = shape[1..].iter().product();
-            let widen = |(start, end), run: &Range<usize>| (run.start.min(start), run.end.max(end));
+            let widen = |(first, last), &[start, end]: &Run| (start.min(first), end.max(last));
             let (start, end) = self.runs.iter().fold((usize::MAX, 0), widen);
             let first = start.min(end) / len;
             shape[0] = end.div_ceil(len);
             if shape[0] == first + 1 {
-                let shift = |run: &mut Range<usize>| *run = run.start - first * len..run.end - first * len;
-                self.runs.iter_mut().filter(|_| first > 0).for_each(shift);
+                if first > 0 {
+                    self.runs.as_flattened_mut().iter_mut().for_each(|at| *at -= first * len);
+                }
                 record = Some(first);
                 shape.remove(0);
             }
@@ -92,7 +94,7 @@ impl Lists {
                 is_row &= (start[axis] < lens[axis]) & (count[axis].wrapping_sub(1) < most);
                 first = first.wrapping_mul(lens[axis]).wrapping_add(start[axis]);
             }
-            is_row.then(|| first..first + count[AXES - 1])
+            is_row.then(|| [first, first + count[AXES - 1]])
         };
         let before = self.runs.len();
         self.runs.extend(slabs.map_while(row));
@@ -125,7 +127,7 @@ impl Lists {
                 }
                 (first, stride) = (first + index * stride, stride * lens[axis]);
             }
-            self.runs.push(first..first + len);
+            self.runs.push([first, first + len]);
         }
         Ok(())
     }
@@ -136,7 +138,7 @@ impl Lists {
         let known = match found {
             Some(index) => self.known.remove(index),
             None => {
-                let decomposition = Decomposition::from_runs(&shape, self.runs.iter().cloned())?;
+                let decomposition = Decomposition::from_runs(&shape, self.runs.iter().map(|&[start, end]| start..end))?;
                 Known { shape, runs: self.runs.clone(), decomposition }
             }
         };

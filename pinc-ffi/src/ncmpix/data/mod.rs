@@ -60,20 +60,24 @@ impl Request {
     }
 }
 
-/// Runs requests, as the collective `call` if there is one, and gives the result of each.
-fn run(raw: &mut Raw, call: Option<&'static str>, requests: &[Request]) -> Result<Vec<Result>> {
-    let transfers: Vec<_> = requests
-        .iter()
-        .map(|Request { verb, var, selection, memory, .. }| Transfer {
-            var: *var,
-            selection,
-            memory,
-            writes: *verb != Verb::Get,
-        })
-        .collect();
+/// Runs requests, as the collective `call` if there is one, and gives those that have failed.
+fn run(raw: &mut Raw, call: Option<&'static str>, requests: &[Request]) -> Result<Failures> {
+    let transfers = requests.iter().map(|Request { verb, var, selection, memory, .. }| Transfer {
+        var: *var,
+        selection,
+        memory,
+        writes: *verb != Verb::Get,
+    });
     // SAFETY: C has lent each buffer to its request until that is complete.
-    let results = unsafe { raw.run(call, &transfers) }?;
-    Ok(results.into_iter().map(|result| Ok(result?)).collect())
+    let failures = unsafe { raw.run(call, transfers) }?;
+    Ok(failures.into_iter().map(|(index, error)| (index, error.into())).collect())
+}
+
+/// By the index of their request, in order.
+type Failures = Vec<(usize, Fault)>;
+
+fn first(failures: Failures) -> Result {
+    failures.into_iter().next().map_or(Ok(()), |(_, fault)| Err(fault))
 }
 
 impl File {
@@ -103,13 +107,12 @@ impl File {
     }
 
     /// [`run`], or else leaves that to the background.
-    fn run(&mut self, call: Option<&'static str>, mut requests: Vec<Request>) -> Result<Vec<Result>> {
-        let count = requests.len();
-        if self.hand_over(call, &mut requests) {
-            return Ok(vec![Ok(()); count]);
+    fn run(&mut self, call: Option<&'static str>, requests: &mut Vec<Request>) -> Result<Failures> {
+        if self.hand_over(call, requests) {
+            return Ok(Vec::new());
         }
         self.catch_up();
-        run(&mut self.raw, call, &requests)
+        run(&mut self.raw, call, requests)
     }
 }
 
@@ -126,16 +129,18 @@ pub(crate) fn now(
             file.check_writable()?;
         }
         file.check_data_mode(all)?;
-        let requests = size(count, "num").and_then(|count| {
-            let mut requests = Vec::new();
+        let mut requests = Vec::with_capacity(1);
+        let checked = size(count, "num").and_then(|count| {
             let prepare = |index| file.prepare(verb, item(index)?).map(|it| requests.extend(it));
             // Buffers are looked at only when all selections are good.
             let faults = (0..count).map(prepare).filter_map(Result::err);
-            faults.min_by_key(|fault| fault.code == NC_EIOMISMATCH).map_or(Ok(requests), Err)
+            faults.min_by_key(|fault| fault.code == NC_EIOMISMATCH).map_or(Ok(()), Err)
         });
+        if checked.is_err() {
+            requests.clear();
+        }
         let call = all.then_some(if verb == Verb::Get { "read" } else { "write" });
-        let checked = requests.as_ref().map(drop).map_err(Clone::clone);
-        checked.and(file.run(call, requests.unwrap_or_default()))?.into_iter().collect()
+        checked.and(file.run(call, &mut requests).and_then(first))
     })
 }
 

@@ -2,6 +2,7 @@
 
 use pinc_core::internal::Raw;
 use pinc_core::{Extent, Selection, Variable};
+use smallvec::SmallVec;
 
 use super::{Lists, Verb};
 use crate::constants::PINC_NO_RECORD;
@@ -48,7 +49,7 @@ pub(super) struct Selected {
 pub(super) struct Bounds<'a> {
     var: Variable<'a>,
     /// For a write, the first is the most records that the file can have.
-    pub(super) lens: Vec<usize>,
+    pub(super) lens: SmallVec<[usize; 4]>,
     grows: bool,
 }
 
@@ -135,8 +136,8 @@ impl Place {
         verb: Verb,
         lists: &mut Lists,
     ) -> Result<Selected> {
-        let mut bounds =
-            Bounds { var, lens: var.shape(), grows: var.is_record() && verb != Verb::Get };
+        let lens = var.dimensions().map(|dim| dim.len()).collect();
+        let mut bounds = Bounds { var, lens, grows: var.is_record() && verb != Verb::Get };
         if bounds.grows {
             bounds.lens[0] = raw.most_records(var.id());
         }

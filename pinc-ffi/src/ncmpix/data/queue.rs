@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Request, Verb};
+use super::{Request, Verb, first};
 use crate::constants::*;
-use crate::fault::{Result, ensure, fault};
+use crate::fault::{Fault, Result, ensure, fault};
 use crate::ncmpix::file::{File, with_file};
 use crate::pointer::Out;
 
@@ -114,16 +114,19 @@ impl File {
         statuses: Out<i32>,
     ) -> Result {
         let (taken, named) = self.queue.take(count, ids, statuses);
-        let (places, requests): (Vec<_>, Vec<_>) = taken.into_iter().unzip();
-        let (earlier, results) = (self.background.take_status(), self.run(call, requests));
-        for (index, place) in places.into_iter().enumerate() {
-            let own = results.as_ref().and_then(|results| results[index].as_ref());
-            place.inspect(|&place| {
-                statuses.set_at(place, own.map_or_else(|fault| fault.code, |()| NC_NOERR))
-            });
+        let (places, mut requests): (Vec<_>, Vec<_>) = taken.into_iter().unzip();
+        let (earlier, failures) = (self.background.take_status(), self.run(call, &mut requests));
+        let report = |place: &Option<usize>, fault: &Fault| {
+            place.iter().for_each(|&at| statuses.set_at(at, fault.code))
+        };
+        match &failures {
+            Ok(failures) => {
+                failures.iter().for_each(|(index, fault)| report(&places[*index], fault))
+            }
+            Err(fault) => places.iter().for_each(|place| report(place, fault)),
         }
-        let results = results?;
-        earlier.and(named).and(results.into_iter().collect())
+        let failures = failures?;
+        earlier.and(named).and(first(failures))
     }
 
     /// Before a close: writes what is queued, and reports reads that never will be done.
