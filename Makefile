@@ -3,19 +3,24 @@ PREFIX ?= /usr/local
 # tests that need one of these are left out, with a notice, if it is empty.
 PINC_CORPUS ?= $(wildcard ../shared/corpus)
 PINC_PEERS ?= $(if $(shell command -v micromamba),$(HOME)/.cache/pinc-peers)
-# Where the benchmark puts its file, and on how many ranks it runs.
+# Where the benchmarks put their files, on how many ranks they run, and how often.
 BENCH_DIR ?= target
 RANKS ?= 2
+TURNS ?= 1
 
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release
 RUN := $(RELEASE)/pinc run
 EVERYTHING := --locked --workspace --all-features
 C_SOURCES := $(wildcard pinc-ffi/examples/*.c tests/c/*.c tests/c/*/*.c bench/*.c)
-PYTHON_SOURCES := bench/compare
+BENCH_PREFIX := target/bench
+COMPARE := PINC_CORPUS="$(PINC_CORPUS)" PINC_PEERS="$(PINC_PEERS)" python3 -B bench/compare \
+	--prefix $(BENCH_PREFIX) --ranks $(RANKS) --turns $(TURNS) --dir "$(BENCH_DIR)"
+E3SM := e3sm_f e3sm_f_decomp e3sm_g e3sm_g_decomp
+PYTHON_SOURCES := bench/compare bench/chart.py
 LINTERS := target/linters/bin
 C_FLAGS := -Wall -Wextra -Werror -fsyntax-only -Iinclude -DWITH_PINC
 
-.PHONY: demo test lint bench install header
+.PHONY: demo test lint bench bench-more install header
 
 demo:
 	cargo build --locked --release -p pinc-cli -p pinc-core --bin pinc --example heat
@@ -49,10 +54,23 @@ $(LINTERS)/ruff:
 	python3 -m venv $(dir $(LINTERS))
 	$(LINTERS)/pip install -q ruff==0.17.8 mypy==2.5.0
 
+# Against PnetCDF. It fails if a gain is below its target.
 bench:
-	cargo build --locked --release -p pinc-cli -p pinc-bench
-	mkdir -p "$(BENCH_DIR)"
+	$(MAKE) install PREFIX=$(BENCH_PREFIX) DESTDIR=
+	status=0; for transport in shm tcp; do \
+		$(COMPARE) --transport $$transport --chart target/$$transport.svg || status=1; \
+	done; exit $$status
+
+# Other patterns, several hosts, the Rust API, and output in the background.
+bench-more:
+	$(MAKE) install PREFIX=$(BENCH_PREFIX) DESTDIR=
+	cargo build --locked --release -p pinc-bench
+	$(COMPARE) --patience 20 --only strided transposed each $(if $(PINC_CORPUS),$(E3SM))
+	bench/cluster $(BENCH_PREFIX) "$(BENCH_DIR)"
 	$(RUN) -n $(RANKS) -- $(RELEASE)/pinc-bench "$(BENCH_DIR)"
+	for ranks in 1 $(RANKS); do \
+		$(RUN) -n $$ranks -- $(RELEASE)/pinc-bench "$(BENCH_DIR)" background || exit; \
+	done
 
 install:
 	cargo build --locked --release -p pinc-cli -p pinc-ffi

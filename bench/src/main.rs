@@ -1,9 +1,13 @@
-//! `pinc run -n N -- pinc-bench FOLDER [WORKLOAD ...]`
+//! `pinc run -n N -- pinc-bench FOLDER [WORKLOAD ... | background]`
 //!
 //! Each repeat writes a file, from create to close, and reads it back, from open to close. The
 //! values are checked outside the timed part, and one more repeat runs first, uncounted. Memory
 //! is the peak resident size during the repeats less the size before them, on the worst rank.
 
+mod background;
+#[path = "../../tests/src/servers.rs"]
+#[allow(dead_code, unreachable_pub)]
+mod servers;
 mod workloads;
 
 use std::error::Error;
@@ -22,13 +26,15 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let (folder, chosen) =
-        arguments.split_first().ok_or("usage: pinc-bench FOLDER [WORKLOAD ...]")?;
+        arguments.split_first().ok_or("usage: pinc-bench FOLDER [WORKLOAD ... | background]")?;
+    let (world, path) = (World::from_env()?, Path::new(folder).join("pinc-bench.nc"));
+    if chosen == ["background"] {
+        return background::report(&world, &path);
+    }
     if let Some(name) = chosen.iter().find(|name| WORKLOADS.iter().all(|(known, _)| known != name))
     {
         return Err(format!("there is no workload {name:?}").into());
     }
-    let world = World::from_env()?;
-    let path = Path::new(folder).join("pinc-bench.nc");
     if world.rank() == 0 {
         println!("{} ranks over {}, median of {REPEATS}", world.size(), world.backend());
         println!("{:8} {:>9} {:>9} {:>10}", "", "write ms", "read ms", "extra MiB");

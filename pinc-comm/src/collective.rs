@@ -21,6 +21,47 @@ fn step<C: Comm + ?Sized>(
     Ok(comm.exchange(call, Vec::from_iter(send), receive.as_slice())?.pop().unwrap_or_default())
 }
 
+/// Where ranks take turns on their cores, a step costs each of them a turn, and a few small
+/// messages cost less. One rank then talks to all.
+fn is_flat(call: &Call<'_>, len: usize) -> bool {
+    call.crowded && (3..=32).contains(&call.members.len()) && len <= 4096
+}
+
+fn flat_broadcast<C: Comm + ?Sized>(
+    comm: &C,
+    call: &Call<'_>,
+    root: usize,
+    data: &mut [u8],
+) -> Result<()> {
+    if call.position != root {
+        data.copy_from_slice(&step(comm, call, None, Some((root, data.len())))?);
+        return Ok(());
+    }
+    let others = call.members.iter().filter(|&&peer| peer != call.members[root]);
+    let sends = others.map(|&peer| Message { peer, data: (&*data).into() });
+    comm.exchange(call, sends.collect(), &[]).map(drop)
+}
+
+fn flat_allreduce<C: Comm + ?Sized>(
+    comm: &C,
+    call: &Call<'_>,
+    data: &mut [u8],
+    combine: Combine<'_>,
+) -> Result<()> {
+    let len = data.len();
+    if call.position != 0 {
+        data.copy_from_slice(&step(comm, call, Some((0, data)), Some((0, len)))?);
+        return Ok(());
+    }
+    let expected: Vec<_> = call.members[1..].iter().map(|&peer| Expected { peer, len }).collect();
+    let mut theirs = comm.exchange(call, Vec::new(), &expected)?;
+    reduce(
+        [&mut *data].into_iter().chain(theirs.iter_mut().map(|it| &mut **it)).collect(),
+        combine,
+    );
+    flat_broadcast(comm, call, 0, data)
+}
+
 /// Binomial tree.
 pub(crate) fn broadcast<C: Comm + ?Sized>(
     comm: &C,
@@ -28,6 +69,9 @@ pub(crate) fn broadcast<C: Comm + ?Sized>(
     root: usize,
     data: &mut [u8],
 ) -> Result<()> {
+    if is_flat(call, data.len()) {
+        return flat_broadcast(comm, call, root, data);
+    }
     let size = call.members.len();
     let node = (call.position + size - root) % size;
     let subtree = if node == 0 { size } else { 1 << node.trailing_zeros() };
@@ -51,6 +95,9 @@ pub(crate) fn allreduce<C: Comm + ?Sized>(
     data: &mut [u8],
     combine: Combine<'_>,
 ) -> Result<()> {
+    if is_flat(call, data.len()) {
+        return flat_allreduce(comm, call, data, combine);
+    }
     let (me, size, len) = (call.position, call.members.len(), data.len());
     let nodes = 1 << size.ilog2();
     let pairs = size - nodes;
@@ -79,9 +126,8 @@ pub(crate) fn allreduce<C: Comm + ?Sized>(
     Ok(())
 }
 
-/// Combines the members' blocks in `all` just as [`allreduce`] would, to the same bits.
-pub(crate) fn reduce(all: &mut [u8], result: &mut [u8], combine: Combine<'_>) {
-    let mut blocks: Vec<_> = all.chunks_mut(result.len()).collect();
+/// Combines the members' `blocks` into the first, just as [`allreduce`] would, to the same bits.
+pub(crate) fn reduce(mut blocks: Vec<&mut [u8]>, combine: Combine<'_>) {
     while blocks.len() > 1 {
         let mut pairs = blocks.len() - blocks.len().next_power_of_two() / 2;
         let mut rest = std::mem::take(&mut blocks).into_iter();
@@ -93,7 +139,6 @@ pub(crate) fn reduce(all: &mut [u8], result: &mut [u8], combine: Combine<'_>) {
             blocks.push(left);
         }
     }
-    result.copy_from_slice(blocks[0]);
 }
 
 /// Bruck's algorithm.

@@ -129,6 +129,8 @@ pub struct Call<'a> {
     pub(crate) subject: &'a str,
     pub(crate) number: u64,
     pub(crate) lockstep: bool,
+    /// Whether ranks take turns on their cores. It is the same on all.
+    pub(crate) crowded: bool,
     pub(crate) timeout: Duration,
 }
 

@@ -1,12 +1,14 @@
 //! Which ranks share a host, and which share cores.
 
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::{fs, thread};
 
 use rustix::thread::sched_getaffinity;
 
-/// Fingerprints of where a rank runs: its host, its kernel, and the cores it may use there.
-pub(crate) type Place = [u64; 3];
+/// Fingerprints of where a rank runs: its host, its kernel, and the cores it may use there. Last
+/// comes the number of those.
+pub(crate) type Place = [u64; 4];
 
 fn fingerprint(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -20,7 +22,16 @@ pub(crate) fn here() -> Place {
     let boot = fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| name.clone().into());
     let network = fs::read_link("/proc/self/ns/net").ok();
     let affinity = sched_getaffinity(None).ok();
-    [fingerprint((&boot, name, network)), fingerprint(&boot), fingerprint((&boot, affinity))]
+    let cores = thread::available_parallelism().map_or(1, usize::from) as u64;
+    [fingerprint((&boot, name, network)), fingerprint(&boot), fingerprint((&boot, affinity)), cores]
+}
+
+/// Whether some ranks have fewer cores between them than they are.
+pub(crate) fn is_crowded(all: &[Place]) -> bool {
+    let mut sharing = HashMap::<u64, u64>::new();
+    all.iter().any(|&[_, _, set, cores]| {
+        *sharing.entry(set).and_modify(|it| *it += 1).or_insert(1) > cores
+    })
 }
 
 /// All the cores of this host.
@@ -49,7 +60,8 @@ mod tests {
 
     #[test]
     fn cores_are_divided_among_the_ranks_that_may_use_them() {
-        let (a, b, elsewhere) = ([1, 1, 10], [1, 1, 11], [2, 2, 20]);
+        let (a, b, elsewhere) = ([1, 1, 10, 2], [1, 1, 11, 1], [2, 2, 20, 2]);
+        assert!(!is_crowded(&[a, a, b, elsewhere]) && is_crowded(&[b, a, b]));
         assert_eq!(share(a, &[a, elsewhere], 16, 16), 16);
         assert_eq!(share(a, &[a, a, a], 16, 16), 5);
         assert_eq!(share(a, &[a, b], 8, 16), 8, "pinned apart");

@@ -32,6 +32,7 @@ impl<'a> Session<'a> {
             subject: &world.subject,
             number,
             lockstep: false,
+            crowded: world.job.placement.get().is_some_and(|placement| placement.is_crowded),
             timeout: world.timeout,
         };
         Self { world, call }

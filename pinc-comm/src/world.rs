@@ -40,8 +40,15 @@ pub(crate) struct Job {
     pub(crate) comm: Box<dyn Comm>,
     /// During a call on a backend that is not concurrent, the aborts that must wait for its end.
     turn: Mutex<Option<Vec<(Channel, Error)>>>,
-    /// Each rank's host, and this rank's cores.
-    placement: OnceLock<(Vec<u64>, usize)>,
+    pub(crate) placement: OnceLock<Placement>,
+}
+
+pub(crate) struct Placement {
+    /// Each rank's.
+    hosts: Vec<u64>,
+    /// This rank's.
+    cores: usize,
+    pub(crate) is_crowded: bool,
 }
 
 impl Job {
@@ -145,7 +152,8 @@ impl World {
         let world = Self::of_all(comm, Channel::JOB.derive(0), launch::timeout()?);
         let places = world.begin(crate::stall::START_UP).allgather(&[here])?;
         let hosts = places.iter().map(|place| place[0]).collect();
-        world.job.placement.get_or_init(|| (hosts, host::own_cores(here, &places)));
+        let (cores, is_crowded) = (host::own_cores(here, &places), host::is_crowded(&places));
+        world.job.placement.get_or_init(|| Placement { hosts, cores, is_crowded });
         Ok(world)
     }
 
@@ -289,15 +297,15 @@ impl World {
 
     /// [`new`](Self::new), as if this rank were on the host with this number.
     pub fn on_host(comm: impl Comm + 'static, host: u64) -> Result<Self> {
-        let [_, kernel, cores] = host::here();
-        Self::over(Box::new(comm), [host, kernel, cores])
+        let [_, kernel, set, cores] = host::here();
+        Self::over(Box::new(comm), [host, kernel, set, cores])
     }
 
     /// A job of one rank that keeps to the cores of `job`, if this process is also a rank of that.
     pub fn alone(job: Option<&Self>) -> Result<Self> {
         let mut world = Self::single()?;
         let placement = Arc::get_mut(&mut world.job).and_then(|own| own.placement.get_mut());
-        if let (Some((_, cores)), Some(job)) = (placement, job) {
+        if let (Some(Placement { cores, .. }), Some(job)) = (placement, job) {
             *cores = job.cores();
         }
         Ok(world)
@@ -345,14 +353,14 @@ impl World {
 
     /// The threads that this rank may keep busy without oversubscribing its host.
     pub fn cores(&self) -> usize {
-        self.job.placement.get().map_or(1, |(_, cores)| *cores)
+        self.job.placement.get().map_or(1, |placement| placement.cores)
     }
 
     /// The group's ranks, host by host.
     pub fn hosts(&self) -> Vec<Vec<usize>> {
         let (mut hosts, mut known) = (Vec::<Vec<usize>>::new(), HashMap::new());
         for (rank, &member) in self.members.iter().enumerate() {
-            let id = self.job.placement.get().map(|(hosts, _)| hosts[member]);
+            let id = self.job.placement.get().map(|placement| placement.hosts[member]);
             let host = *known.entry(id).or_insert(hosts.len());
             hosts.resize(hosts.len().max(host + 1), Vec::new());
             hosts[host].push(rank);

@@ -104,7 +104,11 @@ impl<'a> Region<'a> {
 
     /// Calls `copy` with the address of each point, which has `SIZE` bytes, and its number.
     #[inline(never)]
-    fn each_point<const SIZE: usize>(&self, points: Points<'_>, copy: impl Fn(*mut [u8; SIZE], usize)) {
+    fn each_point<const SIZE: usize>(
+        &self,
+        points: Points<'_>,
+        copy: impl Fn(*mut [u8; SIZE], usize),
+    ) {
         let (start, limit) = (self.start, (self.len + 1).saturating_sub(SIZE));
         let offset = |index: u32| (points.origin as usize).wrapping_add(index as usize * SIZE);
         let visit = |number: usize, index: u32| {

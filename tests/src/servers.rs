@@ -51,7 +51,8 @@ impl Servers {
     fn lock(&self, bytes: Range<u64>) {
         let mut state = self.state.lock().unwrap();
         let stripes = bytes.start / state.striping.size..bytes.end.div_ceil(state.striping.size);
-        let mut take = |stripe| state.locks.insert(stripe, self.rank).is_some_and(|it| it != self.rank);
+        let mut take =
+            |stripe| state.locks.insert(stripe, self.rank).is_some_and(|it| it != self.rank);
         let taken = stripes.filter(|&stripe| take(stripe)).count();
         state.conflicts += taken;
         state.writes.push(bytes);

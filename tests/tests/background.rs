@@ -18,7 +18,9 @@ fn the_program_goes_on_while_its_batch_is_held_up() {
         let (mut output, rank) = (file.into_background(), world.rank());
         if let Some(held) = (rank == 0).then(|| held.lock().unwrap().take()).flatten() {
             let mut held = Some(held);
-            spy.set_rule(move |_| Ok(held.take().map_or(usize::MAX, |it: mpsc::Receiver<usize>| it.recv().unwrap())));
+            spy.set_rule(move |_| {
+                Ok(held.take().map_or(usize::MAX, |it: mpsc::Receiver<usize>| it.recv().unwrap()))
+            });
         }
         let buffer = Arc::new([rank as u8 + 1]);
         output.batch(buffer.clone(), move |data, batch| batch.put(var, (0, rank), &**data));
@@ -98,7 +100,12 @@ impl Comm for OneThread {
         self.0.size()
     }
 
-    fn exchange(&self, call: &comm::Call<'_>, sends: Vec<Message>, receives: &[Expected]) -> comm::Result<Vec<Buffer>> {
+    fn exchange(
+        &self,
+        call: &comm::Call<'_>,
+        sends: Vec<Message>,
+        receives: &[Expected],
+    ) -> comm::Result<Vec<Buffer>> {
         self.0.exchange(call, sends, receives)
     }
 

@@ -26,11 +26,14 @@ fn interleave(world: &World, file: &mut File, rows: usize, between: impl Fn()) -
 
 #[test]
 fn on_striped_servers_requests_are_large_and_aligned_and_no_lock_changes_hands() {
-    for (hints, stripe, count) in [(&[][..], MIB, 4), (&[("stripe_size", "3M"), ("stripe_count", "6")], 3 * MIB, 6)] {
+    for (hints, stripe, count) in
+        [(&[][..], MIB, 4), (&[("stripe_size", "3M"), ("stripe_count", "6")], 3 * MIB, 6)]
+    {
         let (path, servers) = (scratch(), Servers::new(Duration::from_millis(1)));
         ranks_on(&[0, 0, 0, 1, 1, 1], |world| {
             let options = servers.options(world.rank());
-            let options = hints.iter().fold(options, |options, (key, value)| options.hint(key, value));
+            let options =
+                hints.iter().fold(options, |options, (key, value)| options.hint(key, value));
             let (mut file, _) = series(world, &options, &path, 6 * WIDTH)?;
             world.barrier().map(|()| servers.take()).and_then(|_| world.barrier())?;
             interleave(world, &mut file, 16_000, || ())?;
@@ -63,7 +66,12 @@ impl Comm for Watched {
         self.0.size()
     }
 
-    fn exchange(&self, call: &comm::Call<'_>, sends: Vec<Message>, receives: &[Expected]) -> comm::Result<Vec<Buffer>> {
+    fn exchange(
+        &self,
+        call: &comm::Call<'_>,
+        sends: Vec<Message>,
+        receives: &[Expected],
+    ) -> comm::Result<Vec<Buffer>> {
         if call.is_lockstep() {
             self.1.0.fetch_add(1, SeqCst);
             let peers = sends.iter().map(|it| it.peer).chain(receives.iter().map(|it| it.peer));
@@ -80,7 +88,11 @@ impl Comm for Watched {
 type Seen = Arc<(AtomicUsize, Mutex<BTreeSet<usize>>)>;
 
 /// Runs 3 hosts of 4 ranks with rank 0 as the one aggregator, and notes what that does in `seen`.
-fn one_aggregator(seen: &Seen, options: impl Fn(usize) -> Options + Sync, between: impl Fn(usize) + Sync) {
+fn one_aggregator(
+    seen: &Seen,
+    options: impl Fn(usize) -> Options + Sync,
+    between: impl Fn(usize) + Sync,
+) {
     let path = scratch();
     let run = |comm: ThreadComm| {
         let rank = comm.rank();
@@ -102,7 +114,8 @@ fn one_aggregator(seen: &Seen, options: impl Fn(usize) -> Options + Sync, betwee
 fn an_aggregator_talks_to_one_rank_of_each_other_host() {
     for (combine, peers) in [(None, vec![1, 2, 3, 4, 8]), (Some(false), Vec::from_iter(1..12))] {
         let seen = Seen::default();
-        let options = |_| combine.iter().fold(Options::new(), |it, value| it.hint("combine", value));
+        let options =
+            |_| combine.iter().fold(Options::new(), |it, value| it.hint("combine", value));
         one_aggregator(&seen, options, |_| ());
         assert_eq!(Vec::from_iter(seen.1.lock().unwrap().clone()), peers);
     }

@@ -186,7 +186,8 @@ impl Comm for BulkComm {
         let work = |transfer: Transfer<'_>| {
             let mut all = Buffer::new(total);
             transfer.allgather(data, &mut all)?;
-            collective::reduce(&mut all, data, combine);
+            collective::reduce(all.chunks_mut(data.len()).collect(), combine);
+            data.copy_from_slice(&all[..data.len()]);
             Ok(())
         };
         if total <= stage_size(self.size()) && self.fenced_collective(call, what, work)? {

@@ -272,6 +272,7 @@ fn exchange(
         subject: "",
         number: 0,
         lockstep: false,
+        crowded: false,
         timeout,
     };
     let table = comm.exchange(&call, sends, receives)?.pop().unwrap_or_default();

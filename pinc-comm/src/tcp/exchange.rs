@@ -209,7 +209,9 @@ impl Exchange<'_> {
             let reviewed = self.review(&mut board);
             return (board, reviewed.map(|()| false));
         }
-        if waited < SPIN && board.crowded == 0 {
+        // Among ranks that take turns anyway, a small message comes sooner than a sleep would end.
+        let takes_turns = self.call.crowded && !self.call.lockstep;
+        if waited < SPIN && (board.crowded == 0 || takes_turns) {
             drop(board);
             thread::yield_now();
             let (away, mut board) = (self.watch.elapsed() - waited, endpoint.lock());

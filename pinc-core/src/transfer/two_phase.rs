@@ -24,7 +24,8 @@ pub(super) fn write(carrier: Carrier<'_>, puts: &[Request<'_>]) -> Result<Status
     // A local file lets in one writer at a time. So every second aggregator packs the next round
     // before it writes, and the others after.
     let (apart, rank) = (overlaps(carrier), carrier.session.world().rank());
-    let is_late = !apart && carrier.io.tuning.aggregators.binary_search(&rank).is_ok_and(|at| at % 2 == 1);
+    let is_late =
+        !apart && carrier.io.tuning.aggregators.binary_search(&rank).is_ok_and(|at| at % 2 == 1);
     pipeline::run(apart, store, |stage| {
         let (mut status, mut waiting) = (Ok(()), None);
         let mut put_away = |window: Option<Outgoing>| {

@@ -138,7 +138,10 @@ impl Lists {
         let known = match found {
             Some(index) => self.known.remove(index),
             None => {
-                let decomposition = Decomposition::from_runs(&shape, self.runs.iter().map(|&[start, end]| start..end))?;
+                let decomposition = Decomposition::from_runs(
+                    &shape,
+                    self.runs.iter().map(|&[start, end]| start..end),
+                )?;
                 Known { shape, runs: self.runs.clone(), decomposition }
             }
         };
