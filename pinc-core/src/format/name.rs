@@ -21,8 +21,8 @@ pub(crate) struct Name {
 /// `str::from_utf8`, but quicker for the short ASCII that nearly all names are.
 #[inline]
 pub fn utf8(bytes: &[u8]) -> Option<&str> {
-    // SAFETY: ASCII is UTF-8.
     if bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8.
         Some(unsafe { str::from_utf8_unchecked(bytes) })
     } else {
         str::from_utf8(bytes).ok()

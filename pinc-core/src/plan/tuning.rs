@@ -38,8 +38,15 @@ pub(crate) struct Tuning {
     pub(crate) stripe_count: u64,
     /// Whether an aggregator spends much of its time waiting, for the network or for servers.
     pub(crate) waits: bool,
-    /// The ranks of each host, and each rank's host, if ranks combine their data by host.
-    neighbours: Option<Arc<(Vec<Vec<usize>>, Vec<u32>)>>,
+    /// `None` unless ranks combine their data by host.
+    neighbours: Option<Arc<Neighbours>>,
+}
+
+#[derive(Debug)]
+struct Neighbours {
+    /// The ranks of each host, and each rank's host.
+    hosts: Vec<Vec<usize>>,
+    homes: Vec<u32>,
 }
 
 impl Tuning {
@@ -71,7 +78,7 @@ impl Tuning {
             neighbours: hints
                 .combine
                 .unwrap_or(combines)
-                .then(|| Arc::new((hosts.into(), homes(hosts)))),
+                .then(|| Arc::new(Neighbours { hosts: hosts.into(), homes: homes(hosts) })),
         }
     }
 
@@ -83,7 +90,7 @@ impl Tuning {
     /// host take the aggregators in turn. Where none is needed, it is the aggregator itself.
     pub(crate) fn relay(&self, client: usize, aggregator: usize) -> usize {
         match self.neighbours.as_deref() {
-            Some((hosts, homes)) if homes[client] != homes[aggregator] => {
+            Some(Neighbours { hosts, homes }) if homes[client] != homes[aggregator] => {
                 let mates = &hosts[homes[client] as usize];
                 mates[self.aggregators.partition_point(|&it| it < aggregator) % mates.len()]
             }

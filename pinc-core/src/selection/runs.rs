@@ -122,6 +122,7 @@ impl Runs {
             end = start.checked_add(len)?;
             runs.push(start, len);
         }
+        runs.runs.shrink_to_fit();
         Some(runs)
     }
 }
