@@ -53,7 +53,16 @@ impl Buffer {
 }
 
 impl Drop for Buffer {
+    #[inline]
     fn drop(&mut self) {
+        if self.block.len() > SMALLEST_POOLED {
+            self.return_to_pool();
+        }
+    }
+}
+
+impl Buffer {
+    fn return_to_pool(&mut self) {
         let size = self.block.len().saturating_sub(PAGE);
         if !size.is_power_of_two() || !(SMALLEST_POOLED..POOL_BYTES).contains(&size) {
             return;

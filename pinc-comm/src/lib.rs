@@ -27,6 +27,7 @@ pub mod conformance;
 mod device;
 mod error;
 mod host;
+mod job;
 mod launch;
 mod log;
 mod native;
@@ -57,6 +58,7 @@ pub mod internal {
     pub use crate::launch::{Launch, MeetingPoint};
     pub use crate::log::{Level, log, log_enabled};
     pub use crate::session::Session;
+    pub use crate::stall::expect_threads;
     pub use crate::tcp::random;
     pub use crate::text::Escaped;
     pub use crate::wire::{Reader, Writer};

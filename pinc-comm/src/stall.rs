@@ -7,6 +7,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
@@ -26,6 +27,13 @@ const QUESTION_INTERVAL: Duration = Duration::from_millis(500);
 const CIRCLE_GRACE: Duration = Duration::from_secs(1);
 /// A wait is logged at half its deadline, but within these limits.
 const WARN_AFTER: Range<Duration> = Duration::from_millis(500)..Duration::from_secs(60);
+
+static THREADED: AtomicBool = AtomicBool::new(false);
+
+/// Says that this process has started a thread which will communicate, but may not have yet.
+pub fn expect_threads() {
+    THREADED.store(true, Relaxed);
+}
 
 /// One rank's wait for a message.
 #[derive(Clone, Debug)]
@@ -214,7 +222,7 @@ impl<'a> Watch<'a> {
             number: call.tag.is_none().then_some(call.number),
             name: call.name.into(),
             call: call.to_string(),
-            alone: !ledger.threaded,
+            alone: !ledger.threaded && !THREADED.load(Relaxed),
         };
         let mut chains = peers.iter().filter_map(|(_, chain)| chain.as_deref());
         if let Some((fault, other)) = chains.find_map(|chain| fault(&own, chain, elapsed)) {

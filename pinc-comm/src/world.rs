@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fmt, panic, thread};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use crate::job::{Job, Placement};
 use crate::launch::{self, Launch};
 use crate::session::Session;
 use crate::text::Escaped;
@@ -33,54 +34,6 @@ pub struct World {
     pub(crate) timeout: Duration,
     pub(crate) failure: OnceLock<Error>,
     calls: AtomicU64,
-}
-
-/// What all groups of one job share.
-pub(crate) struct Job {
-    pub(crate) comm: Box<dyn Comm>,
-    /// During a call on a backend that is not concurrent, the aborts that must wait for its end.
-    turn: Mutex<Option<Vec<(Channel, Error)>>>,
-    pub(crate) placement: OnceLock<Placement>,
-}
-
-pub(crate) struct Placement {
-    /// Each rank's.
-    hosts: Vec<u64>,
-    /// This rank's.
-    cores: usize,
-    pub(crate) is_crowded: bool,
-}
-
-impl Job {
-    fn turn(&self) -> MutexGuard<'_, Option<Vec<(Channel, Error)>>> {
-        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Runs `step` on the backend, unless that serves one thread and is serving another.
-    pub(crate) fn run<T>(&self, step: impl FnOnce(&dyn Comm) -> Result<T>) -> Result<T> {
-        if self.comm.is_concurrent() {
-            return step(&*self.comm);
-        }
-        match &mut *self.turn() {
-            free @ None => *free = Some(Vec::new()),
-            Some(_) => {
-                let backend = self.comm.name();
-                return Err(Error::invalid(format!(
-                    "the {backend} backend serves one thread at a time"
-                )));
-            }
-        }
-        let (result, mut turn) = (step(&*self.comm), self.turn());
-        turn.take().iter().flatten().for_each(|(channel, cause)| self.comm.abort(*channel, cause));
-        result
-    }
-
-    fn abort(&self, channel: Channel, cause: &Error) {
-        match &mut *self.turn() {
-            Some(waiting) => waiting.push((channel, cause.clone())),
-            None => self.comm.abort(channel, cause),
-        }
-    }
 }
 
 impl World {
@@ -161,7 +114,7 @@ impl World {
         Self {
             members: (0..comm.size()).collect(),
             rank: comm.rank(),
-            job: Arc::new(Job { comm, turn: Mutex::default(), placement: OnceLock::new() }),
+            job: Arc::new(Job::new(comm)),
             channel,
             subject: String::new(),
             timeout,

@@ -71,7 +71,7 @@ pub use crate::types::{Char, DataType, Value};
 /// release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::api::{Behind, Foreign, Places, Raw, Transfer};
+    pub use crate::api::{Behind, Failure, Foreign, Places, Raw, Transfer};
     pub use crate::dataset::Facts;
     pub use crate::format::{check_name, normalize, utf8};
     pub use crate::hints::is_valid_hint;

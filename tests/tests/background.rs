@@ -60,6 +60,8 @@ fn failures_surface_once_at_the_next_wait_sync_or_close() {
             _ => assert_fails(output.wait().map(drop), ErrorKind::OutOfBounds, &["index 5"]),
         }
         assert_eq!(output.wait()?.get_vec::<i32>(var, ..)?, [7, 7]);
+        // A rank's own mistake does not hide what follows.
+        put(&mut output, 0, 5 * rank);
         put(&mut output, 1, rank);
         assert_fails(output.sync(), ErrorKind::Io, &["byte 4104"]);
         output.sync()?;
@@ -76,10 +78,15 @@ fn a_panic_reaches_the_program_and_releases_the_others() {
         let (file, _) = series(world, &Options::new(), &path, 2)?;
         let (mut output, rank) = (file.into_background(), world.rank());
         output.batch((), move |(), _| if rank == 1 { panic!("on purpose") } else { Ok(()) });
-        let closed = thread::scope(|scope| scope.spawn(|| output.close()).join());
+        let go_on = move || {
+            output.batch((), |(), _| Ok(()));
+            assert_eq!(rank, 0, "the next batch has panicked");
+            output.close()
+        };
+        let closed = thread::spawn(go_on).join();
         match rank {
             0 => assert_fails(closed.unwrap(), ErrorKind::RankLost, &["rank 1 panicked"]),
-            _ => assert!(closed.is_err()),
+            _ => assert_eq!(closed.unwrap_err().downcast_ref(), Some(&"on purpose")),
         }
         Ok(())
     });

@@ -2,7 +2,7 @@
 
 use std::{fs, io};
 
-use pinc_core::ErrorKind::{self, Io, OutOfBounds, ShapeMismatch};
+use pinc_core::ErrorKind::{self, Damaged, Io, OutOfBounds, ShapeMismatch};
 use pinc_core::{Decomposition, Extent, Layout, Options, Selection};
 use pinc_tests::{Operation, STRATEGIES, Spy, assert_fails, assert_valid, ranks, scratch, series};
 
@@ -274,6 +274,29 @@ fn missing_bytes_are_an_error_unless_a_hint_says_what_they_are() {
             Ok(())
         });
     }
+}
+
+#[test]
+fn a_large_attribute_is_read_and_a_damaged_count_is_refused_on_all_ranks() {
+    let (path, text) = (scratch(), "x".repeat(20 << 20));
+    ranks(3, |world| {
+        let mut schema = pinc_core::create(world, &path)?;
+        schema.put_attribute(pinc_core::Global, "text", &text)?;
+        schema.add_variable::<i32>("v", &[])?;
+        schema.finish()?.close()?;
+        assert!(
+            pinc_core::open(world, &path)?.attribute(pinc_core::Global, "text")?.text()? == text
+        );
+        Ok(())
+    });
+    let mut bytes = std::fs::read(&path).unwrap();
+    assert_eq!(bytes[52..60], (20_u64 << 20).to_be_bytes());
+    bytes[57] -= 1;
+    std::fs::write(&path, bytes).unwrap();
+    ranks(3, |world| {
+        assert_fails(pinc_core::open(world, &path), Damaged, &["the header is damaged"]);
+        Ok(())
+    });
 }
 
 #[test]

@@ -28,8 +28,8 @@ const SPIN: Duration = Duration::from_millis(1);
 /// its core to itself, and first waits without.
 const BUSY_SPIN: Duration = Duration::from_micros(20);
 const QUICK_YIELD: Duration = Duration::from_micros(2);
-/// A yield this slow means that the core is shared. The next few waits then sleep, which frees
-/// the core, and lets the scheduler wake the rank on an idle one.
+/// A yield this slow, or many in a row that are not quick, mean that the core is shared. The next
+/// few waits then sleep, which frees the core, and lets the scheduler wake the rank on an idle one.
 const SLOW_YIELD: Duration = Duration::from_micros(50);
 const SLEEPS_WHEN_CROWDED: u8 = 4;
 /// A peer on the lane that is silent for this long may be gone, which only a link shows.
@@ -201,7 +201,7 @@ impl Exchange<'_> {
         mut board: Board<'e>,
     ) -> (Board<'e>, Result<bool>) {
         let waited = self.watch.elapsed();
-        if waited < BUSY_SPIN && board.has_core && self.way == Way::Lane {
+        if waited < BUSY_SPIN && board.shared_yields == 0 && self.way == Way::Lane {
             std::hint::spin_loop();
             return (board, Ok(false));
         }
@@ -215,8 +215,10 @@ impl Exchange<'_> {
             drop(board);
             thread::yield_now();
             let (away, mut board) = (self.watch.elapsed() - waited, endpoint.lock());
-            board.has_core = away < QUICK_YIELD;
-            board.crowded = if away > SLOW_YIELD { SLEEPS_WHEN_CROWDED } else { 0 };
+            board.shared_yields =
+                if away < QUICK_YIELD { 0 } else { board.shared_yields.wrapping_add(1) };
+            let is_shared = away > SLOW_YIELD || board.shared_yields % 16 == 15;
+            board.crowded = if is_shared { SLEEPS_WHEN_CROWDED } else { 0 };
             return (board, Ok(false));
         }
         board.crowded = board.crowded.saturating_sub(1);

@@ -73,8 +73,8 @@ pub(super) struct Switchboard {
     pub(super) chores: bool,
     /// How many more waits go straight to sleep, because the core was found to be shared.
     pub(super) crowded: u8,
-    /// Whether the last yield found no other thread that wanted the core.
-    pub(super) has_core: bool,
+    /// How many yields in a row have found another thread that wanted the core.
+    pub(super) shared_yields: u32,
     /// The first failure of an exchange, if there has been one.
     pub(super) failure: Option<ErrorKind>,
     /// Set once this rank is leaving, and once it has left.
@@ -192,7 +192,8 @@ impl Switchboard {
     }
 
     pub(super) fn read(&mut self, rank: usize, way: Way, reading: Reading) {
-        loop {
+        let is_arriving = |lane: &Lane| lane.next_arriving(rank) == Some(rank);
+        while way == Way::Link || self.lane.as_ref().is_some_and(is_arriving) {
             let admit = |head: &Head| {
                 !matches!(reading, Reading::WithinBudget)
                     || head.is_notice()

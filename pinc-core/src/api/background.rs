@@ -1,6 +1,6 @@
 //! Output that goes on while the program computes.
 
-use super::{Batch, Behind, File};
+use super::{Batch, Behind, Failure, File};
 use crate::{Error, Result};
 
 /// A file whose batches are written by a thread of its own. See [`File::into_background`].
@@ -13,7 +13,7 @@ pub struct Background {
     /// The file is in one of these two.
     idle: Option<File>,
     busy: Option<Behind<File, Error>>,
-    /// The first failure that has not been reported.
+    /// The worst failure that has not been reported.
     status: Result<()>,
 }
 
@@ -63,8 +63,9 @@ impl Background {
         if self.idle.as_ref().is_some_and(|file| file.0.is_concurrent()) {
             self.busy = Behind::start(|| self.idle.take().expect("it was just seen")).ok();
         }
-        if let Some(thread) = &mut self.busy {
-            thread.wait_for(0);
+        if let Some(thread) = &mut self.busy
+            && thread.wait_for(0)
+        {
             return thread.push(1, write);
         }
         let result = write(self.file());
@@ -72,7 +73,7 @@ impl Background {
     }
 
     fn note(&mut self, result: Result<()>) {
-        self.status = self.take_status().and(result);
+        self.status = Error::worse(self.take_status(), result);
     }
 
     fn take_status(&mut self) -> Result<()> {
@@ -90,7 +91,8 @@ impl Background {
     /// Waits until all batches are written, and lends the file for any other call. Local.
     ///
     /// # Errors
-    /// The first failure of a batch since the last report; the next call then succeeds.
+    /// The first failure of a batch since the last report, or rather the first of storage or of
+    /// another rank, if there was one. Each is reported once.
     pub fn wait(&mut self) -> Result<&mut File> {
         self.file();
         self.take_status().map(|()| self.file())
@@ -99,12 +101,12 @@ impl Background {
     /// [`wait`](Self::wait) and [`File::sync`], which is done even after a failure. Collective.
     pub fn sync(&mut self) -> Result<()> {
         let synced = self.file().sync();
-        self.take_status().and(synced)
+        Error::worse(self.take_status(), synced)
     }
 
     /// [`wait`](Self::wait) and [`File::close`], which is done even after a failure. Collective.
     pub fn close(mut self) -> Result<()> {
         self.file();
-        self.status.and(self.idle.map_or(Ok(()), File::close))
+        Error::worse(self.status, self.idle.map_or(Ok(()), File::close))
     }
 }

@@ -16,7 +16,7 @@ mod schema;
 
 pub use self::background::Background;
 pub use self::batch::Batch;
-pub use self::behind::Behind;
+pub use self::behind::{Behind, Failure};
 pub use self::data::{Sink, Source};
 pub use self::file::File;
 pub use self::foreign::{Foreign, Places};

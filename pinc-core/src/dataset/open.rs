@@ -16,6 +16,9 @@ use crate::plan::{Site, Tuning};
 use crate::storage::{Access, FileSystem, Medium, Posix, Striping};
 use crate::transfer::{Envelope, Io, agree, agree_on_first, announce, garbled};
 
+/// The most bytes of a header that are read at a time.
+const READ_AHEAD: usize = 1 << 20;
+
 /// How a file is to be opened. Rank 0's count.
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
@@ -148,14 +151,9 @@ impl Dataset {
     }
 }
 
-/// The file's bytes from `have` on: up to `needed`, and some more.
-fn read_more(io: &Io, have: usize, needed: usize, file_len: u64) -> Result<Vec<u8>> {
-    let ahead = have + have.clamp(8 << 10, 1 << 20);
-    let len = needed.max(ahead.min(file_len as usize));
-    let too_large = |()| error!(TooLarge, "a header of {len} bytes exceeds memory");
-    let mut bytes = bytemuck::try_zeroed_vec(len - have + 1).map_err(too_large)?;
-    // The spare byte is for `announce`.
-    bytes.pop();
+/// Some more of a header, of which `have` bytes have been read.
+fn read_more(io: &Io, have: usize, file_len: u64) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; have.clamp(8 << 10, READ_AHEAD).min(file_len as usize - have)];
     io.read(&mut bytes, have as u64).map(|()| bytes)
 }
 
@@ -163,7 +161,12 @@ fn read_more(io: &Io, have: usize, needed: usize, file_len: u64) -> Result<Vec<u
 pub(super) fn read_header(io: &Io) -> Result<Header> {
     let file_len = io.length()?;
     decode(&mut Vec::new(), file_len, &mut |bytes, needed| {
-        read_more(io, bytes.len(), needed, file_len).map(|more| bytes.extend(more))
+        let too_large = |_| error!(TooLarge, "a header of {needed} bytes exceeds memory");
+        bytes.try_reserve(needed - bytes.len() + READ_AHEAD).map_err(too_large)?;
+        while bytes.len() < needed {
+            bytes.extend(read_more(io, bytes.len(), file_len)?);
+        }
+        Ok(())
     })
 }
 
@@ -198,22 +201,14 @@ impl Opening<'_> {
         let mut root = None;
         let mut bytes = announce(&self.session, || {
             let (io, briefing) = self.open_first()?;
-            let message = briefing.encode(&read_more(&io, 0, 0, briefing.file_len)?);
+            let message = briefing.encode(&read_more(&io, 0, briefing.file_len)?);
             root = Some(io);
             Ok(message)
         })?;
         let briefing = Briefing::decode(&mut bytes).ok_or_else(|| garbled(&self.session, 0))?;
         let file_len = briefing.file_len;
 
-        // All ranks decode side by side. They need the same bytes at the same point, and find the
-        // same faults.
-        let mut header = decode(&mut bytes, file_len, &mut |bytes, needed| {
-            let read = || {
-                root.as_ref()
-                    .map_or(Ok(Vec::new()), |io| read_more(io, bytes.len(), needed, file_len))
-            };
-            announce(&self.session, read).map(|more| bytes.extend(more))
-        })?;
+        let mut header = self.decode_together(root.as_ref(), &mut bytes, file_len)?;
         header.set_fill(briefing.fill);
         if self.access == Access::Write {
             header.verify(true)?;
@@ -226,6 +221,31 @@ impl Opening<'_> {
         };
         agree(&self.session, io.as_ref().map(drop).map_err(Clone::clone))?;
         Ok(Opened { io: io?, hints, header, file_len })
+    }
+
+    /// All ranks decode side by side. They need the same bytes at the same point, which rank 0
+    /// then reads, and they find the same faults.
+    fn decode_together(
+        &self,
+        root: Option<&Io>,
+        bytes: &mut Vec<u8>,
+        file_len: u64,
+    ) -> Result<Header> {
+        let from_root = |work: &dyn Fn(&Io) -> Result<Vec<u8>>| {
+            announce(&self.session, || root.map_or(Ok(Vec::new()), work))
+        };
+        let mut is_vetted = false;
+        decode(bytes, file_len, &mut |bytes, needed| {
+            // So large an item is mostly a damaged count, which should not cost every rank memory.
+            if needed - bytes.len() > 16 * READ_AHEAD && !std::mem::replace(&mut is_vetted, true) {
+                from_root(&|io| read_header(io).map(|_| Vec::new()))?;
+            }
+            while bytes.len() < needed {
+                let have = bytes.len();
+                bytes.extend(from_root(&|io| read_more(io, have, file_len))?);
+            }
+            Ok(())
+        })
     }
 
     /// Ranks that each opened another file would leave all of them full of holes.

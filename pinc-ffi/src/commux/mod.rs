@@ -54,7 +54,9 @@ pub(crate) fn init_env(backend: In<u8>) -> Result {
 }
 
 pub(crate) fn finalize() -> Result {
+    let flushed = crate::ncmpix::flush_all();
     runtime::leave().map_or(Ok(()), |world| world.begin("finalize").barrier())?;
+    flushed?;
     set_last_error("");
     Ok(())
 }

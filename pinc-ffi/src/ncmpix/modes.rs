@@ -1,7 +1,8 @@
 //! From one mode to another, and to the end.
 
-use super::file::{File, take_file, with_file};
-use crate::fault::{Result, ensure};
+use super::file::{File, open_ids, take_file, with_file};
+use crate::constants::NC_EBADID;
+use crate::fault::{Fault, Result, ensure};
 
 impl File {
     /// Whether ranks may have written records that the others do not know of. Otherwise calls
@@ -68,7 +69,7 @@ pub(crate) fn sync(ncid: i32) -> Result {
             true => file.raw.sync_alone(),
             false => file.raw.refresh(),
         };
-        file.background.take_status().and(synced.map_err(Into::into))
+        file.background.merged_with(synced.map_err(Into::into))
     })
 }
 
@@ -80,13 +81,21 @@ pub(crate) fn sync_numrecs(ncid: i32) -> Result {
     })
 }
 
-/// pinc holds no data back, so there is none to pass on to the file system.
+/// Only the background holds data back.
 pub(crate) fn flush(ncid: i32) -> Result {
-    with_file(ncid, |_| Ok(()))
+    with_file(ncid, |file| file.background.merged_with(Ok(())))
+}
+
+/// Before the job is left with files still open.
+pub(crate) fn flush_all() -> Result {
+    // Another thread may have closed one meanwhile.
+    let results: Vec<_> = open_ids().into_iter().map(flush).collect();
+    results.into_iter().filter(|it| !matches!(it, Err(Fault { code: NC_EBADID, .. }))).collect()
 }
 
 pub(crate) fn abort(ncid: i32) -> Result {
-    Ok(take_file(ncid)?.raw.close()?)
+    let File { raw, mut background, .. } = take_file(ncid)?;
+    background.merged_with(raw.close().map_err(Into::into))
 }
 
 pub(crate) fn close(ncid: i32) -> Result {

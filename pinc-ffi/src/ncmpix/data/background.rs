@@ -5,9 +5,10 @@
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use pinc_core::internal::{Behind, Raw};
+use pinc_core::internal::{Behind, Failure, Raw};
 
 use super::{Request, Verb, first, run};
+use crate::constants::NC_ERANGE;
 use crate::fault::{Fault, Result};
 use crate::ncmpix::file::File;
 
@@ -16,7 +17,7 @@ pub(in crate::ncmpix) struct Background {
     /// The most bytes of copies.
     bound: usize,
     thread: Option<Behind<Raw, Fault>>,
-    /// The first failure that has not been reported.
+    /// The worst failure that has not been reported.
     status: Result,
     /// Copies that have been written. New memory costs more than the copying.
     spare: Vec<Vec<u8>>,
@@ -25,14 +26,21 @@ pub(in crate::ncmpix) struct Background {
     held: usize,
 }
 
+impl Failure for Fault {
+    fn is_grave(&self) -> bool {
+        self.code != NC_ERANGE
+    }
+}
+
 impl Background {
     pub(in crate::ncmpix) fn new(raw: &Raw) -> Self {
         let (bound, returns) = (raw.facts().background as usize, mpsc::channel());
         Self { bound, thread: None, status: Ok(()), spare: Vec::new(), returns, held: 0 }
     }
 
-    pub(in crate::ncmpix) fn take_status(&mut self) -> Result {
-        std::mem::replace(&mut self.status, Ok(()))
+    /// What a call with this `result` reports, which settles all earlier failures.
+    pub(in crate::ncmpix) fn merged_with(&mut self, result: Result) -> Result {
+        Fault::worse(std::mem::replace(&mut self.status, Ok(())), result)
     }
 
     /// A spare copy of this size, or else an empty one that may grow to it.
@@ -54,7 +62,7 @@ impl File {
     pub(in crate::ncmpix) fn catch_up(&mut self) {
         if let Some((raw, result)) = self.background.thread.take().map(Behind::finish) {
             self.raw = raw;
-            self.background.status = self.background.take_status().and(result);
+            self.background.status = self.background.merged_with(result);
         }
     }
 
@@ -81,7 +89,9 @@ impl File {
             background.thread = Behind::start(|| std::mem::replace(raw, stand_in)).ok();
         }
         let Some(thread) = &mut background.thread else { return false };
-        thread.wait_for(rest);
+        if !thread.wait_for(rest) {
+            return false;
+        }
 
         let mut pooled = Vec::new();
         for (index, request) in requests.iter_mut().enumerate().filter(|it| it.1.copy.is_empty()) {

@@ -115,7 +115,7 @@ impl File {
     ) -> Result {
         let (taken, named) = self.queue.take(count, ids, statuses);
         let (places, mut requests): (Vec<_>, Vec<_>) = taken.into_iter().unzip();
-        let (earlier, failures) = (self.background.take_status(), self.run(call, &mut requests));
+        let failures = self.run(call, &mut requests);
         let report = |place: &Option<usize>, fault: &Fault| {
             place.iter().for_each(|&at| statuses.set_at(at, fault.code))
         };
@@ -125,8 +125,7 @@ impl File {
             }
             Err(fault) => places.iter().for_each(|place| report(place, fault)),
         }
-        let failures = failures?;
-        earlier.and(named).and(first(failures))
+        self.background.merged_with(failures.and_then(|failures| named.and(first(failures))))
     }
 
     /// Before a close: writes what is queued, and reports reads that never will be done.
