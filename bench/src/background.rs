@@ -11,7 +11,7 @@ use crate::servers::Servers;
 use crate::{Result, median};
 
 const STEPS: usize = 16;
-const REPEATS: usize = 5;
+const REPEATS: usize = 3;
 /// Each rank has this many rows of this many floats, which are 16 MiB, beside those of the others.
 const ROWS: usize = 16_384;
 const WIDTH: usize = 256;
@@ -27,7 +27,7 @@ enum Output {
 /// A fixed amount of arithmetic, not of time: a thread that takes the core away shows.
 fn compute(old: &[f32], new: &mut [f32]) {
     for (old, new) in old.iter().zip(new) {
-        *new = (0..60).fold(*old, |value, _| (value * 0.5 + 1.0).sqrt());
+        *new = (0..black_box(8)).fold(*old, |value, _| (value * 0.5 + 1.0).sqrt());
     }
 }
 
