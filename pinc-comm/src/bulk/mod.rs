@@ -76,9 +76,11 @@ impl BulkComm {
         open: Open,
     ) -> Result<Self> {
         let name = launch.backend.name();
-        let mut engine = Engine::start(name, tcp.guest())?;
-        let offered = engine.open(launch, &start_up, open)?;
-        let kinds = warm_up::run(&mut engine, &start_up, &offered)?;
+        // The others must have the reason before this rank's goodbye.
+        let tell = |cause: &Error| tcp.give_up(cause);
+        let mut engine = Engine::start(name, tcp.guest()).inspect_err(tell)?;
+        let offered = engine.open(launch, &start_up, open).inspect_err(tell)?;
+        let kinds = warm_up::run(&mut engine, &start_up, &offered).inspect_err(tell)?;
         engine.rest();
         Ok(Self { name, kinds, engine: Mutex::new(engine), tcp })
     }
