@@ -12,6 +12,7 @@ typedef struct pinc_comm *PINC_Comm;
 typedef struct pinc_info *PINC_Info;
 typedef struct pinc_datatype *PINC_Datatype;
 typedef struct pinc_decomp *PINC_Decomp;
+typedef int (*PINC_WaitHook)(void);
 
 /* As in pinc 0.2.0, a null group is the world. "No group" is PINC_COMM_NONE. */
 #define PINC_COMM_WORLD ((PINC_Comm)0)
@@ -69,6 +70,11 @@ int pinc_comm_split(PINC_Comm comm, int color, int key, PINC_Comm *newcomm);
 int pinc_comm_dup(PINC_Comm comm, PINC_Comm *newcomm);
 /* Local. It leaves PINC_COMM_NONE; files that are open on the group go on. */
 int pinc_comm_free(PINC_Comm *comm);
+
+/* A thread that has waited 100 ms for other ranks calls the hook, and again ten times a second. If
+ * it gives nonzero, the call fails and releases the others, as if this rank had left. The hook must
+ * not call pinc. There is one for the process; null removes it. Your own transport is not asked. */
+int pinc_set_wait_hook(PINC_WaitHook hook);
 
 /* Hints. A value is cut to valuelen bytes, with a NUL after those; flag tells if it is there. */
 int pinc_info_create(PINC_Info *info);

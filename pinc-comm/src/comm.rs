@@ -155,6 +155,10 @@ impl Call<'_> {
         self.position
     }
 
+    pub(crate) fn rank(&self) -> usize {
+        self.members[self.position]
+    }
+
     /// The class of call, such as `barrier` or `write`. It is the same on all members of a
     /// correct program.
     pub fn name(&self) -> &'static str {

@@ -27,6 +27,7 @@ pub mod conformance;
 mod device;
 mod error;
 mod host;
+mod interrupt;
 mod job;
 mod launch;
 mod log;
@@ -55,6 +56,7 @@ pub use world::World;
 pub mod internal {
     pub use crate::backend::Backend;
     pub use crate::host::online_cores;
+    pub use crate::interrupt::{WaitHook, set_wait_hook};
     pub use crate::launch::{Launch, MeetingPoint};
     pub use crate::log::{Level, log, log_enabled};
     pub use crate::session::Session;

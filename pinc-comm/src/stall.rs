@@ -142,7 +142,7 @@ impl Farewell {
         if let Some((_, cause)) = self.aborts.iter().find(|(channel, _)| *channel == call.channel) {
             return cause.clone();
         }
-        let me = call.members[call.position];
+        let me = call.rank();
         let message = format!("rank {peer} {}, while rank {me} needed it in {call}", self.how);
         Error::new(ErrorKind::RankLost, message)
     }
@@ -155,7 +155,7 @@ pub(crate) fn check_arrival(
     name: &str,
     len: usize,
 ) -> Result<()> {
-    let (me, peer) = (call.members[call.position], expected.peer);
+    let (me, peer) = (call.rank(), expected.peer);
     let message = if call.tag.is_none() && name != call.name {
         format!("rank {me} is in {call}, but rank {peer} is in `{name}`")
     } else if len != expected.len {
@@ -215,7 +215,7 @@ impl<'a> Watch<'a> {
         let farthest = peers.iter().max_by_key(|(_, chain)| chain.as_ref().map(Vec::len));
         let Some((peer, behind)) = farthest else { return Ok(()) };
         let own = Wait {
-            rank: call.members[call.position],
+            rank: call.rank(),
             id: self.id,
             peer: *peer,
             channel: call.channel,

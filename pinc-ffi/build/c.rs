@@ -32,6 +32,7 @@ fn rust_type(c_type: &str) -> String {
         "PINC_Offset" | "int64_t" | "long" | "long long" => "i64",
         "PINC_Comm" | "PINC_Info" | "PINC_Datatype" | "PINC_Decomp" => "Handle",
         "void" | "PINC_Transport" | "char" | "unsigned char" => "u8",
+        "PINC_WaitHook" => "Option<pinc_core::comm::internal::WaitHook>",
         "signed char" => "i8",
         "short" => "i16",
         "unsigned short" => "u16",

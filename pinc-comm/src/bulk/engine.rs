@@ -15,7 +15,7 @@ use crate::launch::Launch;
 use crate::native::without_signals;
 use crate::start_up::StartUp;
 use crate::tcp::TcpComm;
-use crate::{Buffer, Call, Error, ErrorKind, Result};
+use crate::{Buffer, Call, Error, ErrorKind, Result, interrupt};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 const IDLE_INTERVAL: Duration = Duration::from_micros(200);
@@ -113,7 +113,7 @@ impl Engine {
         self.tcp.check_members(call).and(self.leash.check()).map_err(|error| self.fail(error))?;
         self.leash.busy.store(true, SeqCst);
         let (answer, started) = (self.order(task), Instant::now());
-        let (me, name) = (call.members[call.position], self.name);
+        let (me, name) = (call.rank(), self.name);
         let failure = loop {
             let own = match answer.recv_timeout(LOOK_INTERVAL) {
                 Ok(Ok(result)) => return Ok(result),
@@ -131,6 +131,7 @@ impl Engine {
                     )
                 }),
             };
+            let own = own.or_else(|| interrupt::check(started.elapsed(), me, call).err());
             if let Some(failure) = self.tcp.check_members(call).err().or(own) {
                 break failure;
             }

@@ -19,7 +19,8 @@ use super::handshake::{Admission, Dial, Hello, Key, Verdict, random};
 use super::meeting::{Directions, Venue, chosen_ip, door_at};
 use super::socket::{Socket, poll};
 use crate::launch::{Launch, MeetingPoint};
-use crate::{Call, Channel, Comm, Error, ErrorKind, Expected, Message, Result, text};
+use crate::stall::START_UP;
+use crate::{Call, Channel, Comm, Error, ErrorKind, Expected, Message, Result, interrupt, text};
 
 const CHILDREN: usize = 8;
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
@@ -84,6 +85,11 @@ fn meeting_point(launch: &Launch) -> String {
     launch.meeting_point.as_ref().map_or("loopback".into(), MeetingPoint::to_string)
 }
 
+fn check_interrupt(launch: &Launch, deadline: Instant) -> Result<()> {
+    let waited = launch.timeout.saturating_sub(deadline.saturating_duration_since(Instant::now()));
+    interrupt::check(waited, launch.rank, START_UP)
+}
+
 /// Rank 0's part.
 fn host(launch: &Launch, chosen: Option<IpAddr>, deadline: Instant) -> Result<TcpComm> {
     let failed =
@@ -120,6 +126,7 @@ fn gather(
             let message = format!("{missing} did not come to {at} within {:?}", launch.timeout);
             return Err(Error::new(ErrorKind::Timeout, message));
         }
+        check_interrupt(launch, deadline)?;
         poll(&mut Vec::from_iter(venue.door.interests()), patience.min(LOOK_INTERVAL));
         for (hello, caller) in venue.door.admit(&venue.key) {
             let Ok(from) = caller.socket().peer_address() else { continue };
@@ -190,7 +197,9 @@ fn call_until_admitted(
                     Ok((at, (door, Verdict::Admitted(it)))) => return Ok((at.ip(), door, it)),
                     Ok((_, (_, Verdict::Refused(reason)))) => return Err(refused(reason)),
                     Ok(_) => return Err(refused("that is not a meeting point".into())),
-                    Err(error) if error.kind() != io::ErrorKind::PermissionDenied => last = error,
+                    Err(error) if error.kind() != io::ErrorKind::PermissionDenied => {
+                        last = error.downcast::<Error>().map_or_else(Ok, Err)?;
+                    }
                     Err(_) if way.is_certain => return Err(refused(STRANGER.into())),
                     Err(_) => last = io::Error::other(STRANGER),
                 }
@@ -202,7 +211,9 @@ fn call_until_admitted(
                 format!("rank {rank} found no rank 0 at {point} within {limit:?}: {last}");
             return Err(Error::new(ErrorKind::Timeout, message));
         }
-        thread::sleep((started.elapsed() / 8).clamp(Duration::from_micros(200), 5 * LOOK_INTERVAL));
+        let pause = (started.elapsed() / 8).clamp(Duration::from_micros(200), 5 * LOOK_INTERVAL);
+        thread::sleep(pause);
+        check_interrupt(launch, deadline)?;
     }
 }
 
@@ -228,6 +239,7 @@ fn call(
         {
             return Err(io::ErrorKind::TimedOut.into());
         }
+        check_interrupt(launch, deadline).map_err(io::Error::other)?;
         poll(&mut [dial.interest()], LOOK_INTERVAL);
     }
 }
@@ -268,7 +280,7 @@ fn exchange(
         tag: None,
         members: &Vec::from_iter(0..launch.size),
         position: launch.rank,
-        name: crate::stall::START_UP,
+        name: START_UP,
         subject: "",
         number: 0,
         lockstep: false,

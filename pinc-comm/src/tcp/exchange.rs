@@ -13,7 +13,7 @@ use super::{Board, Endpoint};
 use crate::comm::EAGER_BYTES;
 use crate::stall::{Answer, Farewell, START_UP, Watch, check_arrival};
 use crate::ucx::Lane;
-use crate::{Buffer, Call, Error, Expected, Message, Result};
+use crate::{Buffer, Call, Error, Expected, Message, Result, interrupt};
 
 /// Small sends queue up to this much for one peer before they wait.
 const EAGER_BACKLOG: u64 = 4 << 20;
@@ -174,7 +174,7 @@ impl Exchange<'_> {
             silent.map(|(rank, _)| *rank).try_for_each(|rank| self.look_into(board, rank))?;
         }
         self.watch.review(&mut board.ledger, &peers)?;
-        for rank in self.awaited().filter(|&rank| rank != self.call.members[self.call.position]) {
+        for rank in self.awaited().filter(|&rank| rank != self.call.rank()) {
             board.answers.entry((wait, rank)).or_default();
             board.notify(rank, self.way, &Notice::Question { wait, channel });
         }
@@ -230,7 +230,7 @@ impl Exchange<'_> {
                 return (endpoint.lock(), Ok(false));
             }
             Some(None) => NAP,
-            _ => self.watch.patience(),
+            _ => self.watch.patience().min(interrupt::INTERVAL),
         };
         let bell = match board.spare_bells.pop().map_or_else(|| Bell::new().map(Arc::new), Ok) {
             Ok(bell) => bell,
@@ -250,6 +250,7 @@ impl Exchange<'_> {
         interests.extend(links.iter().map(|(socket, events)| socket.interest(*events)));
         interests.extend(events.iter().flatten().map(|events| PollFd::new(events, PollFlags::IN)));
         poll(&mut interests, limit);
+        let wanted = interrupt::check(self.watch.elapsed(), self.call.rank(), self.call);
 
         let mut board = endpoint.lock();
         let asleep = board.sleepers.len();
@@ -258,6 +259,6 @@ impl Exchange<'_> {
             bell.silence();
         }
         board.spare_bells.push(bell);
-        (board, Ok(false))
+        (board, wanted.map(|()| false))
     }
 }

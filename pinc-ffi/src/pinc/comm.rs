@@ -148,3 +148,8 @@ pub(crate) fn comm_check(comm: Handle) -> Result {
 pub(crate) fn comm_free(comm: Out<Handle>) -> Result {
     GROUPS.free(comm, NONE)
 }
+
+pub(crate) fn set_wait_hook(hook: Option<comm::internal::WaitHook>) -> Result {
+    comm::internal::set_wait_hook(hook);
+    Ok(())
+}
