@@ -106,7 +106,8 @@ impl World {
         let places = world.begin(crate::stall::START_UP).allgather(&[here])?;
         let hosts = places.iter().map(|place| place[0]).collect();
         let (cores, is_crowded) = (host::own_cores(here, &places), host::is_crowded(&places));
-        world.job.placement.get_or_init(|| Placement { hosts, cores, is_crowded });
+        let is_one_kernel = places.iter().all(|place| place[1] == here[1]);
+        world.job.placement.get_or_init(|| Placement { hosts, cores, is_crowded, is_one_kernel });
         Ok(world)
     }
 
@@ -307,6 +308,11 @@ impl World {
     /// The threads that this rank may keep busy without oversubscribing its host.
     pub fn cores(&self) -> usize {
         self.job.placement.get().map_or(1, |placement| placement.cores)
+    }
+
+    /// Whether all hosts of the job are containers on one machine.
+    pub fn is_one_kernel(&self) -> bool {
+        self.job.placement.get().is_some_and(|placement| placement.is_one_kernel)
     }
 
     /// The group's ranks, host by host.

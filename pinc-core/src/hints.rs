@@ -29,6 +29,8 @@ pub(crate) struct Hints {
     pub(crate) publish_at_sync: bool,
     pub(crate) sync_on_close: bool,
     pub(crate) move_in_place: bool,
+    pub(crate) atomic: bool,
+    pub(crate) coherent: Option<bool>,
 }
 
 /// Takes apart `key=value;key=value`.
@@ -105,6 +107,8 @@ impl Hints {
             }
             "publish" => self.publish_at_sync = hint.choice(&[("call", false), ("sync", true)])?,
             "sync_on_close" => self.sync_on_close = hint.flag()?,
+            "atomic" => self.atomic = hint.flag()?,
+            "coherent" => self.coherent = Some(hint.flag()?),
             "move_data" => {
                 self.move_in_place = hint.choice(&[("copy", false), ("in_place", true)])?
             }

@@ -75,8 +75,22 @@ impl FileSystem for Servers {
         Ok(Replacement { storage: Box::new(Striped(self.clone(), new.storage)), ..new })
     }
 
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        Posix.rename(from, to)
+    fn prepare_draft(
+        &self,
+        path: &Path,
+        access: Access,
+        wished: Striping,
+    ) -> io::Result<Replacement> {
+        let new = Posix.prepare_draft(path, access, wished)?;
+        Ok(Replacement { storage: Box::new(Striped(self.clone(), new.storage)), ..new })
+    }
+
+    fn sync_name(&self, _: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn rename(&self, from: &Path, to: &Path, access: Access) -> io::Result<()> {
+        Posix.rename(from, to, access)
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {

@@ -90,8 +90,22 @@ impl FileSystem for Spy {
         Ok(Replacement { storage: self.watch(replacement.storage), ..replacement })
     }
 
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.note(Operation::Rename, 0, 0).and_then(|_| Posix.rename(from, to))
+    fn prepare_draft(
+        &self,
+        path: &Path,
+        access: Access,
+        wished: Striping,
+    ) -> io::Result<Replacement> {
+        let new = Posix.prepare_draft(path, access, wished)?;
+        Ok(Replacement { storage: self.watch(new.storage), ..new })
+    }
+
+    fn sync_name(&self, _: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn rename(&self, from: &Path, to: &Path, access: Access) -> io::Result<()> {
+        self.note(Operation::Rename, 0, 0).and_then(|_| Posix.rename(from, to, access))
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {

@@ -69,6 +69,26 @@ impl Options {
         self
     }
 
+    /// Whether a file that is created appears under its name only at a good
+    /// [`close`](File::close), whole and durable. Until then it is a hidden draft in the same
+    /// folder, and any file of that name stays as it is.
+    ///
+    /// After a failure of storage, `close` fails too. The draft is then deleted, as it is when the
+    /// file is dropped. One that a killed job has left goes when the name is next created so.
+    ///
+    /// ```
+    /// # let (world, folder) = (pinc_core::World::single()?, tempfile::tempdir()?);
+    /// # let path = folder.path().join("checkpoint.nc");
+    /// let file = pinc_core::Options::new().atomic(true).create(&world, &path)?.finish()?;
+    /// assert!(!path.exists());
+    /// file.close()?;
+    /// assert!(path.exists());
+    /// # Ok::<_, pinc_core::Error>(())
+    /// ```
+    pub fn atomic(self, atomic: bool) -> Self {
+        self.hint("atomic", atomic)
+    }
+
     /// Adds a hint. `PINC_HINTS` overrides it. An unknown key is logged and ignored; a bad value
     /// is an error when the file is opened. The manual's page `docs/hints.md` lists them all.
     pub fn hint(mut self, key: &str, value: impl Display) -> Self {

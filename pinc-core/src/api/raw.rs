@@ -157,8 +157,13 @@ impl Raw {
         self.0.0.refresh_alone()
     }
 
-    /// Closes the file; in define mode, as [`Schema::abort`] does. Collective.
+    /// See [`File::close`].
     pub fn close(self) -> Result<()> {
+        self.0.0.close()
+    }
+
+    /// [`Schema::abort`], in either mode.
+    pub fn abort(self) -> Result<()> {
         self.0.abort()
     }
 

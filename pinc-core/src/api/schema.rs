@@ -153,8 +153,8 @@ impl Schema {
         }
     }
 
-    /// Closes the file without the new definitions. A file that was just created is deleted.
-    /// Collective.
+    /// Closes the file without the new definitions. A file that was just created is deleted, and so
+    /// is one that is [atomic](crate::Options::atomic). Collective.
     pub fn abort(self) -> Result<()> {
         self.0.abort()
     }

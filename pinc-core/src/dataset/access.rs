@@ -32,11 +32,26 @@ impl Dataset {
     ) -> Result<(Envelope, Option<Vec<u8>>)> {
         envelope.records = envelope.records.max(self.header.records);
         envelope.wrote_alone = self.wrote_alone.swap(false, Relaxed).into();
-        self.io.stats.time(Phase::Exchange, || envelope.swap_with(session, parcel))
+        if envelope.wrote_alone != 0 {
+            // A failure stays, and all ranks hear of it at `sync` or `close`.
+            let _ = self.io.show();
+        }
+        let met = self.io.stats.time(Phase::Exchange, || envelope.swap_with(session, parcel));
+        met.inspect(|(all, _)| {
+            if all.wrote_alone != 0 {
+                self.io.look_again();
+            }
+        })
     }
 
+    /// Ends a step. All ranks get the first failure, and see what the others have written.
     pub(super) fn agree(&self, session: &Session<'_>, status: Status) -> Result<()> {
-        self.io.stats.time(Phase::Exchange, || agree(session, status))
+        let status = status.and(self.io.show());
+        let agreed = self.io.stats.time(Phase::Exchange, || agree(session, status));
+        if self.writable {
+            self.io.look_again();
+        }
+        agreed
     }
 
     /// Writes every rank's `puts`, and then reads every rank's `gets`. Collective.

@@ -6,6 +6,7 @@ use super::Dataset;
 use super::open::read_header;
 use crate::error::ensure;
 use crate::format::Header;
+use crate::storage::Medium;
 use crate::transfer::{self, Envelope, Status, announce};
 use crate::{Error, Result};
 
@@ -33,23 +34,31 @@ impl Dataset {
         if self.hints.publish_at_sync {
             return self.sync();
         }
-        let synced = self.io.force_sync().map_err(self.context("syncing"));
-        synced.inspect_err(|error| self.records.spoiled = Some(error.clone()))
+        self.io.force_sync().and_then(|()| self.sync_name()).map_err(self.context("syncing"))
     }
 
     /// Collective.
     pub(crate) fn close(mut self) -> Result<()> {
         let world = self.world.clone();
         let session = world.begin("close");
-        let flush = Flush { durable: self.hints.sync_on_close, close: true };
+        let flush =
+            Flush { durable: self.hints.sync_on_close || self.draft.is_some(), close: true };
         let result = self.meet(&session, Envelope::default()).and_then(|all| match self.writable {
             true => self.flush(&session, all.records, flush),
             false => Ok(()),
         });
+        let result = result.and_then(|()| self.publish(&session));
         // A failure has reached all ranks, or has closed the channel already.
         self.closed = true;
         self.log(Level::Info, &self.io.stats);
         result.map_err(self.context("closing"))
+    }
+
+    fn publish(&mut self, session: &Session<'_>) -> Result<()> {
+        let Some(draft) = &mut self.draft else { return Ok(()) };
+        // It is whole now, and worth keeping whatever happens next.
+        draft.keep();
+        announce(session, || draft.publish().map(|()| Vec::new())).map(drop)
     }
 
     /// Every rank brings its data to the file, and only then rank 0 counts the records.
@@ -65,20 +74,32 @@ impl Dataset {
         self.note_failure(&flushed);
         flushed?;
         let status = if root { self.write_count(records).and(self.let_go(flush)) } else { Ok(()) };
+        let status = status.and_then(|()| if flush.durable { self.sync_name() } else { Ok(()) });
         self.on_root(session, || status)?;
         self.accept(records, true);
         Ok(())
     }
 
     fn let_go(&mut self, Flush { durable, close }: Flush) -> Status {
-        let synced = if durable { self.io.sync() } else { Ok(()) };
+        let synced =
+            if durable { self.io.sync() } else { self.io.show().and(self.io.check_kept()) };
         if close { synced.and(self.io.storage.close().map_err(Error::from)) } else { synced }
+    }
+
+    fn sync_name(&mut self) -> Status {
+        if self.name_is_fresh && self.world.rank() == 0 {
+            let synced = self.file_system.sync_name(&self.absolute_path);
+            synced.map_err(|error| Error::from(error).during("fsync of its folder"))?;
+        }
+        self.name_is_fresh = false;
+        Ok(())
     }
 
     /// Takes in the records that another job has added.
     fn refresh(&mut self, session: &Session<'_>) -> Result<()> {
         let count = announce(session, || Ok(self.read_count()?.to_le_bytes().into()))?;
         let count = count.try_into().map_err(|_| transfer::garbled(session, 0))?;
+        self.forget_cache();
         self.accept(u64::from_le_bytes(count), true);
         Ok(())
     }
@@ -86,12 +107,21 @@ impl Dataset {
     /// The same without the other ranks, which may then see another count.
     pub(crate) fn refresh_alone(&mut self) -> Result<()> {
         let records = self.read_count().map_err(self.context("syncing"))?;
+        self.forget_cache();
         self.accept(records, true);
         Ok(())
     }
 
+    /// The writer may be on another host, even if this job has only one.
+    fn forget_cache(&self) {
+        if self.io.tuning.medium == Medium::Network || !self.io.tuning.coherent {
+            self.io.storage.forget();
+        }
+    }
+
     /// The record count in the file, if the variables still lie where this header has them.
     fn read_count(&self) -> Result<u64> {
+        self.forget_cache();
         let now = read_header(&self.io)?;
         let places = |header: &Header| {
             let begins = header.vars.iter().take(self.header.vars.len()).map(|var| var.begin);

@@ -2,7 +2,7 @@
 
 use pinc_comm::internal::Session;
 
-use super::Dataset;
+use super::{Dataset, Draft};
 use crate::error::{Result, error};
 use crate::format::{Difference, Header, Spacing};
 use crate::transfer::{Envelope, agree_on_first, announce, garbled};
@@ -44,16 +44,17 @@ impl Dataset {
         }
     }
 
-    /// Closes a file in define mode without its new definitions, and deletes it if it is new.
+    /// Closes a file without its new definitions, and deletes it if it is new, or a draft.
     /// Collective.
     pub(crate) fn abort(mut self) -> Result<()> {
         self.discard_definitions();
-        if !self.is_new {
+        if !self.is_new && self.draft.is_none() {
             return self.close();
         }
         let session = self.world.begin("abort");
-        let remove = || match self.io.storage.is_at(&self.absolute_path) {
-            Ok(true) => Ok(self.file_system.remove(&self.absolute_path)?),
+        let path = self.draft.as_ref().map_or(&*self.absolute_path, Draft::path);
+        let remove = || match self.io.storage.is_at(path) {
+            Ok(true) => Ok(self.file_system.remove(path)?),
             // Someone has moved or deleted it, and whatever has its name now is not ours.
             _ => Ok(()),
         };

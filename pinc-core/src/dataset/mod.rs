@@ -7,6 +7,7 @@
 mod access;
 mod close;
 mod define;
+mod draft;
 mod open;
 mod records;
 mod requests;
@@ -20,6 +21,7 @@ use std::sync::{Arc, Mutex};
 use pinc_comm::World;
 use pinc_comm::internal::{Level, log};
 
+use self::draft::Draft;
 pub(crate) use self::open::Settings;
 use self::records::Records;
 use crate::Error;
@@ -36,6 +38,10 @@ pub(crate) struct Dataset {
     /// As the user gave it, for messages, and as it is safe to use after a change of folder.
     pub(crate) path: PathBuf,
     absolute_path: PathBuf,
+    /// Where the file really is, if it is created atomically.
+    draft: Option<Draft>,
+    /// Whether this job has made the name, and not yet made it durable.
+    name_is_fresh: bool,
     file_system: Arc<dyn FileSystem>,
     io: Io,
     hints: Hints,
@@ -118,6 +124,7 @@ impl Dataset {
             hints: self.hints.clone(),
             header: self.header.clone(),
             stored: None,
+            draft: None,
             records: Records::new(&self.header),
             wrote_alone: false.into(),
             known_len: 0.into(),
@@ -155,7 +162,8 @@ impl Drop for Dataset {
         let (rank, path) = (self.world.job_rank(), self.path.display());
         let cause = crate::error::error!(RankLost, "rank {rank} {how} {path} unclosed");
         self.world.abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::RankLost, cause.to_string()));
-        if self.header.records > self.records.published
+        if self.draft.is_none()
+            && self.header.records > self.records.published
             && (self.world.rank() == 0 || self.header.records > self.records.agreed)
         {
             self.log(Level::Warn, "dropped without `close`, so its last records are not counted");

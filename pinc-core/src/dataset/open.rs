@@ -1,6 +1,8 @@
 //! Creating and opening. Rank 0 goes first, and tells the others what it found.
 
+use std::ffi::OsStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -8,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use pinc_comm::World;
 use pinc_comm::internal::{Level, Reader, Session, Writer, log, online_cores};
 
-use super::{Dataset, Records};
+use super::{Dataset, Draft, Records};
 use crate::error::{Result, error};
 use crate::format::{Format, Header, decode};
 use crate::hints::{self, Hints};
@@ -46,6 +48,8 @@ struct Briefing {
     fill: bool,
     site: Site,
     file_len: u64,
+    /// Where the file is until it is closed; empty unless it is created atomically.
+    draft: PathBuf,
 }
 
 impl Briefing {
@@ -53,13 +57,14 @@ impl Briefing {
         let mut out = Writer::default();
         out.index(self.hints.len());
         self.hints.iter().for_each(|(key, value)| _ = out.text(key).text(value));
-        let Site { medium, striping, cores } = self.site;
+        let Site { medium, striping, cores, one_kernel } = self.site;
         out.number(self.fill.into())
             .number(medium as u64)
             .number(striping.size)
             .number(striping.count)
-            .index(cores);
-        out.number(self.file_len).0.extend(header);
+            .index(cores)
+            .number(one_kernel.into());
+        out.number(self.file_len).bytes(self.draft.as_os_str().as_bytes()).0.extend(header);
         out.0
     }
 
@@ -73,8 +78,10 @@ impl Briefing {
                 medium: *Medium::ALL.get(input.index()?)?,
                 striping: Striping { size: input.number()?, count: input.number()? },
                 cores: input.index()?,
+                one_kernel: input.number()? != 0,
             },
             file_len: input.number()?,
+            draft: OsStr::from_bytes(input.bytes()?).into(),
         };
         message.drain(..message.len() - input.0.len());
         Some(briefing)
@@ -95,6 +102,7 @@ struct Opened {
     hints: Hints,
     header: Header,
     file_len: u64,
+    draft: Option<Draft>,
 }
 
 impl Dataset {
@@ -113,12 +121,14 @@ impl Dataset {
         let opening = Opening { session: world.begin(call), path, access, settings };
         let opened =
             opening.run().map_err(|e| e.during(format_args!("{doing} {}", path.display())));
-        let Opened { io, hints, mut header, file_len } = opened?;
+        let Opened { io, hints, mut header, file_len, draft } = opened?;
         header.owner = OPENED.fetch_add(1, Ordering::Relaxed);
         let dataset = Self {
             world: Arc::new(opening.session.open_channel(&path.to_string_lossy())),
             path: path.into(),
             absolute_path: absolute(path),
+            name_is_fresh: opening.creates() && draft.is_none(),
+            draft,
             file_system: settings.file_system.clone(),
             io,
             hints,
@@ -198,15 +208,18 @@ impl Opening<'_> {
 
     fn run(&self) -> Result<Opened> {
         self.check_same_file()?;
-        let mut root = None;
+        let (mut root, mut draft) = (None, None);
         let mut bytes = announce(&self.session, || {
-            let (io, briefing) = self.open_first()?;
+            let (io, briefing) = self.open_first(&mut draft)?;
             let message = briefing.encode(&read_more(&io, 0, briefing.file_len)?);
             root = Some(io);
             Ok(message)
         })?;
         let briefing = Briefing::decode(&mut bytes).ok_or_else(|| garbled(&self.session, 0))?;
         let file_len = briefing.file_len;
+        if draft.is_none() && !briefing.draft.as_os_str().is_empty() {
+            draft = Some(self.draft(briefing.draft, PathBuf::new()));
+        }
 
         let mut header = self.decode_together(root.as_ref(), &mut bytes, file_len)?;
         header.set_fill(briefing.fill);
@@ -216,11 +229,17 @@ impl Opening<'_> {
 
         let hints = parse(&briefing.hints, |_| ())?;
         let io = match root {
-            Some(io) => self.settle_count(&io, &header, &bytes).map(|()| io),
-            None => self.follow(briefing.site, &hints),
+            Some(io) => self.settle_count(&io, &header, &bytes).and(io.show()).map(|()| io),
+            None => {
+                self.follow(draft.as_ref().map_or(self.path, Draft::path), briefing.site, &hints)
+            }
         };
         agree(&self.session, io.as_ref().map(drop).map_err(Clone::clone))?;
-        Ok(Opened { io: io?, hints, header, file_len })
+        Ok(Opened { io: io?, hints, header, file_len, draft })
+    }
+
+    fn draft(&self, path: PathBuf, target: PathBuf) -> Draft {
+        Draft::new(self.settings.file_system.clone(), path, target, self.access)
     }
 
     /// All ranks decode side by side. They need the same bytes at the same point, which rank 0
@@ -273,7 +292,7 @@ impl Opening<'_> {
     }
 
     /// Rank 0's part. Hints are checked before a file is emptied.
-    fn open_first(&self) -> Result<(Io, Briefing)> {
+    fn open_first(&self, draft: &mut Option<Draft>) -> Result<(Io, Briefing)> {
         let mut given = self.settings.hints.clone();
         given.extend(hints::split(
             &std::env::var_os("PINC_HINTS").unwrap_or_default().to_string_lossy(),
@@ -284,8 +303,14 @@ impl Opening<'_> {
         })?;
         let [size, count] = [hints.stripe_size, hints.stripe_count]
             .map(|it| it.filter(|_| self.creates()).unwrap_or(0));
-        let storage =
-            self.settings.file_system.open(self.path, self.access, Striping { size, count })?;
+        let (file_system, wished) = (&self.settings.file_system, Striping { size, count });
+        let storage = if hints.atomic && self.creates() {
+            let new = file_system.prepare_draft(self.path, self.access, wished)?;
+            *draft = Some(self.draft(new.path, new.target));
+            new.storage
+        } else {
+            file_system.open(self.path, self.access, wished)?
+        };
         let (medium, striping) = storage.medium();
         if count > 0 && striping.count > 0 && count != striping.count {
             let (path, has) = (self.path.display(), striping.count);
@@ -294,15 +319,16 @@ impl Opening<'_> {
             );
             log(Level::Warn, rank, warning);
         }
-        let site = Site { medium, striping, cores: online_cores() };
+        let one_kernel = self.session.world().is_one_kernel();
+        let site = Site { medium, striping, cores: online_cores(), one_kernel };
         let io = self.io(storage, site, &hints);
 
         if self.creates() {
             // From its first moment, the file is a valid one.
             io.write(&Header { format: self.settings.format, ..Header::default() }.encode(0), 0)?;
         }
-        let file_len = io.length()?;
-        Ok((io, Briefing { hints: given, fill: self.settings.fill, site, file_len }))
+        let (file_len, draft) = (io.length()?, draft.iter().map(Draft::path).collect());
+        Ok((io, Briefing { hints: given, fill: self.settings.fill, site, file_len, draft }))
     }
 
     /// A streaming count would grow with the file's length, ahead of the data.
@@ -314,15 +340,13 @@ impl Opening<'_> {
     }
 
     /// Every other rank's part.
-    fn follow(&self, site: Site, hints: &Hints) -> Result<Io> {
+    fn follow(&self, path: &Path, site: Site, hints: &Hints) -> Result<Io> {
         let access = if self.creates() { Access::Write } else { self.access };
         let storage =
-            self.settings.file_system.open(self.path, access, Striping::default()).map_err(
-                |error| {
-                    crate::Error::from(error)
-                        .during("cannot open the file that rank 0 has; is its folder shared?")
-                },
-            )?;
+            self.settings.file_system.open(path, access, Striping::default()).map_err(|error| {
+                crate::Error::from(error)
+                    .during("cannot open the file that rank 0 has; is its folder shared?")
+            })?;
         Ok(self.io(storage, site, hints))
     }
 

@@ -23,8 +23,8 @@ pub(super) struct Records {
     filled: Vec<usize>,
     /// This rank's independent writes to later records, which their fill must spare.
     ahead: Vec<Footprint>,
-    /// A failure that every later `sync` and `close` reports: of a write under `publish=sync`,
-    /// after which no record can be promised to be whole, or of one rank's own sync.
+    /// A failed write after which nothing can be promised to be whole, under `publish=sync` or in
+    /// a draft. Every later `sync` and `close` reports it.
     pub(super) spoiled: Option<Error>,
 }
 
@@ -72,12 +72,15 @@ impl Dataset {
     }
 
     pub(super) fn note_failure(&mut self, written: &Status) {
-        if let Err(error) = written
-            && self.hints.publish_at_sync
-            && error.kind() == ErrorKind::Io
-        {
-            self.records.spoiled = Some(error.clone().during("no more records are counted after"));
-        }
+        let Some(error) = written.as_ref().err().filter(|it| it.kind() == ErrorKind::Io) else {
+            return;
+        };
+        let result = match self.draft {
+            Some(_) => "the file is given up after",
+            None if self.hints.publish_at_sync => "no more records are counted after",
+            None => return,
+        };
+        self.records.spoiled.get_or_insert_with(|| error.clone().during(result));
     }
 
     /// Fills the records that a call adds, but for what has been or is about to be written.
@@ -107,7 +110,7 @@ impl Dataset {
         let (grows, len) = (records > self.records.agreed, self.header.sections.file_len(records));
         let publishes = grows && !self.hints.publish_at_sync;
         self.on_root(session, || {
-            status?;
+            status.and(self.io.show())?;
             if grows && written_to < len {
                 self.io.extend(len)?;
             }
@@ -134,17 +137,17 @@ impl Dataset {
         }
     }
 
-    /// Has rank 0 do `work`, and returns its result on all ranks.
+    /// Has rank 0 do `work`. All ranks get its result, and see what it has written.
     pub(super) fn on_root(
         &self,
         session: &Session<'_>,
         work: impl FnOnce() -> Status,
     ) -> Result<()> {
-        let status = if session.world().rank() == 0 { work() } else { Ok(()) };
-        self.io
-            .stats
-            .time(Phase::Exchange, || announce(session, || status.map(|()| Vec::new())))
-            .map(drop)
+        let status = if session.world().rank() == 0 { work().and(self.io.show()) } else { Ok(()) };
+        let tell = || announce(session, || status.map(|()| Vec::new()));
+        let told = self.io.stats.time(Phase::Exchange, tell);
+        self.io.look_again();
+        told.map(drop)
     }
 
     pub(super) fn write_count(&self, records: u64) -> Status {

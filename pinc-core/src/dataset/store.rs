@@ -38,9 +38,9 @@ impl Dataset {
         let Some(first_change) = moves.first_change() else {
             return self.complete(session, &self.io, old);
         };
-        // Other hosts must see what this one has written, before they move it.
-        self.agree(session, if self.io.tuning.coherent { Ok(()) } else { self.io.sync() })?;
-        if !self.hints.move_in_place && self.replace(session, old, &moves)? {
+        // A draft is nobody's file yet.
+        let in_place = self.hints.move_in_place || self.draft.is_some();
+        if !in_place && self.replace(session, old, &moves)? {
             return Ok(());
         }
         self.move_in_place(session, old, &moves, first_change)
@@ -59,8 +59,8 @@ impl Dataset {
         let fills = self.new_fills(old);
         if !fills.is_empty() {
             let status = transfer::fill(session, io, &fills, Vec::new())?;
-            let flush = || if io.tuning.coherent { Ok(()) } else { io.sync() };
-            self.agree(session, status.and_then(|()| flush()))?;
+            self.agree(session, status.and(io.show()))?;
+            io.look_again();
         }
         self.on_root(session, || {
             let len = header.sections.file_len(records);
@@ -70,7 +70,10 @@ impl Dataset {
             }
             let mut bytes = header.encode(self.records.published);
             bytes.resize(bytes.len().max(old.sections.header_len as usize), 0);
+            // Half a header would lose the file. Its room may be a hole, and the disk full.
+            io.reserve(0..bytes.len() as u64)?;
             io.write(&bytes, 0)
+                .inspect_err(|_| _ = io.write(&old.encode(self.records.published), 0))
         })
     }
 
@@ -89,9 +92,8 @@ impl Dataset {
             self.io.extend(len).map(|()| old_len.to_le_bytes().into())
         })?;
         let old_len = old_len.try_into().map_or(len, u64::from_le_bytes);
-        let flush = || if self.io.tuning.coherent { Ok(()) } else { self.io.sync() };
         transfer::move_data_in_place(session, &self.io, moves, (from..len, old_len))
-            .and_then(|()| self.agree(session, flush()))
+            .and_then(|()| self.agree(session, Ok(())))
             .and_then(|()| self.complete(session, &self.io, old))
             .inspect_err(|error| {
                 // The data is now half moved, and a second try would move it again.
@@ -128,13 +130,24 @@ impl Dataset {
             Some(Replacement { target, storage, .. }) => (Some(target), Ok(storage)),
             None => (None, self.file_system.open(path, Access::Write, Striping::default())),
         };
+        let mut name_is_fresh = false;
         let new = storage.map(|storage| Io::new(storage, self.io.tuning.clone(), self.io.threads));
-        let rename = || Ok(self.file_system.rename(path, target.as_deref().unwrap_or(path))?);
+        let rename = || {
+            let target = target.as_deref().unwrap_or(path);
+            self.file_system.rename(path, target, Access::Create)?;
+            // If this fails, the next `sync` tries again, and says so.
+            name_is_fresh = self.file_system.sync_name(target).is_err();
+            Ok(())
+        };
         let written = self.write_copy(session, new.map_err(Into::into), old, moves);
         match written.and_then(|new| self.on_root(session, rename).map(|()| new)) {
-            Ok(new) => self.io.storage = new.storage,
+            Ok(new) => {
+                (self.io.storage, self.name_is_fresh) = (new.storage, name_is_fresh);
+                self.io.look_again();
+            }
             Err(error) => {
-                let _ = target.map(|_| self.file_system.remove(path));
+                // Any rank tries, since rank 0 may be the one that was lost.
+                let _ = self.file_system.remove(path);
                 return Err(error);
             }
         }
@@ -151,10 +164,11 @@ impl Dataset {
         let sections = &self.header.sections;
         let data = sections.fixed.start..sections.file_len(self.records.agreed);
         let copy = |new: &Io| transfer::copy_data(session, (&self.io, new), moves, data.clone());
-        let status = new.as_ref().map_err(Clone::clone).and_then(copy);
+        let status = new.as_ref().map_err(Clone::clone).and_then(|new| copy(new).and(new.show()));
         self.agree(session, status)?;
         let new = new?;
         self.on_root(session, || new.extend(data.end))?;
+        new.look_again();
         self.complete(session, &new, old)?;
         self.agree(session, new.sync())?;
         Ok(new)

@@ -17,6 +17,8 @@ pub(crate) struct Site {
     pub(crate) striping: Striping,
     /// The cores of rank 0's host.
     pub(crate) cores: usize,
+    /// Whether all hosts are containers on one machine.
+    pub(crate) one_kernel: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -32,7 +34,8 @@ pub(crate) struct Tuning {
     /// From this length on, runs are better moved by their own rank than sent to another.
     pub(crate) long_run: u64,
     pub(crate) one_host: bool,
-    /// Whether each rank sees what others have written without a sync.
+    /// Whether each rank sees what others have written without a sync. If not, a host may write
+    /// back whole pages, so no page may have two writers in a call.
     pub(crate) coherent: bool,
     pub(crate) medium: Medium,
     pub(crate) stripe_count: u64,
@@ -53,11 +56,15 @@ impl Tuning {
     /// `hosts` lists the ranks of each host.
     pub(crate) fn new(site: Site, hints: &Hints, hosts: &[Vec<usize>]) -> Self {
         let remote = matches!(site.medium, Medium::Network | Medium::Parallel);
+        // What is a local disk to rank 0 may be NFS to the other machines.
+        let one_cache = hosts.len() == 1 || (site.one_kernel && !remote);
+        let coherent = hints.coherent.unwrap_or(one_cache || site.medium == Medium::Parallel);
         let stripe = hints.stripe_size.unwrap_or(match site.medium {
             Medium::Parallel if site.striping.count > 0 => site.striping.size.clamp(PAGE, 1 << 30),
             Medium::Parallel => site.striping.size.clamp(1 << 20, 64 << 20),
             _ => PAGE,
         });
+        let stripe = if coherent { stripe } else { stripe.next_multiple_of(PAGE) };
         // On a local disk, a round that stays in the cache wins. A server wants large requests.
         let window = hints.round_size.unwrap_or(if remote { 16 << 20 } else { 1 << 20 });
         let per_host = if remote { 2 } else { site.cores.min(16) };
@@ -71,7 +78,7 @@ impl Tuning {
             call_cost: if remote { 256 << 10 } else { 8 << 10 },
             long_run: if remote { 4 * stripe.max(1 << 20) } else { 64 << 10 },
             one_host: hosts.len() == 1,
-            coherent: hosts.len() == 1 || site.medium == Medium::Parallel,
+            coherent,
             medium: site.medium,
             stripe_count: site.striping.count,
             waits: remote || hosts.len() > 1,

@@ -1,5 +1,6 @@
 //! The seam between pinc and the file system, so that tests can count and fail its calls.
 
+mod draft;
 mod lustre;
 mod posix;
 
@@ -68,8 +69,20 @@ pub trait FileSystem: Debug + Send + Sync {
     /// in for the file: for hard links, or for want of room for its data and `more` bytes.
     fn prepare_replacement(&self, path: &Path, more: u64) -> io::Result<Replacement>;
 
-    /// Renames a file over another, atomically.
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// Makes a file beside `path` that can become what [`open`](Self::open) would create there.
+    /// It fails where that would.
+    fn prepare_draft(
+        &self,
+        path: &Path,
+        access: Access,
+        wished: Striping,
+    ) -> io::Result<Replacement>;
+
+    /// Renames a file atomically, and over another unless `access` is `CreateNew`.
+    fn rename(&self, from: &Path, to: &Path, access: Access) -> io::Result<()>;
+
+    /// Makes a file's name durable.
+    fn sync_name(&self, path: &Path) -> io::Result<()>;
 
     /// Deletes a file.
     fn remove(&self, path: &Path) -> io::Result<()>;
@@ -94,6 +107,9 @@ pub trait Storage: Debug + Send + Sync {
 
     /// Makes all that was written durable.
     fn sync(&self) -> io::Result<()>;
+
+    /// Forgets what this host has cached, so that it sees what others have synced.
+    fn forget(&self) {}
 
     /// Whether `path` leads to this file still, or to another. It fails if it leads to none.
     fn is_at(&self, path: &Path) -> io::Result<bool>;

@@ -1,14 +1,16 @@
 //! Storage through the operating system.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
 use std::os::fd::IntoRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use rustix::fs::{FallocateFlags, OFlags, fallocate, fcntl_setfl, fstatfs, statfs, statvfs};
+use rustix::fs::{Advice, AtFlags, CWD, FallocateFlags, OFlags, RenameFlags, StatxFlags};
+use rustix::fs::{fadvise, fallocate, fcntl_setfl, fstatfs, renameat_with, statfs, statvfs, statx};
+use rustix::io::Errno;
 
-use super::{Access, FileSystem, Medium, Replacement, Storage, Striping, lustre};
+use super::{Access, FileSystem, Medium, Replacement, Storage, Striping, draft, lustre};
 
 /// The real file system.
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +42,19 @@ fn open_striped(options: &mut OpenOptions, path: &Path, wished: Striping) -> io:
     options.custom_flags(flags).open(path)
 }
 
+/// A new file beside `target`, with the owner and mode of the `old` one there.
+fn beside(target: PathBuf, old: Option<Metadata>, striping: Striping) -> io::Result<Replacement> {
+    let (path, mode) = (draft::name_for(&target)?, if old.is_some() { 0o600 } else { 0o666 });
+    let file = open_striped(options(Access::CreateNew).mode(mode), &path, striping)?;
+    if let Some(old) = old {
+        // Only root can give a file away; the group is worth a second try.
+        let _ = fchown(&file, Some(old.uid()), Some(old.gid()))
+            .or_else(|_| fchown(&file, None, Some(old.gid())));
+        file.set_permissions(old.permissions()).inspect_err(|_| _ = fs::remove_file(&path))?;
+    }
+    Ok(Replacement { path, target, storage: Box::new(PosixFile(Some(file))) })
+}
+
 impl Posix {
     /// Storage on which every call fails.
     pub(crate) fn nothing() -> Box<dyn Storage> {
@@ -52,7 +67,7 @@ impl FileSystem for Posix {
         let file = open_striped(&mut options(access), path, wished)?;
         match file.metadata()? {
             found if found.is_file() => fcntl_setfl(&file, OFlags::empty())?,
-            found if found.is_dir() => return Err(rustix::io::Errno::ISDIR.into()),
+            found if found.is_dir() => return Err(Errno::ISDIR.into()),
             _ => return Err(io::Error::other("not a regular file")),
         }
         Ok(Box::new(PosixFile(Some(file))))
@@ -68,26 +83,47 @@ impl FileSystem for Posix {
         if statvfs(&target).is_ok_and(|space| space.f_bavail.saturating_mul(space.f_frsize) < len) {
             return Err(io::Error::other("there is no room for a copy"));
         }
-        let unique = u128::from_ne_bytes(pinc_comm::internal::random()?) as u64;
-        let path = target.with_file_name(format!(".pinc-{unique:016x}.tmp"));
         let striping = File::open(&target).ok().and_then(|old| lustre::striping(&old));
-        let file = open_striped(
-            options(Access::CreateNew).mode(0o600),
-            &path,
-            striping.unwrap_or_default(),
-        )?;
-        // Only root can give a file away; the group is worth a second try.
-        let _ = fchown(&file, Some(old.uid()), Some(old.gid()))
-            .or_else(|_| fchown(&file, None, Some(old.gid())));
-        file.set_permissions(old.permissions()).inspect_err(|_| _ = fs::remove_file(&path))?;
-        Ok(Replacement { path, target, storage: Box::new(PosixFile(Some(file))) })
+        beside(target, Some(old), striping.unwrap_or_default())
     }
 
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(from, to)?;
-        // The name has changed for good, whether or not this file system can sync a folder.
-        let _ = to.parent().map(|folder| File::open(folder)?.sync_all());
-        Ok(())
+    fn prepare_draft(
+        &self,
+        path: &Path,
+        access: Access,
+        wished: Striping,
+    ) -> io::Result<Replacement> {
+        if access == Access::CreateNew && path.symlink_metadata().is_ok() {
+            return Err(Errno::EXIST.into());
+        }
+        let old = match self.open(path, Access::Write, Striping::default()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            opened => Some(opened.and_then(|_| path.metadata())?),
+        };
+        beside(draft::target(path)?, old, wished)
+    }
+
+    fn rename(&self, from: &Path, to: &Path, access: Access) -> io::Result<()> {
+        if access != Access::CreateNew {
+            return fs::rename(from, to);
+        }
+        match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+            // NFS and Lustre lack that flag, but a link does not replace a file either.
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
+                fs::hard_link(from, to).map(|()| _ = fs::remove_file(from))
+            }
+            renamed => Ok(renamed?),
+        }
+    }
+
+    fn sync_name(&self, path: &Path) -> io::Result<()> {
+        use io::ErrorKind::{InvalidInput, NotFound, PermissionDenied, Unsupported};
+        let sync = |path: PathBuf| File::open(path.with_file_name("."))?.sync_all();
+        draft::target(path).and_then(sync).or_else(|error| match error.kind() {
+            // The folder has moved or may not be read, or the file system has no such call.
+            NotFound | PermissionDenied | InvalidInput | Unsupported => Ok(()),
+            _ => Err(error),
+        })
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
@@ -97,7 +133,7 @@ impl FileSystem for Posix {
 
 impl PosixFile {
     fn file(&self) -> io::Result<&File> {
-        self.0.as_ref().ok_or_else(|| rustix::io::Errno::BADF.into())
+        self.0.as_ref().ok_or_else(|| Errno::BADF.into())
     }
 }
 
@@ -126,6 +162,14 @@ impl Storage for PosixFile {
         self.file()?.sync_data()
     }
 
+    fn forget(&self) {
+        if let Ok(file) = self.file() {
+            let _ = fadvise(file, 0, None, Advice::DontNeed);
+            let _ =
+                statx(file, "", AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC, StatxFlags::SIZE);
+        }
+    }
+
     fn is_at(&self, path: &Path) -> io::Result<bool> {
         let (own, found) = (self.file()?.metadata()?, fs::metadata(path)?);
         Ok((own.dev(), own.ino()) == (found.dev(), found.ino()))
@@ -136,7 +180,7 @@ impl Storage for PosixFile {
         // SAFETY: the descriptor was just given up by its owner, and is not used again.
         match unsafe { rustix::io::try_close(file.into_raw_fd()) } {
             // Linux has closed it all the same.
-            Err(rustix::io::Errno::INTR) => Ok(()),
+            Err(Errno::INTR) => Ok(()),
             result => Ok(result?),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::stats::{Phase, Stats};
@@ -19,11 +20,14 @@ pub(crate) struct Io {
     pub(crate) stats: Stats,
     /// Whether this rank has written since it last synced.
     dirty: AtomicBool,
+    /// Why a sync has failed. The kernel has dropped that data, and a second sync would succeed.
+    lost: OnceLock<Error>,
 }
 
 impl Io {
     pub(crate) fn new(storage: Box<dyn Storage>, tuning: Tuning, threads: usize) -> Self {
-        Self { storage, tuning, threads, stats: Stats::default(), dirty: false.into() }
+        let (stats, dirty, lost) = Default::default();
+        Self { storage, tuning, threads, stats, dirty, lost }
     }
 
     fn call<T>(&self, mut call: impl FnMut(&dyn Storage) -> io::Result<T>) -> io::Result<T> {
@@ -110,15 +114,34 @@ impl Io {
         }
     }
 
+    /// Fails if a sync ever has.
+    pub(crate) fn check_kept(&self) -> Result<()> {
+        self.lost.get().cloned().map_or(Ok(()), Err)
+    }
+
     /// Makes durable what this rank has written.
     pub(crate) fn sync(&self) -> Result<()> {
-        if self.dirty.load(Relaxed) { self.force_sync() } else { Ok(()) }
+        if self.dirty.load(Relaxed) { self.force_sync() } else { self.check_kept() }
     }
 
     /// Makes durable what any rank on this host has written.
     pub(crate) fn force_sync(&self) -> Result<()> {
-        self.call(|storage| storage.sync()).map_err(|e| Error::from(e).during("fsync"))?;
         self.dirty.store(false, Relaxed);
-        Ok(())
+        if let Err(error) = self.call(|storage| storage.sync()) {
+            self.lost.get_or_init(|| Error::from(error).during("fsync"));
+        }
+        self.check_kept()
+    }
+
+    /// Lets hosts with caches of their own see what this rank has written.
+    pub(crate) fn show(&self) -> Result<()> {
+        if self.tuning.coherent || !self.dirty.load(Relaxed) { Ok(()) } else { self.force_sync() }
+    }
+
+    /// Sees what they have shown.
+    pub(crate) fn look_again(&self) {
+        if !self.tuning.coherent {
+            self.storage.forget();
+        }
     }
 }

@@ -95,7 +95,7 @@ pub(crate) fn flush_all() -> Result {
 
 pub(crate) fn abort(ncid: i32) -> Result {
     let File { raw, mut background, .. } = take_file(ncid)?;
-    background.merged_with(raw.close().map_err(Into::into))
+    background.merged_with(raw.abort().map_err(Into::into))
 }
 
 pub(crate) fn close(ncid: i32) -> Result {
@@ -103,8 +103,8 @@ pub(crate) fn close(ncid: i32) -> Result {
     let finished =
         if file.is_defining() { file.raw.finish([0; 4]).map_err(Into::into) } else { Ok(()) };
     file.raw.discard_definitions();
-    let completed = finished.and(file.complete_puts());
-    let closed = file.raw.close();
+    let completed = finished.clone().and(file.complete_puts());
+    let closed = if finished.is_ok() { file.raw.close() } else { file.raw.abort() };
     // A failure to close matters more than what a request has to say.
     closed.map_err(Into::into).and(completed)
 }
