@@ -27,7 +27,7 @@ pub(crate) struct Hints {
     pub(crate) strict: bool,
     pub(crate) missing: Missing,
     pub(crate) publish_at_sync: bool,
-    pub(crate) sync_on_close: bool,
+    pub(crate) sync_on_close: Option<bool>,
     pub(crate) move_in_place: bool,
     pub(crate) atomic: bool,
     pub(crate) coherent: Option<bool>,
@@ -106,7 +106,7 @@ impl Hints {
                 self.missing = hint.choice(&[("error", Error), ("fill", Fill), ("zero", Zero)])?;
             }
             "publish" => self.publish_at_sync = hint.choice(&[("call", false), ("sync", true)])?,
-            "sync_on_close" => self.sync_on_close = hint.flag()?,
+            "sync_on_close" => self.sync_on_close = Some(hint.flag()?),
             "atomic" => self.atomic = hint.flag()?,
             "coherent" => self.coherent = Some(hint.flag()?),
             "move_data" => {

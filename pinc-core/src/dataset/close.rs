@@ -41,24 +41,24 @@ impl Dataset {
     pub(crate) fn close(mut self) -> Result<()> {
         let world = self.world.clone();
         let session = world.begin("close");
-        let flush =
-            Flush { durable: self.hints.sync_on_close || self.draft.is_some(), close: true };
+        let durable = self.hints.sync_on_close.unwrap_or(self.draft.is_some());
+        let flush = Flush { durable, close: true };
         let result = self.meet(&session, Envelope::default()).and_then(|all| match self.writable {
             true => self.flush(&session, all.records, flush),
             false => Ok(()),
         });
-        let result = result.and_then(|()| self.publish(&session));
+        let result = result.and_then(|()| self.publish(&session, durable));
         // A failure has reached all ranks, or has closed the channel already.
         self.closed = true;
         self.log(Level::Info, &self.io.stats);
         result.map_err(self.context("closing"))
     }
 
-    fn publish(&mut self, session: &Session<'_>) -> Result<()> {
+    fn publish(&mut self, session: &Session<'_>, durable: bool) -> Result<()> {
         let Some(draft) = &mut self.draft else { return Ok(()) };
         // It is whole now, and worth keeping whatever happens next.
         draft.keep();
-        announce(session, || draft.publish().map(|()| Vec::new())).map(drop)
+        announce(session, || draft.publish(durable).map(|()| Vec::new())).map(drop)
     }
 
     /// Every rank brings its data to the file, and only then rank 0 counts the records.

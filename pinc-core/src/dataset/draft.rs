@@ -36,8 +36,8 @@ impl Draft {
         self.owner = None;
     }
 
-    /// Gives the file, which is whole and durable, its name. Rank 0's part.
-    pub(super) fn publish(&self) -> Result<()> {
+    /// Gives the file, which is whole, its name. Rank 0's part.
+    pub(super) fn publish(&self, durable: bool) -> Result<()> {
         let Self { file_system, path, target, .. } = self;
         file_system.rename(path, target, self.access).map_err(|error| {
             Error::from(error).during(match path.exists() {
@@ -46,7 +46,8 @@ impl Draft {
             })
         })?;
         let doubt = "the file is in place, but its name may not be durable";
-        file_system.sync_name(target).map_err(|error| Error::from(error).during(doubt))
+        let synced = if durable { file_system.sync_name(target) } else { Ok(()) };
+        synced.map_err(|error| Error::from(error).during(doubt))
     }
 }
 
