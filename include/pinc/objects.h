@@ -73,8 +73,14 @@ int pinc_comm_free(PINC_Comm *comm);
 
 /* A thread that has waited 100 ms for other ranks calls the hook, and again ten times a second. If
  * it gives nonzero, the call fails and releases the others, as if this rank had left. The hook must
- * not call pinc. There is one for the process; null removes it. Your own transport is not asked. */
+ * not call pinc. There is one for the process; null removes it. Waits within your own transport,
+ * and those for output in the background, do not call it. */
 int pinc_set_wait_hook(PINC_WaitHook hook);
+
+/* Gives up an open file on this rank alone, and never waits: for destructors and error paths. Its
+ * pending requests are cancelled, an atomic file does not appear, and ranks that need this one get
+ * an error. */
+int pinc_drop_file(int ncid);
 
 /* Hints. A value is cut to valuelen bytes, with a NUL after those; flag tells if it is there. */
 int pinc_info_create(PINC_Info *info);

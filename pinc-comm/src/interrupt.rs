@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::time::{Duration, Instant};
-use std::{mem, ptr};
+use std::{mem, ptr, thread};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -18,7 +18,7 @@ pub(crate) const INTERVAL: Duration = Duration::from_millis(100);
 /// Not a lock, which a forked child could inherit held.
 static HOOK: AtomicPtr<()> = AtomicPtr::new(ptr::null_mut());
 
-/// Has every thread that waits for other ranks call `hook` ten times a second.
+/// Has each of the program's threads that waits for other ranks call `hook` ten times a second.
 pub fn set_wait_hook(hook: Option<WaitHook>) {
     HOOK.store(hook.map_or(ptr::null_mut(), |hook| hook as *mut ()), Ordering::Release);
 }
@@ -32,7 +32,9 @@ pub(crate) fn check(waited: Duration, rank: usize, call: impl Display) -> Result
     ASKED.set(Some(Instant::now()));
     // SAFETY: the pointer is null, which is `None`, or was made from a `WaitHook`.
     let hook = unsafe { mem::transmute::<*mut (), Option<WaitHook>>(HOOK.load(Ordering::Acquire)) };
-    if hook.is_none_or(|hook| hook() == 0) {
+    // The hook may want a lock that the program holds while it waits for a thread of pinc's.
+    let is_ours = || thread::current().name().is_some_and(|name| name.starts_with("pinc-"));
+    if hook.is_none_or(|hook| is_ours() || hook() == 0) {
         return Ok(());
     }
     Err(Error::new(ErrorKind::RankLost, format!("rank {rank} was interrupted in {call}")))

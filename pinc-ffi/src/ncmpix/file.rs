@@ -83,10 +83,18 @@ pub(super) fn with_definitions<T>(
 
 /// Takes the file, whose id is then no longer valid.
 pub(super) fn take_file(ncid: i32) -> Result<File> {
-    let slot = lock(&FILES).remove(&ncid).ok_or_else(|| unknown(ncid))?;
-    let mut file = lock(&slot).take().ok_or_else(|| unknown(ncid))?;
+    let mut file = remove(ncid)?;
     file.catch_up();
     Ok(file)
+}
+
+fn remove(ncid: i32) -> Result<File> {
+    let slot = lock(&FILES).remove(&ncid).ok_or_else(|| unknown(ncid))?;
+    lock(&slot).take().ok_or_else(|| unknown(ncid))
+}
+
+pub(crate) fn drop_file(ncid: i32) -> Result {
+    remove(ncid).map(drop)
 }
 
 impl File {

@@ -16,6 +16,7 @@ mod open;
 pub(crate) use self::attribute::*;
 pub(crate) use self::data::queue::*;
 pub(crate) use self::define::*;
+pub(crate) use self::file::drop_file;
 pub(crate) use self::inquire::*;
 pub(crate) use self::library::*;
 pub(crate) use self::modes::*;
