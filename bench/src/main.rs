@@ -5,6 +5,9 @@
 //! is the peak resident size during the repeats less the size before them, on the worst rank.
 
 mod background;
+#[path = "../../tests/src/layer.rs"]
+#[allow(dead_code, unreachable_pub, unfulfilled_lint_expectations)]
+mod layer;
 #[path = "../../tests/src/servers.rs"]
 #[allow(dead_code, unreachable_pub)]
 mod servers;

@@ -77,6 +77,7 @@ impl FromStr for Backend {
 /// Joins the job over TCP, and opens the backend that its ranks ask for. Collective.
 pub(crate) fn join(launch: &Launch) -> Result<Box<dyn Comm>> {
     let mut tcp = tcp::join(launch)?;
+    let launch = &Launch { one_host: launch.one_host || tcp.is_on_loopback(), ..launch.clone() };
     let (guest, start_up) = (tcp.guest(), Arc::new(StartUp::new(launch, &tcp)));
     check_same_wish(launch.backend, &start_up).inspect_err(|error| guest.give_up(error))?;
     let failed = |cause: Error| {

@@ -9,6 +9,8 @@ pub(crate) struct Job {
     /// During a call on a backend that is not concurrent, the aborts that must wait for its end.
     turn: Mutex<Option<Vec<(Channel, Error)>>>,
     pub(crate) placement: OnceLock<Placement>,
+    /// The first call that has failed on this rank, in any group.
+    pub(crate) failure: OnceLock<Error>,
 }
 
 pub(crate) struct Placement {
@@ -35,7 +37,7 @@ impl Drop for Turn<'_> {
 
 impl Job {
     pub(crate) fn new(comm: Box<dyn Comm>) -> Self {
-        Self { comm, turn: Mutex::default(), placement: OnceLock::new() }
+        Self { comm, turn: Mutex::default(), placement: OnceLock::new(), failure: OnceLock::new() }
     }
 
     fn turn(&self) -> MutexGuard<'_, Option<Vec<(Channel, Error)>>> {

@@ -57,11 +57,11 @@ pub mod internal {
     pub use crate::backend::Backend;
     pub use crate::host::online_cores;
     pub use crate::interrupt::{WaitHook, set_wait_hook};
-    pub use crate::launch::{Launch, MeetingPoint};
+    pub use crate::launch::{Launch, MeetingPoint, first_node};
     pub use crate::log::{Level, log, log_enabled};
     pub use crate::session::Session;
     pub use crate::stall::expect_threads;
-    pub use crate::tcp::random;
+    pub use crate::tcp::{decode_any, random};
     pub use crate::text::Escaped;
     pub use crate::wire::{Reader, Writer};
 }

@@ -67,7 +67,10 @@ impl<'a> Session<'a> {
         if let Some(failure) = self.world.failure.get() {
             return Err(failure.clone());
         }
-        self.world.job.run(step).inspect_err(|error| self.world.abort(error))
+        self.world.job.run(step).inspect_err(|error| {
+            self.world.job.failure.get_or_init(|| error.clone());
+            self.world.abort(error);
+        })
     }
 
     /// A step that a group of one can leave out.

@@ -25,6 +25,9 @@ const FIRST_QUESTION: Duration = Duration::from_millis(20);
 const QUESTION_INTERVAL: Duration = Duration::from_millis(500);
 /// A circle must last this long, in case a second thread is just about to break it.
 const CIRCLE_GRACE: Duration = Duration::from_secs(1);
+/// A review that comes this late means that the rank itself was stopped, as when a whole job is
+/// suspended. That time is no peer's fault.
+const OVERSLEPT: Duration = Duration::from_secs(1);
 /// A wait is logged at half its deadline, but within these limits.
 const WARN_AFTER: Range<Duration> = Duration::from_millis(500)..Duration::from_secs(60);
 
@@ -50,6 +53,8 @@ pub(crate) struct Wait {
     call: String,
     /// Only one thread of the rank has ever communicated, so no other will end this wait.
     alone: bool,
+    /// Whether `peer` gives no answer.
+    unanswered: bool,
 }
 
 impl Wait {
@@ -57,6 +62,7 @@ impl Wait {
         let number = self.number.map_or(0, |number| number + 1);
         out.index(self.rank).number(self.id).index(self.peer).number(self.channel.0).number(number);
         out.text(&self.name).text(&self.call).number(self.alone.into());
+        out.number(self.unanswered.into());
     }
 
     pub(crate) fn decode(input: &mut Reader<'_>) -> Option<Self> {
@@ -69,6 +75,7 @@ impl Wait {
             name: input.text()?.into(),
             call: input.text()?.into(),
             alone: input.number()? != 0,
+            unanswered: input.number()? != 0,
         })
     }
 }
@@ -210,6 +217,10 @@ impl<'a> Watch<'a> {
         ledger: &mut Ledger,
         peers: &[(usize, Option<Vec<Wait>>)],
     ) -> Result<()> {
+        let late = self.elapsed().saturating_sub(self.next_question);
+        if late > OVERSLEPT {
+            self.started += late;
+        }
         let (call, elapsed) = (self.call, self.elapsed());
         self.next_question = (elapsed + elapsed.min(QUESTION_INTERVAL)).min(call.timeout);
         let farthest = peers.iter().max_by_key(|(_, chain)| chain.as_ref().map(Vec::len));
@@ -223,6 +234,7 @@ impl<'a> Watch<'a> {
             name: call.name.into(),
             call: call.to_string(),
             alone: !ledger.threaded && !THREADED.load(Relaxed),
+            unanswered: behind.is_none(),
         };
         let mut chains = peers.iter().filter_map(|(_, chain)| chain.as_deref());
         if let Some((fault, other)) = chains.find_map(|chain| fault(&own, chain, elapsed)) {
@@ -249,19 +261,20 @@ impl<'a> Watch<'a> {
         ranks.dedup();
         let (seconds, ranks) = (self.elapsed().as_secs_f64(), text::ranks(&ranks));
         let waited = format!("rank {} waited {seconds:.1} s in {} for {ranks}", own.rank, own.call);
-        match peers.first() {
-            None => waited,
-            Some((peer, None)) => {
-                format!("{waited}; rank {peer} is frozen, cut off or not receiving")
-            }
-            Some((peer, Some(chain))) if chain.is_empty() => {
-                format!("{waited}; rank {peer} is alive, but has not made the call")
-            }
-            Some((_, Some(chain))) => {
-                let others = chain.iter().take_while(|wait| wait.rank != own.rank);
-                format!("{waited}; {}", recite(others))
-            }
-        }
+        // A peer that is silent is the likeliest cause, and next one that waits for such a one.
+        let is_stuck = |chain: &[Wait]| chain.last().is_some_and(|wait| wait.unanswered);
+        let cause = peers.iter().min_by_key(|(_, chain)| chain.as_deref().map(|it| !is_stuck(it)));
+        let Some((peer, chain)) = cause else { return waited };
+        let others = chain.iter().flatten().take_while(|wait| wait.rank != own.rank);
+        let (last, unanswered) =
+            others.clone().last().map_or((*peer, chain.is_none()), |it| (it.peer, it.unanswered));
+        let state = match unanswered {
+            true => format!("rank {last} is frozen, cut off or not receiving"),
+            false if last == own.rank => String::new(),
+            false => format!("rank {last} is alive, but has not made the call"),
+        };
+        let parts = [waited, recite(others), state];
+        Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("; ")
     }
 }
 
@@ -280,7 +293,9 @@ fn fault<'a>(own: &'a Wait, chain: &'a [Wait], elapsed: Duration) -> Option<(Str
     let circle = || [own].into_iter().chain(&chain[..back]);
     let last =
         circle().last().filter(|_| elapsed >= CIRCLE_GRACE && circle().all(|it| it.alone))?;
-    Some((format!("ranks wait for each other: {}", recite(circle())), last))
+    let first = Wait { peer: chain[0].rank, ..own.clone() };
+    let waits = recite([&first].into_iter().chain(&chain[..back]));
+    Some((format!("ranks wait for each other: {waits}"), last))
 }
 
 fn recite<'a>(waits: impl Iterator<Item = &'a Wait>) -> String {

@@ -295,6 +295,11 @@ impl World {
         }
     }
 
+    /// The first call that has failed on this rank, in any group of the job.
+    pub fn job_failure(&self) -> Option<&Error> {
+        self.job.failure.get()
+    }
+
     /// This rank's number in the whole job, which is the one that messages use.
     pub fn job_rank(&self) -> usize {
         self.members[self.rank]

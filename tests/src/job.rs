@@ -1,9 +1,9 @@
 //! Jobs of real processes. Each rank is this test program again, running only the calling test.
 
 use std::env;
-use std::net::TcpListener;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
-use std::process::{self, Command, ExitStatus, Stdio};
+use std::process::{self, Child, Command, ExitStatus, Stdio};
 
 use pinc_core::{Result, World};
 
@@ -13,7 +13,8 @@ const PATH_VARIABLE: &str = "PINC_TEST_PATH";
 
 /// A file that cargo has built, such as `pinc` or `examples/hello`.
 pub fn built(name: &str) -> PathBuf {
-    let path = env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name);
+    let program = env::current_exe().unwrap();
+    let path = program.ancestors().skip(1).find(|it| !it.ends_with("deps")).unwrap().join(name);
     assert!(path.exists(), "{path:?} is missing; `make test` builds it");
     path
 }
@@ -54,6 +55,12 @@ impl From<process::Output> for Process {
     fn from(output: process::Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into();
         Self { status: output.status, output: text(&output.stdout), errors: text(&output.stderr) }
+    }
+}
+
+impl From<Child> for Process {
+    fn from(child: Child) -> Self {
+        child.wait_with_output().unwrap().into()
     }
 }
 
@@ -102,27 +109,51 @@ pub fn mpiexec(ranks: usize) -> Command {
     command
 }
 
-/// Starts ranks with bare environment variables, so that no launcher ends one that hangs. Rank 0
-/// starts last.
-pub fn bare_job(size: usize, command: impl Fn(usize) -> Command) -> Vec<Process> {
-    // A loopback address that no other test uses keeps the port free.
-    let [a, b] = [(); 2].map(|()| fastrand::u8(1..255));
-    let host = format!("127.{a}.{b}.1");
-    let port = TcpListener::bind((host.as_str(), 0)).unwrap().local_addr().unwrap().port();
-    let start = |rank: usize| {
-        let mut command = command(rank);
+/// A job that is started with bare environment variables, so that no launcher ends a rank that
+/// hangs.
+#[derive(Debug)]
+pub struct BareJob {
+    size: usize,
+    /// Where rank 0 will listen.
+    pub meeting_point: SocketAddr,
+}
+
+impl BareJob {
+    /// Starts nothing yet.
+    pub fn new(size: usize) -> Self {
+        // A loopback address that no other test uses keeps the port free.
+        let host = Ipv4Addr::new(127, fastrand::u8(1..255), fastrand::u8(1..255), 1);
+        Self { size, meeting_point: TcpListener::bind((host, 0)).unwrap().local_addr().unwrap() }
+    }
+
+    /// Starts `command` as one of its ranks.
+    pub fn start(&self, rank: usize, command: &mut Command) -> Child {
+        self.meet(command.env("RANK", rank.to_string()).env("WORLD_SIZE", self.size.to_string()))
+    }
+
+    /// The same, for a command that has its rank from other variables.
+    pub fn meet(&self, command: &mut Command) -> Child {
         if command.get_envs().all(|(name, _)| name != "PINC_TIMEOUT") {
             command.env("PINC_TIMEOUT", "60");
         }
-        command.env("RANK", rank.to_string()).env("WORLD_SIZE", size.to_string());
-        command.env("MASTER_ADDR", &host).env("MASTER_PORT", (port - 101).to_string());
-        command
-            .env("UCX_NET_DEVICES", "lo")
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap()
-    };
-    let ranks: Vec<_> = (0..size).rev().map(start).collect();
-    ranks.into_iter().rev().map(|rank| rank.wait_with_output().unwrap().into()).collect()
+        command.env("MASTER_ADDR", self.meeting_point.ip().to_string());
+        command.env("MASTER_PORT", (self.meeting_point.port() - 101).to_string());
+        command.env("UCX_NET_DEVICES", "lo").stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.spawn().unwrap()
+    }
+}
+
+/// Runs a [`BareJob`]. Rank 0 starts last.
+pub fn bare_job(size: usize, command: impl Fn(usize) -> Command) -> Vec<Process> {
+    let job = BareJob::new(size);
+    let ranks: Vec<_> = (0..size).rev().map(|rank| job.start(rank, &mut command(rank))).collect();
+    ranks.into_iter().rev().map(Process::from).collect()
+}
+
+/// Runs a program so that any misuse of memory, and any leak, fails it.
+pub fn valgrind(program: PathBuf) -> Command {
+    let mut command = Command::new("valgrind");
+    command.args(words("-q --error-exitcode=99 --run-libc-freeres=no --leak-check=full"));
+    command.arg("--errors-for-leak-kinds=definite,indirect").arg(program);
+    command
 }

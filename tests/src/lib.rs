@@ -1,9 +1,14 @@
 //! What the tests in this package share.
 
 mod c;
+mod caches;
+pub mod drill;
 mod job;
+mod layer;
 mod servers;
 mod spy;
+mod story;
+mod tapped;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
@@ -13,11 +18,16 @@ use pinc_core::{ErrorKind, File, Format, Options, Result, VarId, World};
 use tempfile::TempDir;
 
 pub use crate::c::{Program, installed, repository, succeed, words};
+pub use crate::caches::Caches;
 pub use crate::job::{
-    Process, bare_job, built, file_of_one_rank, mpiexec, own_processes, peer, processes,
+    BareJob, Process, bare_job, built, file_of_one_rank, mpiexec, own_processes, peer, processes,
+    valgrind,
 };
+pub use crate::layer::Operation;
 pub use crate::servers::Servers;
-pub use crate::spy::{Call, Operation, Spy};
+pub use crate::spy::{Call, Spy};
+pub use crate::story::{Promise, STEPS, Story};
+pub use crate::tapped::Tapped;
 
 /// Every format.
 pub const FORMATS: [Format; 3] = [Format::Cdf1, Format::Cdf2, Format::Cdf5];

@@ -10,7 +10,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use pinc_core::Options;
-use pinc_core::internal::{Access, FileSystem, Medium, Posix, Replacement, Storage, Striping};
+use pinc_core::internal::{Medium, Storage, Striping};
+
+use crate::layer::Layer;
 
 /// Shared by the ranks of one process.
 #[derive(Clone, Debug)]
@@ -38,7 +40,7 @@ impl Servers {
 
     /// Options through which `rank` is a client.
     pub fn options(&self, rank: usize) -> Options {
-        Options::new().file_system(Arc::new(Self { rank, ..self.clone() }))
+        Self { rank, ..self.clone() }.into_options()
     }
 
     /// The writes since this was last asked, and how often a lock changed hands. All are released.
@@ -61,40 +63,13 @@ impl Servers {
     }
 }
 
-impl FileSystem for Servers {
-    fn open(&self, path: &Path, access: Access, wished: Striping) -> io::Result<Box<dyn Storage>> {
+impl Layer for Servers {
+    fn wrap(&self, file: Box<dyn Storage>, _: &Path, wished: Striping) -> Box<dyn Storage> {
         let Striping { size, count } = &mut self.state.lock().unwrap().striping;
         for (own, wish) in [(size, wished.size), (count, wished.count)] {
             *own = if wish > 0 { wish } else { *own };
         }
-        Ok(Box::new(Striped(self.clone(), Posix.open(path, access, wished)?)))
-    }
-
-    fn prepare_replacement(&self, path: &Path, more: u64) -> io::Result<Replacement> {
-        let new = Posix.prepare_replacement(path, more)?;
-        Ok(Replacement { storage: Box::new(Striped(self.clone(), new.storage)), ..new })
-    }
-
-    fn prepare_draft(
-        &self,
-        path: &Path,
-        access: Access,
-        wished: Striping,
-    ) -> io::Result<Replacement> {
-        let new = Posix.prepare_draft(path, access, wished)?;
-        Ok(Replacement { storage: Box::new(Striped(self.clone(), new.storage)), ..new })
-    }
-
-    fn sync_name(&self, _: &Path) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn rename(&self, from: &Path, to: &Path, access: Access) -> io::Result<()> {
-        Posix.rename(from, to, access)
-    }
-
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        Posix.remove(path)
+        Box::new(Striped(self.clone(), file))
     }
 }
 

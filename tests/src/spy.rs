@@ -1,24 +1,15 @@
 //! The real file system, with every call noted and any call made to fail.
 
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
 use pinc_core::Options;
-use pinc_core::internal::{Access, FileSystem, Medium, Posix, Replacement, Storage, Striping};
+use pinc_core::internal::{Medium, Storage, Striping};
 
-/// A kind of call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs)]
-pub enum Operation {
-    Read,
-    Write,
-    SetLength,
-    Sync,
-    Close,
-    Rename,
-}
+use crate::layer::{Layer, Operation};
 
 /// A call that was made.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +18,10 @@ pub struct Call {
     pub rank: usize,
     pub operation: Operation,
     pub bytes: Range<u64>,
+    /// The inode, or 0 if there is none yet.
+    pub file: u64,
+    /// What a write was given.
+    pub data: Vec<u8>,
 }
 
 /// Gives the most bytes that a call may move, or its error.
@@ -48,7 +43,7 @@ pub struct Spy {
 impl Spy {
     /// Options through which `rank` is watched.
     pub fn options(&self, rank: usize) -> Options {
-        Options::new().file_system(Arc::new(Self { rank, ..self.clone() }))
+        Self { rank, ..self.clone() }.into_options()
     }
 
     /// The calls since this was last asked.
@@ -56,22 +51,34 @@ impl Spy {
         std::mem::take(&mut self.state.lock().unwrap().calls)
     }
 
+    /// How many calls those are.
+    pub fn count(&self) -> usize {
+        self.state.lock().unwrap().calls.len()
+    }
+
     /// From now on, `rule` gives the most bytes that each call may move, or its error.
     pub fn set_rule(&self, rule: impl FnMut(&Call) -> io::Result<usize> + Send + 'static) {
         self.state.lock().unwrap().rule = Some(Box::new(rule));
     }
 
-    fn note(&self, operation: Operation, offset: u64, len: usize) -> io::Result<usize> {
-        let call = Call { rank: self.rank, operation, bytes: offset..offset + len as u64 };
+    fn note(
+        &self,
+        operation: Operation,
+        file: u64,
+        bytes: Range<u64>,
+        data: &[u8],
+    ) -> io::Result<usize> {
+        let len = (bytes.end - bytes.start) as usize;
+        let call = Call { rank: self.rank, operation, bytes, file, data: data.into() };
         let mut state = self.state.lock().unwrap();
         let allowed = state.rule.as_mut().map_or(Ok(len), |rule| rule(&call));
         state.calls.push(call);
         Ok(allowed?.min(len))
     }
+}
 
-    fn watch(&self, file: Box<dyn Storage>) -> Box<dyn Storage> {
-        Box::new(Watched { spy: self.clone(), file })
-    }
+fn inode(path: &Path) -> u64 {
+    path.metadata().map_or(0, |facts| facts.ino())
 }
 
 impl fmt::Debug for Spy {
@@ -80,36 +87,13 @@ impl fmt::Debug for Spy {
     }
 }
 
-impl FileSystem for Spy {
-    fn open(&self, path: &Path, access: Access, wished: Striping) -> io::Result<Box<dyn Storage>> {
-        Ok(self.watch(Posix.open(path, access, wished)?))
+impl Layer for Spy {
+    fn wrap(&self, file: Box<dyn Storage>, path: &Path, _: Striping) -> Box<dyn Storage> {
+        Box::new(Watched { spy: self.clone(), file, inode: inode(path) })
     }
 
-    fn prepare_replacement(&self, path: &Path, more: u64) -> io::Result<Replacement> {
-        let replacement = Posix.prepare_replacement(path, more)?;
-        Ok(Replacement { storage: self.watch(replacement.storage), ..replacement })
-    }
-
-    fn prepare_draft(
-        &self,
-        path: &Path,
-        access: Access,
-        wished: Striping,
-    ) -> io::Result<Replacement> {
-        let new = Posix.prepare_draft(path, access, wished)?;
-        Ok(Replacement { storage: self.watch(new.storage), ..new })
-    }
-
-    fn sync_name(&self, _: &Path) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn rename(&self, from: &Path, to: &Path, access: Access) -> io::Result<()> {
-        self.note(Operation::Rename, 0, 0).and_then(|_| Posix.rename(from, to, access))
-    }
-
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        Posix.remove(path)
+    fn before(&self, operation: Operation, path: &Path) -> io::Result<()> {
+        self.note(operation, inode(path), 0..0, &[]).map(drop)
     }
 }
 
@@ -117,33 +101,43 @@ impl FileSystem for Spy {
 struct Watched {
     spy: Spy,
     file: Box<dyn Storage>,
+    inode: u64,
+}
+
+impl Watched {
+    fn note(&self, operation: Operation, offset: u64, len: usize) -> io::Result<usize> {
+        self.spy.note(operation, self.inode, offset..offset + len as u64, &[])
+    }
 }
 
 impl Storage for Watched {
     fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
-        let len = self.spy.note(Operation::Read, offset, bytes.len())?;
+        let len = self.note(Operation::Read, offset, bytes.len())?;
         self.file.read_at(&mut bytes[..len], offset)
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
-        self.file.write_at(&bytes[..self.spy.note(Operation::Write, offset, bytes.len())?], offset)
+        let place = offset..offset + bytes.len() as u64;
+        let len = self.spy.note(Operation::Write, self.inode, place, bytes)?;
+        self.file.write_at(&bytes[..len], offset)
     }
 
     fn length(&self) -> io::Result<u64> {
-        self.file.length()
+        self.note(Operation::Length, 0, 0).and_then(|_| self.file.length())
     }
 
     fn set_length(&self, len: u64) -> io::Result<()> {
-        self.spy.note(Operation::SetLength, len, 0).and_then(|_| self.file.set_length(len))
+        self.note(Operation::SetLength, len, 0).and_then(|_| self.file.set_length(len))
     }
 
     fn allocate(&self, offset: u64, len: u64) -> io::Result<()> {
+        self.note(Operation::Allocate, offset, len as usize)?;
         self.file.allocate(offset, len)
     }
 
     /// Tests need to see a sync, but not to wait for it.
     fn sync(&self) -> io::Result<()> {
-        self.spy.note(Operation::Sync, 0, 0).map(drop)
+        self.note(Operation::Sync, 0, 0).map(drop)
     }
 
     fn is_at(&self, path: &Path) -> io::Result<bool> {
@@ -151,7 +145,7 @@ impl Storage for Watched {
     }
 
     fn close(&mut self) -> io::Result<()> {
-        self.spy.note(Operation::Close, 0, 0).and_then(|_| self.file.close())
+        self.note(Operation::Close, 0, 0).and_then(|_| self.file.close())
     }
 
     fn medium(&self) -> (Medium, Striping) {

@@ -4,9 +4,9 @@ use std::sync::mpsc;
 use std::sync::{Arc, Mutex};
 use std::{io, thread};
 
-use pinc_core::comm::{self, Buffer, Channel, Comm, Expected, Message, ThreadComm};
+use pinc_core::comm::ThreadComm;
 use pinc_core::{ErrorKind, Options, World};
-use pinc_tests::{Operation, Spy, assert_fails, ranks, scratch, series};
+use pinc_tests::{Operation, Spy, Tapped, assert_fails, ranks, scratch, series};
 
 #[test]
 fn the_program_goes_on_while_its_batch_is_held_up() {
@@ -92,42 +92,10 @@ fn a_panic_reaches_the_program_and_releases_the_others() {
     });
 }
 
-struct OneThread(ThreadComm);
-
-impl Comm for OneThread {
-    fn name(&self) -> &str {
-        "one thread"
-    }
-
-    fn rank(&self) -> usize {
-        self.0.rank()
-    }
-
-    fn size(&self) -> usize {
-        self.0.size()
-    }
-
-    fn exchange(
-        &self,
-        call: &comm::Call<'_>,
-        sends: Vec<Message>,
-        receives: &[Expected],
-    ) -> comm::Result<Vec<Buffer>> {
-        self.0.exchange(call, sends, receives)
-    }
-
-    fn abort(&self, channel: Channel, cause: &comm::Error) {
-        self.0.abort(channel, cause);
-    }
-
-    fn is_concurrent(&self) -> bool {
-        false
-    }
-}
-
 #[test]
 fn a_backend_for_one_thread_writes_in_the_call() {
-    let (path, world) = (scratch(), World::new(OneThread(ThreadComm::job(1).remove(0))).unwrap());
+    let comm = Tapped::new(ThreadComm::job(1).remove(0), |_, _, _| ());
+    let (path, world) = (scratch(), World::new(Tapped { is_concurrent: false, ..comm }).unwrap());
     let (file, var) = series(&world, &Options::new(), &path, 1).unwrap();
     let (mut output, caller) = (file.into_background(), thread::current().id());
     output.batch(1, move |value, batch| {

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use pinc_core::comm::{self, Buffer, Channel, Comm, Expected, Message, ThreadComm};
+use pinc_core::comm::{Comm, ThreadComm};
 use pinc_core::internal::Raw;
 use pinc_core::{File, Options, Result, World};
-use pinc_tests::{Operation, Servers, Spy, ranks_on, scratch, series};
+use pinc_tests::{Operation, Servers, Spy, Tapped, ranks_on, scratch, series};
 
 const MIB: u64 = 1 << 20;
 const WIDTH: usize = 250;
@@ -50,41 +50,7 @@ fn on_striped_servers_requests_are_large_and_aligned_and_no_lock_changes_hands()
     }
 }
 
-/// Notes the rounds of this rank, and whom it hears from in them.
-struct Watched(ThreadComm, Arc<(AtomicUsize, Mutex<BTreeSet<usize>>)>);
-
-impl Comm for Watched {
-    fn name(&self) -> &str {
-        "watched"
-    }
-
-    fn rank(&self) -> usize {
-        self.0.rank()
-    }
-
-    fn size(&self) -> usize {
-        self.0.size()
-    }
-
-    fn exchange(
-        &self,
-        call: &comm::Call<'_>,
-        sends: Vec<Message>,
-        receives: &[Expected],
-    ) -> comm::Result<Vec<Buffer>> {
-        if call.is_lockstep() {
-            self.1.0.fetch_add(1, SeqCst);
-            let peers = sends.iter().map(|it| it.peer).chain(receives.iter().map(|it| it.peer));
-            self.1.1.lock().unwrap().extend(peers);
-        }
-        self.0.exchange(call, sends, receives)
-    }
-
-    fn abort(&self, channel: Channel, cause: &comm::Error) {
-        self.0.abort(channel, cause);
-    }
-}
-
+/// The rounds of a rank, and whom it talks to in them.
 type Seen = Arc<(AtomicUsize, Mutex<BTreeSet<usize>>)>;
 
 /// Runs 3 hosts of 4 ranks with rank 0 as the one aggregator, and notes what that does in `seen`.
@@ -96,7 +62,14 @@ fn one_aggregator(
     let path = scratch();
     let run = |comm: ThreadComm| {
         let rank = comm.rank();
-        let watched = Watched(comm, if rank == 0 { seen.clone() } else { Seen::default() });
+        let seen = if rank == 0 { seen.clone() } else { Seen::default() };
+        let watched = Tapped::new(comm, move |call, sends, receives| {
+            if call.is_lockstep() {
+                seen.0.fetch_add(1, SeqCst);
+                let peers = sends.iter().map(|it| it.peer).chain(receives.iter().map(|it| it.peer));
+                seen.1.lock().unwrap().extend(peers);
+            }
+        });
         let world = World::on_host(watched, rank as u64 / 4)?;
         let options = options(rank).hint("aggregators", 1).hint("round_size", "256K");
         let (mut file, _) = series(&world, &options, &path, 12 * WIDTH)?;

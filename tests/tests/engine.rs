@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use ndarray::{Array2, s};
-use pinc_core::comm::{self, Buffer, Channel, Comm, Expected, Message, ThreadComm};
+use pinc_core::comm::{Comm, ThreadComm};
 use pinc_core::{Decomposition, File, Options, Result, Selection, World};
 use pinc_tests::Operation::{self, Read, SetLength, Sync, Write};
-use pinc_tests::{Call, Spy, ranks, scratch, series};
+use pinc_tests::{Call, Spy, Tapped, ranks, scratch, series};
 
 /// Where the data of a small header starts.
 const DATA: u64 = 4096;
@@ -22,38 +22,14 @@ struct Traffic {
     largest: AtomicUsize,
 }
 
-struct Counted(ThreadComm, Arc<Traffic>);
-
-impl Comm for Counted {
-    fn name(&self) -> &str {
-        "counted"
-    }
-
-    fn rank(&self) -> usize {
-        self.0.rank()
-    }
-
-    fn size(&self) -> usize {
-        self.0.size()
-    }
-
-    fn exchange(
-        &self,
-        call: &comm::Call<'_>,
-        sends: Vec<Message>,
-        receives: &[Expected],
-    ) -> comm::Result<Vec<Buffer>> {
+fn counted(comm: ThreadComm, traffic: Arc<Traffic>) -> impl Comm {
+    Tapped::new(comm, move |call, sends, receives| {
         let sent: usize = sends.iter().map(|send| send.data.len()).sum();
-        self.1.exchanges.fetch_add(1, Relaxed);
-        self.1.lockstep.fetch_add(call.is_lockstep().into(), Relaxed);
-        self.1.bytes.fetch_add(sent, Relaxed);
-        self.1.largest.fetch_max(sent + receives.iter().map(|it| it.len).sum::<usize>(), Relaxed);
-        self.0.exchange(call, sends, receives)
-    }
-
-    fn abort(&self, channel: Channel, cause: &comm::Error) {
-        self.0.abort(channel, cause);
-    }
+        traffic.exchanges.fetch_add(1, Relaxed);
+        traffic.lockstep.fetch_add(call.is_lockstep().into(), Relaxed);
+        traffic.bytes.fetch_add(sent, Relaxed);
+        traffic.largest.fetch_max(sent + receives.iter().map(|it| it.len).sum::<usize>(), Relaxed);
+    })
 }
 
 #[derive(Debug)]
@@ -89,7 +65,7 @@ fn observe(
     let (path, spy, calls) = (scratch(), Spy::default(), Mutex::new(Vec::new()));
     let run = |comm| -> Result<[usize; 4]> {
         let traffic = Arc::new(Traffic::default());
-        let world = World::new(Counted(comm, traffic.clone()))?;
+        let world = World::new(counted(comm, traffic.clone()))?;
         let options = spy.options(world.rank()).hint("aggregators", size);
         let options = hints.iter().fold(options, |options, (key, value)| options.hint(key, value));
         let (mut file, var) = series(&world, &options, &path, width)?;

@@ -7,6 +7,7 @@ mod tests;
 mod variables;
 
 use std::fmt;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use self::launchers::Seat;
+pub use self::node_list::first_node;
 pub(crate) use self::variables::Variables;
 use crate::backend::Backend;
 use crate::log::{Level, log};
@@ -159,8 +161,10 @@ fn meeting_point(variables: &Variables<'_>, seat: &Seat) -> Result<MeetingPoint>
         return Ok(MeetingPoint::File(local_file(variables, seat)));
     }
     let port = exact.map_or_else(|| port_above_master(variables), |port| Ok(Some(port)))?;
-    let host = match variables.text("MASTER_ADDR") {
-        None => seat.first_host(variables)?,
+    let host = variables.text("MASTER_ADDR").map(Ok);
+    let host = match host.or_else(|| seat.first_host(variables).transpose()).transpose()? {
+        // Whatever its host is called, a job on one needs no port on the network.
+        Some(host) if seat.one_host && !is_loopback(&host) => Some("127.0.0.1".into()),
         host => host,
     };
     let ports = port.map(|port| vec![port]).or_else(|| seat.is_slurm().then(|| derive_ports(seat)));
@@ -174,6 +178,10 @@ fn meeting_point(variables: &Variables<'_>, seat: &Seat) -> Result<MeetingPoint>
             if host.is_none() { "MASTER_ADDR" } else { "MASTER_PORT" }
         ))),
     }
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
 fn port_above_master(variables: &Variables<'_>) -> Result<Option<u16>> {

@@ -7,7 +7,7 @@
 //! ```
 
 /// The first host of a list such as `n[008-011,20],m3`. `None` if that name is malformed.
-pub(super) fn first_node(list: &str) -> Option<String> {
+pub fn first_node(list: &str) -> Option<String> {
     let (mut host, mut rest) = (String::new(), list);
     loop {
         let (text, more) = rest.split_at(rest.find([',', '[', ']']).unwrap_or(rest.len()));

@@ -5,7 +5,7 @@
 //! When all have come, the addresses flow down this tree. So no rank holds more than a few
 //! sockets, and a failure at any moment travels along links as it would later.
 
-use std::io;
+use std::io::{self, ErrorKind::PermissionDenied};
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -17,13 +17,14 @@ use super::TcpComm;
 use super::door::Door;
 use super::handshake::{Admission, Dial, Hello, Key, Verdict, random};
 use super::meeting::{Directions, Venue, chosen_ip, door_at};
+use super::reception::Reception;
 use super::socket::{Socket, poll};
 use crate::launch::{Launch, MeetingPoint};
 use crate::stall::START_UP;
-use crate::{Call, Channel, Comm, Error, ErrorKind, Expected, Message, Result, interrupt, text};
+use crate::{Call, Channel, Comm, Error, ErrorKind, Expected, Message, Result, interrupt};
 
-const CHILDREN: usize = 8;
-const LOOK_INTERVAL: Duration = Duration::from_millis(100);
+pub(super) const CHILDREN: usize = 8;
+pub(super) const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 /// If rank 0 has not shown itself by then, the next address gets its turn.
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// Ranks outwait rank 0 by this much, to hear from it who never came.
@@ -32,14 +33,14 @@ const MARGIN: Duration = Duration::from_secs(5);
 /// A line of the table of addresses, which is in order of arrival.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Entry {
+pub(super) struct Entry {
     rank: [u8; 4],
     ip: [u8; 16],
     port: [u8; 2],
 }
 
 impl Entry {
-    fn new(rank: usize, address: SocketAddr) -> Self {
+    pub(super) fn new(rank: usize, address: SocketAddr) -> Self {
         let ip = match address.ip() {
             IpAddr::V4(ip) => ip.to_ipv6_mapped(),
             IpAddr::V6(ip) => ip,
@@ -51,11 +52,11 @@ impl Entry {
         }
     }
 
-    fn rank(&self) -> usize {
+    pub(super) fn rank(&self) -> usize {
         u32::from_le_bytes(self.rank) as usize
     }
 
-    fn address(&self) -> SocketAddr {
+    pub(super) fn address(&self) -> SocketAddr {
         (Ipv6Addr::from(self.ip).to_canonical(), u16::from_le_bytes(self.port)).into()
     }
 }
@@ -81,11 +82,11 @@ fn allow_links_to(ranks: usize) {
     }
 }
 
-fn meeting_point(launch: &Launch) -> String {
+pub(super) fn meeting_point(launch: &Launch) -> String {
     launch.meeting_point.as_ref().map_or("loopback".into(), MeetingPoint::to_string)
 }
 
-fn check_interrupt(launch: &Launch, deadline: Instant) -> Result<()> {
+pub(super) fn check_interrupt(launch: &Launch, deadline: Instant) -> Result<()> {
     let waited = launch.timeout.saturating_sub(deadline.saturating_duration_since(Instant::now()));
     interrupt::check(waited, launch.rank, START_UP)
 }
@@ -99,56 +100,11 @@ fn host(launch: &Launch, chosen: Option<IpAddr>, deadline: Instant) -> Result<Tc
     let run = random().map_err(failed)?;
     let mut table = vec![Entry::new(0, door.address)];
     let comm = TcpComm::start(launch, door, &run)?;
-    gather(launch, deadline, &comm, venue, &run, &mut table)
+    Reception::new(launch, venue)
+        .gather((&comm, &run), &mut table, deadline)
         .and_then(|()| pass_on(launch, &comm, &table, |address| address))
         .inspect_err(|error| comm.give_up(error))?;
     Ok(comm)
-}
-
-fn gather(
-    launch: &Launch,
-    deadline: Instant,
-    comm: &TcpComm,
-    mut venue: Venue,
-    run: &[u8],
-    table: &mut Vec<Entry>,
-) -> Result<()> {
-    let mut present = vec![false; launch.size];
-    present[0] = true;
-    while table.len() < launch.size {
-        let patience = deadline.saturating_duration_since(Instant::now());
-        if let Some(dead) = comm.endpoint.lock().deaths.keys().next() {
-            return Err(Error::new(ErrorKind::RankLost, format!("rank {dead} died in start-up")));
-        }
-        if patience.is_zero() {
-            let missing: Vec<_> = (0..launch.size).filter(|&rank| !present[rank]).collect();
-            let (missing, at) = (text::ranks(&missing), meeting_point(launch));
-            let message = format!("{missing} did not come to {at} within {:?}", launch.timeout);
-            return Err(Error::new(ErrorKind::Timeout, message));
-        }
-        check_interrupt(launch, deadline)?;
-        poll(&mut Vec::from_iter(venue.door.interests()), patience.min(LOOK_INTERVAL));
-        for (hello, caller) in venue.door.admit(&venue.key) {
-            let Ok(from) = caller.socket().peer_address() else { continue };
-            let verdict = if hello.size != launch.size {
-                Verdict::Refused(format!("its job has {} ranks, not {}", launch.size, hello.size))
-            } else if present.get(hello.from) != Some(&false) {
-                Verdict::Refused(format!("its job already has a rank {}", hello.from))
-            } else {
-                let parent = table[(table.len() - 1) / CHILDREN];
-                let (parent, parent_address) = (parent.rank(), parent.address());
-                Verdict::Admitted(Admission { run: run.into(), parent, parent_address, patience })
-            };
-            if caller.answer(&verdict).is_ok() && matches!(verdict, Verdict::Admitted(_)) {
-                present[hello.from] = true;
-                table.push(Entry::new(
-                    hello.from,
-                    (hello.ip.unwrap_or(from.ip()), hello.port).into(),
-                ));
-            }
-        }
-    }
-    Ok(())
 }
 
 /// Every other rank's part.
@@ -186,7 +142,6 @@ fn call_until_admitted(
     chosen: Option<IpAddr>,
     deadline: Instant,
 ) -> Result<(IpAddr, Door, Admission)> {
-    const STRANGER: &str = "another job listens there, or PINC_JOB_TOKEN differs";
     let (started, rank) = (Instant::now(), launch.rank);
     let refused = |reason| Error::transport(format!("rank {rank} was refused at {point}"), reason);
     loop {
@@ -197,11 +152,10 @@ fn call_until_admitted(
                     Ok((at, (door, Verdict::Admitted(it)))) => return Ok((at.ip(), door, it)),
                     Ok((_, (_, Verdict::Refused(reason)))) => return Err(refused(reason)),
                     Ok(_) => return Err(refused("that is not a meeting point".into())),
-                    Err(error) if error.kind() != io::ErrorKind::PermissionDenied => {
-                        last = error.downcast::<Error>().map_or_else(Ok, Err)?;
+                    Err(error) if way.is_certain && error.kind() == PermissionDenied => {
+                        return Err(refused(error.to_string()));
                     }
-                    Err(_) if way.is_certain => return Err(refused(STRANGER.into())),
-                    Err(_) => last = io::Error::other(STRANGER),
+                    Err(error) => last = error.downcast::<Error>().map_or_else(Ok, Err)?,
                 }
             }
         }

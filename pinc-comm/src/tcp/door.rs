@@ -11,10 +11,11 @@ use super::socket::Socket;
 
 /// Unproven callers held at once; more wait in the kernel's queue.
 const MOST_CALLERS: usize = 128;
-/// How long a caller may take, and how long when others are queueing. A member that is dropped
-/// for being slow calls again.
+/// How long a caller may take; and when others are queueing, one that has said hello and one that
+/// has not. A member that is dropped for being slow calls again.
 const PATIENCE: Duration = Duration::from_secs(30);
 const PATIENCE_WHEN_FULL: Duration = Duration::from_secs(1);
+const PATIENCE_WITH_SILENCE: Duration = Duration::from_millis(50);
 const REST_AFTER_ERROR: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
@@ -53,12 +54,16 @@ impl Door {
             }
         }
         let full = self.callers.len() == MOST_CALLERS;
-        let patience = if full { PATIENCE_WHEN_FULL } else { PATIENCE };
+        let patience = |caller: &Caller| match (full, caller.has_spoken()) {
+            (false, _) => PATIENCE,
+            (true, true) => PATIENCE_WHEN_FULL,
+            (true, false) => PATIENCE_WITH_SILENCE,
+        };
         let mut proven = Vec::new();
         for mut caller in std::mem::take(&mut self.callers) {
             match caller.advance(key) {
                 Ok(Some(hello)) => proven.push((hello, caller)),
-                Ok(None) if caller.age() < patience => self.callers.push(caller),
+                Ok(None) if caller.age() < patience(&caller) => self.callers.push(caller),
                 _ => {}
             }
         }

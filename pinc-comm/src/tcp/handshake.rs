@@ -1,14 +1,15 @@
 //! How a connection proves that it belongs to the job. The key itself never travels.
 //!
 //! ```text
-//! caller → door   hello      magic, version, job size, from, to, port, address, nonce
-//! door → caller   challenge  nonce, HMAC(key, "door", hello, nonce)
-//! caller → door   proof      HMAC(key, "caller", hello, nonce)
-//! door → caller   verdict
+//! caller → door   hello      magic, version, nonce, job size, from, to, port, address
+//! door → caller   challenge  magic, version, nonce
+//! caller → door   proof      HMAC(key, "caller", all that was said)
+//! door → caller   verdict    verdict, HMAC(key, "door", all that was said)
 //! ```
 //!
-//! Each message has a fixed size and neither side blocks, so a silent or babbling connection
-//! costs a few hundred bytes until it is dropped.
+//! The caller proves itself first, so a scan learns nothing to guess a weak key from. Each message
+//! has a fixed size and neither side blocks, so a silent or babbling connection costs a few hundred
+//! bytes until it is dropped.
 
 use std::io::{self, IoSlice};
 use std::net::{IpAddr, SocketAddr};
@@ -22,7 +23,7 @@ use sha2::Sha256;
 use super::socket::Socket;
 use crate::wire::{Reader, Writer};
 
-/// The last byte is the version of the protocol.
+/// The last byte is the version of the protocol. A door answers any version with its own.
 const MAGIC: &[u8] = b"pinc\x01";
 const NONCE: usize = 16;
 const PROOF: usize = 32;
@@ -42,10 +43,6 @@ pub(super) struct Key(Hmac<Sha256>);
 impl Key {
     pub(super) fn new(parts: &[&[u8]]) -> Self {
         Self(Hmac::new_from_slice(&parts.concat()).expect("HMAC takes a key of any length"))
-    }
-
-    fn sign(&self, role: &[u8], transcript: &[u8]) -> Hmac<Sha256> {
-        self.0.clone().chain_update(role).chain_update(transcript)
     }
 }
 
@@ -69,7 +66,7 @@ impl Hello {
         Ok(out.0)
     }
 
-    fn decode(bytes: &[u8]) -> Option<Self> {
+    pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
         let mut input = Reader(bytes.strip_prefix(MAGIC)?.get(NONCE..)?);
         let (size, from, to) = (input.index()?, input.index()?, input.index()?);
         let port = input.number()?.try_into().ok()?;
@@ -115,7 +112,7 @@ impl Verdict {
         out.0
     }
 
-    fn decode(bytes: &[u8]) -> Option<Self> {
+    pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
         let mut input = Reader(bytes);
         Some(match input.number()? {
             0 => Self::Linked,
@@ -132,9 +129,23 @@ impl Verdict {
     }
 }
 
-/// The other end is not of this job, or not of this version of the protocol.
 fn stranger() -> io::Error {
-    io::ErrorKind::PermissionDenied.into()
+    let why = "another job listens there, or PINC_JOB_TOKEN differs";
+    io::Error::new(io::ErrorKind::PermissionDenied, why)
+}
+
+/// Checks as much as has come of the other end's first words.
+fn check_magic(heard: &[u8]) -> io::Result<()> {
+    let (own, alike) = (MAGIC[4], MAGIC.iter().zip(heard).take_while(|(a, b)| a == b).count());
+    let (kind, why) = match heard.get(alike).filter(|_| alike < MAGIC.len()) {
+        None => return Ok(()),
+        Some(version) if alike == 4 => (
+            io::ErrorKind::PermissionDenied,
+            format!("the pinc there speaks version {version} of the protocol, this one {own}"),
+        ),
+        Some(_) => (io::ErrorKind::InvalidData, "what listens there is not pinc".into()),
+    };
+    Err(io::Error::new(kind, why))
 }
 
 /// A connection, and all that was said on it so far.
@@ -146,8 +157,9 @@ struct Talk {
 }
 
 impl Talk {
-    const CHALLENGED: usize = HELLO + NONCE + PROOF;
+    const CHALLENGED: usize = HELLO + MAGIC.len() + NONCE;
     const PROVEN: usize = Self::CHALLENGED + PROOF;
+    const JUDGED: usize = Self::PROVEN + VERDICT + PROOF;
 
     fn new(socket: Socket) -> Self {
         Self { socket, said: Vec::new(), started: Instant::now() }
@@ -165,19 +177,22 @@ impl Talk {
 
     /// Whether the talk has come to `len` bytes.
     fn hear(&mut self, len: usize) -> io::Result<bool> {
-        let part = &mut [0; VERDICT][..len - self.said.len()];
+        let part = &mut [0; VERDICT + PROOF][..len - self.said.len()];
         let heard = self.socket.receive(part)?.unwrap_or(0);
         self.said.extend(&part[..heard]);
         Ok(self.said.len() == len)
     }
 
-    fn signature(&self, key: &Key, role: &[u8]) -> Vec<u8> {
-        key.sign(role, &self.said[..HELLO + NONCE]).finalize().into_bytes().to_vec()
+    /// Says `message`, and signs the whole talk.
+    fn sign(&mut self, key: &Key, role: &[u8], message: &[u8]) -> io::Result<()> {
+        let mac = key.0.clone().chain_update(role).chain_update(&self.said).chain_update(message);
+        self.say(&[message, &mac.finalize().into_bytes()].concat()).map(drop)
     }
 
     fn verify(&self, key: &Key, role: &[u8]) -> io::Result<()> {
-        let proof = &self.said[self.said.len() - PROOF..];
-        key.sign(role, &self.said[..HELLO + NONCE]).verify_slice(proof).map_err(|_| stranger())
+        let (said, proof) = self.said.split_at(self.said.len() - PROOF);
+        let mac = key.0.clone().chain_update(role).chain_update(said);
+        mac.verify_slice(proof).map_err(|_| stranger())
     }
 }
 
@@ -193,7 +208,7 @@ impl Dial {
         Self { talk: Talk::new(socket), hello }
     }
 
-    /// Whether the other end has proven itself.
+    /// Whether the other end has answered as a door does.
     pub(super) fn is_answered(&self) -> bool {
         self.talk.said.len() >= Talk::PROVEN
     }
@@ -213,15 +228,17 @@ impl Dial {
             return Ok(None);
         }
         if talk.said.len() < Talk::CHALLENGED {
-            if !talk.hear(Talk::CHALLENGED)? {
+            let is_whole = talk.hear(Talk::CHALLENGED)?;
+            check_magic(&talk.said[HELLO..])?;
+            if !is_whole {
                 return Ok(None);
             }
-            talk.verify(key, b"door")?;
-            talk.say(&talk.signature(key, b"caller"))?;
+            talk.sign(key, b"caller", &[])?;
         }
-        if !talk.hear(Talk::PROVEN + VERDICT)? {
+        if !talk.hear(Talk::JUDGED)? {
             return Ok(None);
         }
+        talk.verify(key, b"door")?;
         Verdict::decode(&talk.said[Talk::PROVEN..]).map(Some).ok_or_else(stranger)
     }
 
@@ -243,6 +260,11 @@ impl Caller {
         self.0.started.elapsed()
     }
 
+    /// A member says all of its hello as soon as it is connected.
+    pub(super) fn has_spoken(&self) -> bool {
+        self.0.said.len() >= HELLO
+    }
+
     pub(super) fn socket(&self) -> &Socket {
         &self.0.socket
     }
@@ -251,23 +273,23 @@ impl Caller {
     pub(super) fn advance(&mut self, key: &Key) -> io::Result<Option<Hello>> {
         let talk = &mut self.0;
         if talk.said.len() < HELLO {
-            if !talk.hear(HELLO)? {
+            let is_whole = talk.hear(HELLO)?;
+            check_magic(&talk.said).inspect_err(|_| _ = talk.say(MAGIC))?;
+            if !is_whole {
                 return Ok(None);
             }
-            Hello::decode(&talk.said).ok_or_else(stranger)?;
-            let nonce = random()?;
-            let signature = key.sign(b"door", &[&talk.said[..], &nonce].concat()).finalize();
-            talk.say(&[&nonce[..], &signature.into_bytes()].concat())?;
+            talk.say(&[MAGIC, &random()?].concat())?;
         }
         if !talk.hear(Talk::PROVEN)? {
             return Ok(None);
         }
-        talk.verify(key, b"caller")?;
-        Ok(Hello::decode(&talk.said))
+        // A verdict with no good signature tells the caller that it has another key.
+        talk.verify(key, b"caller").inspect_err(|_| _ = talk.say(&[0; VERDICT + PROOF]))?;
+        Hello::decode(&talk.said).map(Some).ok_or_else(stranger)
     }
 
-    pub(super) fn answer(mut self, verdict: &Verdict) -> io::Result<Socket> {
-        self.0.say(&verdict.encode())?;
+    pub(super) fn answer(mut self, key: &Key, verdict: &Verdict) -> io::Result<Socket> {
+        self.0.sign(key, b"door", &verdict.encode())?;
         Ok(self.0.socket)
     }
 }

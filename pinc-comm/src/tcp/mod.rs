@@ -14,6 +14,7 @@ mod handshake;
 mod leave;
 mod link;
 mod meeting;
+mod reception;
 mod service;
 mod socket;
 mod switchboard;
@@ -38,6 +39,13 @@ use crate::native::without_signals;
 use crate::stall::Farewell;
 use crate::ucx::Lane;
 use crate::{Buffer, Call, Channel, Comm, Error, Expected, Message, Result};
+
+/// Reads `bytes` as each kind of message that a rank takes from the network.
+pub fn decode_any(bytes: &[u8]) {
+    let _ = (handshake::Hello::decode(bytes), handshake::Verdict::decode(bytes));
+    let _ = Head::parse(bytes).map(|head| (head.route(), head.name().len()));
+    let _ = frame::Notice::decode(bytes).map(|notice| notice.frame());
+}
 
 #[derive(Debug)]
 pub(crate) struct TcpComm {
@@ -127,6 +135,11 @@ impl TcpComm {
 
     pub(crate) fn set_lane(&self, lane: Option<Lane>) {
         self.endpoint.lock().lane = lane;
+    }
+
+    /// Whether all ranks are reached over loopback, and so are on this host.
+    pub(crate) fn is_on_loopback(&self) -> bool {
+        self.endpoint.lock().addresses.iter().flatten().all(|it| it.ip().is_loopback())
     }
 
     /// Whether this is a forked child, or the process is exiting.

@@ -86,8 +86,8 @@ impl Service {
             let dialling = matches!(self.dials.get(&rank), Some(Some(_)));
             let peer = board.peer(rank);
             if peer.link.is_some() || peer.left.is_some() || (dialling && me < rank) {
-                let _ = caller.answer(&Verdict::Crossed);
-            } else if let Ok(socket) = caller.answer(&Verdict::Linked) {
+                let _ = caller.answer(&self.key, &Verdict::Crossed);
+            } else if let Ok(socket) = caller.answer(&self.key, &Verdict::Linked) {
                 self.dials.remove(&rank);
                 board.attach(rank, socket);
             }
@@ -102,7 +102,10 @@ impl Service {
                     // A crowded door drops callers. If the rank is gone, the next try is refused.
                     ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset => continue,
                     ErrorKind::BrokenPipe | ErrorKind::TimedOut => continue,
-                    ErrorKind::ConnectionRefused | ErrorKind::PermissionDenied => "is gone".into(),
+                    // Its port is closed, or someone else's now.
+                    ErrorKind::ConnectionRefused
+                    | ErrorKind::PermissionDenied
+                    | ErrorKind::InvalidData => "is gone".into(),
                     _ => format!("could not be dialled by rank {} ({error})", board.rank),
                 };
                 board.hear_out(rank);

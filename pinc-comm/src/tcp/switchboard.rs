@@ -333,7 +333,7 @@ impl Switchboard {
         for rank in Vec::from_iter(self.peers.keys().copied()) {
             let asked = self.peer(rank).questions.iter().find(|(about, _)| *about == channel);
             if let Some(&(_, wait)) = asked {
-                let answer = Answer::Aborted(cause.clone());
+                let answer = self.ledger.answer(channel);
                 self.notify(rank, self.way(channel), &Notice::Answer { wait, answer });
             }
         }

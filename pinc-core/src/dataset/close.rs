@@ -34,7 +34,9 @@ impl Dataset {
         if self.hints.publish_at_sync {
             return self.sync();
         }
-        self.io.force_sync().and_then(|()| self.sync_name()).map_err(self.context("syncing"))
+        let synced = self.io.force_sync().and_then(|()| self.sync_name());
+        self.io.look_again();
+        synced.map_err(self.context("syncing"))
     }
 
     /// Collective.

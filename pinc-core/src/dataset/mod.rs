@@ -160,9 +160,12 @@ impl Drop for Dataset {
         }
         let how = if std::thread::panicking() { "panicked with" } else { "dropped" };
         let (rank, path) = (self.world.job_rank(), self.path.display());
-        let cause = crate::error::error!(RankLost, "rank {rank} {how} {path} unclosed");
+        // That is likely why, and the others may not have heard of it.
+        let why = self.world.job_failure().map_or(String::new(), |it| format!(", after: {it}"));
+        let cause = crate::error::error!(RankLost, "rank {rank} {how} {path} unclosed{why}");
         self.world.abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::RankLost, cause.to_string()));
         if self.draft.is_none()
+            && self.records.spoiled.is_none()
             && self.header.records > self.records.published
             && (self.world.rank() == 0 || self.header.records > self.records.agreed)
         {

@@ -1,6 +1,7 @@
 //! One rank of a job that a test starts, by any launcher and on any backend. Its arguments are
 //! things to do, in order.
 
+use std::process::Command;
 use std::time::Duration;
 use std::{env, fs, process, thread};
 
@@ -76,6 +77,10 @@ fn main() -> Result<()> {
                 // SAFETY: `_exit` takes no pointers.
                 unsafe { libc::_exit(0) };
             }
+            ("barrier", _) => world.barrier()?,
+            ("sockets", _) => assert!(Command::new("ss").arg("-Hltun").status()?.success()),
+            ("mark", _) => println!("mark"),
+            ("stop", _) => raise(libc::SIGSTOP),
             ("exit", _) => process::exit(0),
             _ => panic!("there is no task `{task}`"),
         }

@@ -1,5 +1,5 @@
-//! Random schemas, selections, layouts, types, ranks, hosts and strategies give the values of a
-//! plain model, and the same bytes as one rank. `PINC_SEEDS=N` runs more of them.
+//! Random schemas, selections, layouts, types, ranks, hosts, caches and strategies give the values
+//! of a plain model, and the same bytes as one rank. `PINC_SEEDS=N` runs more of them.
 
 mod access;
 mod number;
@@ -11,7 +11,7 @@ use std::path::Path;
 use fastrand::Rng;
 use pinc_core::{AttributeValue, Batch, Char, DataType, ErrorKind, File, Global, Options, Result};
 use pinc_core::{Schema, World};
-use pinc_tests::{STRATEGIES, Spy, assert_valid, ranks, ranks_on, scratch, with_type};
+use pinc_tests::{Caches, STRATEGIES, Spy, assert_valid, ranks, ranks_on, scratch, with_type};
 
 use crate::access::Array;
 use crate::script::{Definition, Request, Script, Step};
@@ -65,8 +65,9 @@ fn check(requests: &[&Request], call: impl FnOnce(&mut [Array]) -> Result<()>) -
     Ok(())
 }
 
-/// Plays this rank's part, or on a world of one, the parts of all ranks.
-fn play(script: &Script, world: &World, options: &Options, path: &Path) -> Result<()> {
+/// Plays this rank's part, or on a world of one, the parts of all ranks. Where hosts have caches of
+/// their own, a program `syncs` between independent calls that overlap.
+fn play(script: &Script, world: &World, options: &Options, path: &Path, syncs: bool) -> Result<()> {
     let mut schema = options.clone().format(script.format).create(world, path)?;
     schema.add_unlimited_dimension("d0")?;
     for (index, &len) in script.dims.iter().enumerate().skip(1) {
@@ -112,7 +113,7 @@ fn play(script: &Script, world: &World, options: &Options, path: &Path) -> Resul
                     check(&own, |arrays| {
                         file.batch_independent(|batch| queue(batch, &own, arrays))
                     })?;
-                    world.barrier()?;
+                    if syncs { file.sync()? } else { world.barrier()? }
                 }
                 file.sync()?;
             }
@@ -149,16 +150,14 @@ fn tune(rng: &mut Rng, mut options: Options) -> Options {
 
 fn run(seed: u64) {
     let script = Script::new(seed);
-    let options = |world: &World| {
-        let options = Spy::default().options(world.rank());
-        match seed % 4 {
-            0 => options.hint("header_room", 0).hint("data_alignment", 4),
-            1 => options.hint("record_room", 300).hint("record_alignment", 512),
-            _ => options,
-        }
+    let laid_out = |options: Options| match seed % 4 {
+        0 => options.hint("header_room", 0).hint("data_alignment", 4),
+        1 => options.hint("record_room", 300).hint("record_alignment", 512),
+        _ => options,
     };
+    let local = |world: &World| laid_out(Spy::default().options(world.rank()));
     let path = scratch();
-    ranks(1, |world| play(&script, world, &options(world), &path));
+    ranks(1, |world| play(&script, world, &local(world), &path, false));
     let alone = fs::read(&path).unwrap();
     if seed.is_multiple_of(5) {
         assert_valid(&path);
@@ -168,9 +167,13 @@ fn run(seed: u64) {
         // Ranks of one host need not be neighbours.
         let mut rng = Rng::with_seed(7 * seed + salt);
         let count = [1, 1, 2, 4][rng.usize(..4)];
-        ranks_on(&Vec::from_iter((0..script.ranks).map(|_| rng.u64(..count))), |world| {
-            let options = tune(&mut Rng::with_seed(5 * seed + salt), options(world));
-            play(&script, world, &options.hint("strategy", strategy), &path)
+        let hosts = Vec::from_iter((0..script.ranks).map(|_| rng.u64(..count)));
+        let nfs = (count > 1 && rng.bool()).then(Caches::default);
+        ranks_on(&hosts, |world| {
+            let cached = nfs.as_ref().map(|nfs| laid_out(nfs.options(hosts[world.rank()])));
+            let options = cached.unwrap_or_else(|| local(world)).hint("strategy", strategy);
+            let options = tune(&mut Rng::with_seed(5 * seed + salt), options);
+            play(&script, world, &options, &path, nfs.is_some())
         });
         assert!(fs::read(&path).unwrap() == alone, "the bytes differ from one rank's");
     }

@@ -1,0 +1,20 @@
+//! No hang, no silent damage, no stranger in the job. docs/reliability.md gives the promises.
+
+mod checkpoints;
+mod crashes;
+mod door;
+mod known;
+mod ranks;
+mod storage;
+
+use std::fs;
+use std::path::Path;
+
+/// The names in a file's folder.
+fn neighbours(path: &Path) -> Vec<String> {
+    let entries = fs::read_dir(path.parent().unwrap()).unwrap();
+    let mut names =
+        Vec::from_iter(entries.map(|it| it.unwrap().file_name().into_string().unwrap()));
+    names.sort();
+    names
+}

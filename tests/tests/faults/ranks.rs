@@ -1,0 +1,167 @@
+//! Ranks that die, freeze, stray or are cut off, as real processes with no launcher.
+
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use pinc_tests::drill::{Drill, Fault, Moment, Outcome, signal};
+use pinc_tests::{BareJob, Process, STEPS, Story, built, repository, scratch, succeed, words};
+
+const BACKENDS: [&str; 2] = ["tcp", "ucx"];
+
+fn side_by_side<T: Send, R: Send>(
+    cases: impl IntoIterator<Item = T>,
+    run: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    thread::scope(|scope| {
+        let runs = Vec::from_iter(cases.into_iter().map(|case| scope.spawn(|| run(case))));
+        runs.into_iter().map(|run| run.join().unwrap()).collect()
+    })
+}
+
+/// On each backend, with rank 0 as the victim and with another.
+fn drill(fault: Fault, story: Story, step: &str, moment: Moment) -> Vec<Outcome> {
+    let step = STEPS.iter().position(|&name| name == step).unwrap();
+    side_by_side(BACKENDS.into_iter().flat_map(|it| [(it, 0), (it, 2)]), |(backend, victim)| {
+        let drill =
+            Drill { backend, ranks: 4, story, strategy: "two_phase", victim, fault, step, moment };
+        let outcome = drill.run().unwrap_or_else(|finding| panic!("{drill:?}: {finding}"));
+        assert!(outcome.struck, "{drill:?}");
+        outcome
+    })
+}
+
+#[test]
+fn a_rank_is_killed_before_each_kind_of_call() {
+    for step in ["open", "define", "a", "sync", "close"] {
+        drill(Fault::Kill, Story::Extend, step, Moment::Start);
+    }
+}
+
+/// An aggregator's first write is in the middle of the exchange.
+#[test]
+fn a_rank_is_killed_within_each_kind_of_call() {
+    for step in ["open", "define", "a", "sync", "close"] {
+        let outcomes = drill(Fault::Kill, Story::Extend, step, Moment::Storage(0));
+        assert!(outcomes.iter().all(|outcome| outcome.delay.is_some()));
+    }
+    drill(Fault::Kill, Story::Checkpoint, "close", Moment::Storage(1));
+}
+
+#[test]
+fn a_frozen_rank_is_named_at_the_deadline() {
+    let outcomes = drill(Fault::Freeze, Story::Append, "a", Moment::Storage(0));
+    assert!(outcomes.iter().all(|outcome| outcome.delay > Some(Duration::from_secs(3))));
+}
+
+#[test]
+fn a_slow_rank_is_not_taken_for_dead() {
+    drill(Fault::Pause, Story::Append, "a", Moment::Storage(0));
+}
+
+#[test]
+fn a_rank_that_exits_returns_or_panics_releases_the_others() {
+    for fault in [Fault::Exit, Fault::Return, Fault::Panic] {
+        drill(fault, Story::Publish, "b", Moment::Start);
+    }
+}
+
+#[test]
+fn a_rank_in_another_call_is_named() {
+    drill(Fault::Stray, Story::Append, "open", Moment::Start);
+    drill(Fault::Stray, Story::Append, "b", Moment::Start);
+}
+
+#[test]
+fn signals_change_nothing() {
+    drill(Fault::Signals, Story::Extend, "open", Moment::Start);
+}
+
+#[test]
+fn a_short_soak() {
+    assert!(
+        succeed(Command::new(built("drill")).args(["soak", "60"])).contains("60 jobs: 0 hangs")
+    );
+}
+
+fn rank(backend: &str, tasks: &[&str]) -> Command {
+    let mut command = Command::new(built("rank"));
+    command.args(tasks).env("PINC_BACKEND", backend);
+    command
+}
+
+/// A rank has a second thread once it has been let in, and links to its parent at once.
+pub(crate) fn await_admission(child: &Child) {
+    let started = Instant::now();
+    while fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().count() < 2 {
+        assert!(started.elapsed() < Duration::from_secs(60));
+        thread::sleep(Duration::from_millis(5));
+    }
+    thread::sleep(Duration::from_millis(300));
+}
+
+/// Twelve ranks have come, so the tree has two levels. One more comes after the death.
+#[test]
+fn a_rank_is_killed_in_start_up() {
+    for (backend, victim) in [("tcp", 0), ("ucx", 0), ("tcp", 1), ("ucx", 11)] {
+        let job = BareJob::new(13);
+        let start = |number| job.start(number, &mut rank(backend, &[]));
+        let mut ranks = Vec::from_iter((0..12).map(start));
+        side_by_side(&ranks, await_admission);
+        signal(&ranks[victim], libc::SIGKILL);
+        let killed = Instant::now();
+        ranks.remove(victim).wait().unwrap();
+        ranks.extend((victim > 0).then(|| start(12)));
+        for rank in ranks.into_iter().map(Process::from) {
+            assert!(rank.errors.contains(&format!("rank {victim} died")), "{rank:?}");
+        }
+        assert!(killed.elapsed() < Duration::from_secs(5));
+    }
+}
+
+/// As a batch system does, to let another job run.
+#[test]
+fn a_job_that_is_suspended_for_longer_than_its_deadline_goes_on() {
+    side_by_side(BACKENDS, |backend| {
+        let job = BareJob::new(2);
+        let tasks = [&["barrier", "mark", "barrier"][..], &["barrier", "stop", "barrier"]];
+        let mut ranks =
+            [0, 1].map(|it| job.start(it, rank(backend, tasks[it]).env("PINC_TIMEOUT", "4")));
+        let output = std::io::BufReader::new(ranks[0].stdout.as_mut().unwrap());
+        assert!(std::io::BufRead::lines(output).any(|line| line.unwrap() == "mark"));
+        thread::sleep(Duration::from_millis(300));
+        signal(&ranks[0], libc::SIGSTOP);
+        thread::sleep(Duration::from_secs(5));
+        for rank in &ranks {
+            signal(rank, libc::SIGCONT);
+            thread::sleep(Duration::from_millis(300));
+        }
+        ranks.map(Process::from).iter().for_each(|rank| assert!(rank.status.success(), "{rank:?}"));
+    });
+}
+
+/// Once all are at work, the last of three hosts drops every packet.
+#[test]
+fn a_cut_link_is_logged_and_then_ends_at_the_deadline() {
+    const HOST: &str = r#"if [ $HOST = 2 ]; then
+            until [ -s "$1" ]; do sleep 0.1; done; sleep 0.3
+            nft 'table inet cut { chain every { type filter hook input priority 0; policy drop; }; }'
+        fi &
+        RANK=$HOST "$0" churn="$1" 2>&1 | sed "s/^/host$HOST: /""#;
+    side_by_side(BACKENDS, |backend| {
+        let (path, mut command) = (scratch(), Command::new(repository("tests/hosts")));
+        command
+            .args(words("3 env WORLD_SIZE=3 MASTER_ADDR=host0 MASTER_PORT=29500 PINC_TIMEOUT=4"));
+        command.args(["UCX_NET_DEVICES=eth0", "timeout", "60", "sh", "-c", HOST]);
+        let output = succeed(command.arg(built("rank")).arg(&*path).env("PINC_BACKEND", backend));
+        let said = |host: &str, words: &[&str]| {
+            let mut lines = output.lines().filter(|line| line.starts_with(host));
+            assert!(lines.any(|line| words.iter().all(|it| line.contains(it))), "{output}");
+        };
+        said("host", &["pinc[", "waited 2.", "`write`", "is frozen, cut off"]);
+        for host in ["host0", "host1"] {
+            said(host, &["waited 4.", "`write`", "rank 2 is frozen, cut off", "(Timeout)"]);
+        }
+        said("host2", &["(Timeout)"]);
+    });
+}
