@@ -4,6 +4,7 @@ use super::{Sink, Source, VarKey};
 use crate::dataset::Dataset;
 use crate::plan::Direction;
 use crate::request::Request;
+use crate::selection::Selected;
 use crate::{Result, Selection};
 
 /// The queue of [`File::batch`](crate::File::batch). It borrows each buffer until the batch is
@@ -54,20 +55,20 @@ impl<'file, 'data> Batch<'file, 'data> {
         data: impl Into<Sink<'data>>,
     ) -> Result<()> {
         let sink = data.into();
-        self.get_into(var, &selection.into(), |_| Ok(sink))
+        self.get_into(var, &selection.into(), |_, _| Ok(sink))
     }
 
-    /// Queues a read into a sink that is made for the selection's shape.
+    /// Queues a read into a sink that is made for the variable and what is selected of it.
     pub(super) fn get_into(
         &mut self,
         var: impl VarKey,
         selection: &Selection,
-        sink: impl FnOnce(&[u64]) -> Result<Sink<'data>>,
+        sink: impl FnOnce(usize, &Selected) -> Result<Sink<'data>>,
     ) -> Result<()> {
         let dataset = self.dataset;
         let var = var.index(&dataset.header).map_err(dataset.context("reading from"))?;
         let request = dataset.select(var, selection, None).and_then(|selected| {
-            let memory = sink(&selected.shape)?.0?;
+            let memory = sink(var, &selected)?.0?;
             dataset.get_request(var, selected, memory)
         });
         self.queued.gets.push(request.map_err(dataset.about(Direction::Read, var))?);

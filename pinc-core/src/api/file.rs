@@ -7,6 +7,7 @@ use super::{AttributeOwner, Batch, Schema, Sink, Source, VarKey};
 use crate::dataset::Dataset;
 use crate::error::error;
 use crate::format::{AttributeValue, Header};
+use crate::selection::Selected;
 use crate::{Result, Selection, Value};
 
 /// An open file, whose variables are read and written.
@@ -69,8 +70,10 @@ impl File {
     ) -> Result<(Vec<T>, Vec<u64>)> {
         let mut found = (Vec::new(), Vec::new());
         let (values, found_shape) = (&mut found.0, &mut found.1);
-        let allocate = move |shape: &[u64]| {
-            let len = shape.iter().product::<u64>() as usize;
+        let allocate = move |var, selected: &Selected| {
+            // A header alone must not make a small file cost much memory.
+            self.0.check_present(var, selected)?;
+            let (len, shape) = (selected.len as usize, &selected.shape[..]);
             let too_large = |()| error!(TooLarge, "{len} values exceed memory");
             (*values, *found_shape) =
                 (bytemuck::try_zeroed_vec(len).map_err(too_large)?, shape.into());

@@ -83,6 +83,13 @@ impl Dataset {
         self.cut_to_file(&mut request).map(|()| request)
     }
 
+    /// Fails as a read would that needs bytes which the file lacks.
+    pub(crate) fn check_present(&self, var: usize, selected: &Selected) -> Result<()> {
+        let var = &self.header.vars[var];
+        let footprint = Footprint::new(var, &self.header.sections, selected.pattern.clone());
+        self.shortfall(var, footprint.bytes().end).map(drop)
+    }
+
     fn cut_to_file(&self, get: &mut Request<'_>) -> Result<()> {
         let var = &self.header.vars[get.var];
         if let Some((file_len, value)) = self.shortfall(var, get.footprint.bytes().end)? {

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -12,7 +13,7 @@ use crate::error::{Result, ensure};
 use crate::format::{Header, Spacing};
 use crate::plan::Moves;
 use crate::storage::{Access, Replacement, Striping};
-use crate::transfer::{self, Fill, Io, announce};
+use crate::transfer::{self, Fill, Io, announce, garbled};
 
 impl Dataset {
     /// Changes the file from the header `old` to the present one.
@@ -38,12 +39,16 @@ impl Dataset {
         let Some(first_change) = moves.first_change() else {
             return self.complete(session, &self.io, old);
         };
+        // The header of a short file may promise any size. Only what is there costs time.
+        let old_len = announce(session, || Ok(self.io.length()?.to_le_bytes().into()))?;
+        let old_len = u64::from_le_bytes(old_len.try_into().map_err(|_| garbled(session, 0))?);
+        let end = moves.reach(old_len).max(old_len).min(sections.file_len(records));
         // A draft is nobody's file yet.
         let in_place = self.hints.move_in_place || self.draft.is_some();
-        if !in_place && self.replace(session, old, &moves)? {
+        if !in_place && self.replace(session, old, &moves, end)? {
             return Ok(());
         }
-        self.move_in_place(session, old, &moves, first_change)
+        self.move_in_place(session, old, &moves, (first_change.min(end)..end, old_len))
     }
 
     /// The fill of the variables that `old` lacks.
@@ -82,17 +87,16 @@ impl Dataset {
         session: &Session<'_>,
         old: &Header,
         moves: &Moves,
-        from: u64,
+        (bytes, old_len): (Range<u64>, u64),
     ) -> Result<()> {
         let len = self.header.sections.file_len(self.records.agreed);
         // Whatever can fail for want of room does so before a byte has moved.
-        let old_len = announce(session, || {
-            let old_len = self.io.length()?;
-            moves.destinations().try_for_each(|bytes| self.io.reserve(bytes))?;
-            self.io.extend(len).map(|()| old_len.to_le_bytes().into())
+        self.on_root(session, || {
+            let places = moves.destinations().map(|it| it.start..it.end.min(bytes.end));
+            places.filter(|it| !it.is_empty()).try_for_each(|place| self.io.reserve(place))?;
+            self.io.extend(len)
         })?;
-        let old_len = old_len.try_into().map_or(len, u64::from_le_bytes);
-        transfer::move_data_in_place(session, &self.io, moves, (from..len, old_len))
+        transfer::move_data_in_place(session, &self.io, moves, (bytes, old_len))
             .and_then(|()| self.agree(session, Ok(())))
             .and_then(|()| self.complete(session, &self.io, old))
             .inspect_err(|error| {
@@ -113,7 +117,13 @@ impl Dataset {
 
     /// Writes the new file beside the old one and renames it, so that an interruption leaves one
     /// or the other. Tells whether such a copy can be made at all.
-    fn replace(&mut self, session: &Session<'_>, old: &Header, moves: &Moves) -> Result<bool> {
+    fn replace(
+        &mut self,
+        session: &Session<'_>,
+        old: &Header,
+        moves: &Moves,
+        end: u64,
+    ) -> Result<bool> {
         let mut replacement = None;
         let name = announce(session, || {
             let prepared = self.prepare_replacement(old);
@@ -139,7 +149,7 @@ impl Dataset {
             name_is_fresh = self.file_system.sync_name(target).is_err();
             Ok(())
         };
-        let written = self.write_copy(session, new.map_err(Into::into), old, moves);
+        let written = self.write_copy(session, new.map_err(Into::into), old, moves, end);
         match written.and_then(|new| self.on_root(session, rename).map(|()| new)) {
             Ok(new) => {
                 (self.io.storage, self.name_is_fresh) = (new.storage, name_is_fresh);
@@ -160,14 +170,15 @@ impl Dataset {
         new: Result<Io>,
         old: &Header,
         moves: &Moves,
+        end: u64,
     ) -> Result<Io> {
         let sections = &self.header.sections;
-        let data = sections.fixed.start..sections.file_len(self.records.agreed);
+        let data = sections.fixed.start.min(end)..end;
         let copy = |new: &Io| transfer::copy_data(session, (&self.io, new), moves, data.clone());
         let status = new.as_ref().map_err(Clone::clone).and_then(|new| copy(new).and(new.show()));
         self.agree(session, status)?;
         let new = new?;
-        self.on_root(session, || new.extend(data.end))?;
+        self.on_root(session, || new.extend(sections.file_len(self.records.agreed)))?;
         new.look_again();
         self.complete(session, &new, old)?;
         self.agree(session, new.sync())?;

@@ -35,6 +35,15 @@ impl Moves {
         self.0.iter().find(moves).map(|it| it.from)
     }
 
+    /// The end of the new place of the old file's first `len` bytes.
+    pub(crate) fn reach(&self, len: u64) -> u64 {
+        let reach = |it: &Move| {
+            let last = len.saturating_sub(it.from).min(it.len * it.count).checked_sub(1)?;
+            Some(it.to + last / it.len * it.stride + last % it.len + 1)
+        };
+        self.0.iter().filter_map(reach).max().unwrap_or(0)
+    }
+
     /// The parts of the new file that data goes to.
     pub(crate) fn destinations(&self) -> impl Iterator<Item = Range<u64>> {
         self.0

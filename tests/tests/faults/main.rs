@@ -3,7 +3,9 @@
 mod checkpoints;
 mod crashes;
 mod door;
+mod forge;
 mod known;
+mod odd_files;
 mod ranks;
 mod storage;
 
