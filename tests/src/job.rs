@@ -79,10 +79,22 @@ pub fn own_processes(
     body: impl FnOnce(World, &Path) -> Result<()>,
 ) -> (Vec<Process>, Scratch) {
     be_rank(body);
+    start_own("auto", size)
+}
+
+/// The same on TCP and on UCX, where all ranks must succeed.
+pub fn on_tcp_and_ucx(size: usize, body: impl FnOnce(World, &Path) -> Result<()>) {
+    be_rank(body);
+    for (ended, _) in ["tcp", "ucx"].map(|backend| start_own(backend, size)) {
+        assert!(ended.iter().all(|rank| rank.status.success()), "{ended:#?}");
+    }
+}
+
+fn start_own(backend: &str, size: usize) -> (Vec<Process>, Scratch) {
     let path = scratch();
     let rank = |_| {
         let mut command = Command::new(env::current_exe().unwrap());
-        rerun_this_test(&mut command, &path);
+        rerun_this_test(command.env("PINC_BACKEND", backend), &path);
         command
     };
     (bare_job(size, rank), path)

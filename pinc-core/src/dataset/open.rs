@@ -142,8 +142,9 @@ impl Dataset {
             reading: Mutex::new(()),
             closed: false,
         };
-        let missing =
-            dataset.header.sections.file_len(dataset.header.records).saturating_sub(file_len);
+        let sections = &dataset.header.sections;
+        let full_len = sections.file_len(dataset.header.records);
+        let missing = full_len.saturating_sub(file_len.max(sections.fixed.start));
         if access == Access::Write && world.rank() == 0 && missing >= 4 {
             let warning =
                 format!("the file is {missing} bytes short; if it grows, they will read as zeros");

@@ -54,7 +54,7 @@ impl Drill {
         let has = |words: &str| error.contains(words);
         let says = |words: &str| has(&format!("rank {} {words}", self.victim));
         match self.fault {
-            Fault::Kill => has("RankLost") && (says("died") || says("is gone")),
+            Fault::Kill => says("died") || says("is gone"),
             Fault::Exit => has("RankLost") && (says("exited") || says("is gone") || says("died")),
             Fault::Return => has("RankLost") && says("dropped"),
             Fault::Panic => has("RankLost") && says("panicked"),

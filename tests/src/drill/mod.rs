@@ -50,6 +50,8 @@ pub enum Moment {
     Storage(u64),
     /// After this many microseconds.
     Later(u64),
+    /// Before any step: this many microseconds after rank 0 has let it into the job.
+    Joining(u64),
 }
 
 impl Fault {
@@ -94,17 +96,19 @@ impl Drill {
             (rng.usize(2..=6), rng.choice([&Fault::ALL[..], &[Kill; 5]].concat()).unwrap());
         let moments =
             [Moment::Storage(rng.u64(..6)), Moment::Start, Moment::Later(rng.u64(..3000))];
+        let victim = rng.usize(..ranks);
         Self {
             backend: rng.choice(["tcp", "ucx"]).unwrap(),
             ranks,
             story: rng.choice(Story::ALL).unwrap(),
             strategy: rng.choice(STRATEGIES).unwrap(),
-            victim: rng.usize(..ranks),
+            victim,
             fault,
             step: rng.usize(usize::from(matches!(fault, Return | Panic))..STEPS.len()),
             moment: match fault {
                 Full => moments[0],
                 Signals | Return | Panic | Stray => moments[1],
+                Kill if victim > 0 && rng.u8(..4) == 0 => Moment::Joining(rng.u64(..20_000)),
                 _ => rng.choice(moments).unwrap(),
             },
         }

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, SystemTime};
-use std::{io, mem, process, ptr, thread};
+use std::{fs, io, mem, process, ptr, thread};
 
 use pinc_core::{Result, World};
 
@@ -50,6 +50,21 @@ fn strike(fault: Fault) -> io::Result<()> {
     Ok(())
 }
 
+fn strike_later(fault: Fault, microseconds: u64, is_ready: fn() -> bool) {
+    thread::spawn(move || {
+        while !is_ready() {
+            thread::sleep(Duration::from_micros(100));
+        }
+        thread::sleep(Duration::from_micros(microseconds));
+        strike(fault)
+    });
+}
+
+/// Beside the main thread and the one that asks, there is then pinc's own.
+fn is_admitted() -> bool {
+    fs::read_dir("/proc/self/task").unwrap().count() > 2
+}
+
 fn arm(fault: Fault, moment: Moment, world: &World, spy: &Spy) -> Result<()> {
     match moment {
         Moment::Start if fault == Fault::Stray => strike(fault).map(|()| world.barrier())??,
@@ -62,12 +77,8 @@ fn arm(fault: Fault, moment: Moment, world: &World, spy: &Spy) -> Result<()> {
                     .map(|()| usize::MAX)
             });
         }
-        Moment::Later(microseconds) => {
-            thread::spawn(move || {
-                thread::sleep(Duration::from_micros(microseconds));
-                strike(fault)
-            });
-        }
+        Moment::Later(microseconds) => strike_later(fault, microseconds, || true),
+        Moment::Joining(_) => {}
     }
     Ok(())
 }
@@ -77,11 +88,18 @@ pub fn main(arguments: &[String]) {
     let [path, story, strategy, doom @ ..] = arguments else { panic!("too few arguments") };
     let doom = doom.first_chunk().map(|[fault, step, moment]| {
         let number = moment.trim_matches(|it: char| !it.is_ascii_digit()).parse().unwrap_or(0);
-        let moments = [Moment::Start, Moment::Storage(number), Moment::Later(number)];
+        let moments = [
+            Moment::Start,
+            Moment::Storage(number),
+            Moment::Later(number),
+            Moment::Joining(number),
+        ];
         (named(Fault::ALL, fault), step.parse().unwrap(), named(moments, moment))
     });
-    if doom == Some((Fault::Signals, 0, Moment::Start)) {
-        start_signals();
+    match doom {
+        Some((Fault::Signals, 0, _)) => start_signals(),
+        Some((fault, _, Moment::Joining(delay))) => strike_later(fault, delay, is_admitted),
+        _ => {}
     }
     let world = match World::from_env() {
         Ok(world) => world,

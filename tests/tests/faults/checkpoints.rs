@@ -9,8 +9,8 @@ use std::process::Command;
 use pinc_core::ErrorKind::{Io, RankLost};
 use pinc_core::{File, Options, Result, World};
 use pinc_tests::Operation::{Sync, SyncName, Write};
-use pinc_tests::{Caches, Program, Spy, assert_fails, bare_job, own_processes, ranks, ranks_on};
-use pinc_tests::{scratch, series, succeed};
+use pinc_tests::{Caches, Program, Spy, assert_fails, bare_job, on_tcp_and_ucx, ranks, ranks_on};
+use pinc_tests::{scratch, series, succeed, valgrind};
 
 use crate::neighbours;
 
@@ -116,7 +116,7 @@ fn c_has_checkpoints_and_frees_all_after_a_death() {
         succeed(program.on(3, "").arg(&*path).env("PINC_BACKEND", backend));
         let ended = bare_job(3, |rank| {
             let mut command = match (rank, backend) {
-                (0, "tcp") => pinc_tests::valgrind(program.path()),
+                (0, "tcp") => valgrind(program.path()),
                 _ => Command::new(program.path()),
             };
             command.arg(&*path).arg("die").env("PINC_BACKEND", backend);
@@ -141,7 +141,7 @@ fn follow(world: &World, options: Options, path: &Path) -> Result<()> {
             for start in (0..WIDTH).step_by(1000).rev().map(|start| start + 500 * part.rank()) {
                 file.put(var, (record, start..start + 500), &[record as i32 + 1; 500])?;
                 // Not for safety: it gives the reader its chance in the middle of a record.
-                if record % 10 == 9 && start < 3000 && start >= 2000 {
+                if record % 10 == 9 && (2000..3000).contains(&start) {
                     (0..2).try_for_each(|_| world.barrier())?;
                 }
             }
@@ -172,8 +172,7 @@ fn follow(world: &World, options: Options, path: &Path) -> Result<()> {
 
 #[test]
 fn a_reader_in_another_process_sees_only_whole_records() {
-    let (ended, _) = own_processes(3, |world, path| follow(&world, Options::new(), path));
-    assert!(ended.iter().all(|rank| rank.status.success()), "{ended:?}");
+    on_tcp_and_ucx(3, |world, path| follow(&world, Options::new(), path));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! No hang, no silent damage, no stranger in the job. docs/reliability.md gives the promises.
 
 mod checkpoints;
+mod contracts;
 mod crashes;
 mod door;
 mod forge;

@@ -11,7 +11,9 @@ use std::path::Path;
 use fastrand::Rng;
 use pinc_core::{AttributeValue, Batch, Char, DataType, ErrorKind, File, Global, Options, Result};
 use pinc_core::{Schema, World};
-use pinc_tests::{Caches, STRATEGIES, Spy, assert_valid, ranks, ranks_on, scratch, with_type};
+use pinc_tests::{
+    Caches, STRATEGIES, Spy, assert_valid, on_tcp_and_ucx, ranks, ranks_on, scratch, with_type,
+};
 
 use crate::access::Array;
 use crate::script::{Definition, Request, Script, Step};
@@ -183,4 +185,24 @@ fn run(seed: u64) {
 fn any_program_matches_the_model_and_one_rank() {
     let seeds = std::env::var("PINC_SEEDS").map_or(300, |seeds| seeds.parse().unwrap());
     (0..seeds).for_each(run);
+}
+
+#[test]
+fn so_it_does_on_real_processes() {
+    on_tcp_and_ucx(4, |world, path| {
+        for seed in (3..).step_by(9).take(15) {
+            let (script, alone) = (Script::new(seed), scratch());
+            let options = tune(&mut Rng::with_seed(seed), Spy::default().options(0));
+            ranks(1, |world| play(&script, world, &options, &alone, false));
+            play(
+                &script,
+                &world,
+                &options.hint("strategy", STRATEGIES[seed as usize % 5]),
+                path,
+                false,
+            )?;
+            assert!(fs::read(path)? == fs::read(&alone)?, "seed {seed}");
+        }
+        Ok(())
+    });
 }
