@@ -71,9 +71,9 @@ pub use crate::types::{Char, DataType, Value};
 /// release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::api::{Behind, Failure, Foreign, Places, Raw, Transfer};
+    pub use crate::api::{Behind, Failure, Foreign, Places, Raw, Transfer, tools};
     pub use crate::dataset::Facts;
-    pub use crate::format::{check_name, normalize, utf8};
+    pub use crate::format::{Examination, Finding, Repair, check_name, normalize, utf8};
     pub use crate::hints::is_valid_hint;
     pub use crate::storage::{Access, FileSystem, Medium, Posix, Replacement, Storage, Striping};
     pub use crate::transfer::agree;

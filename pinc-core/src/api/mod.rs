@@ -13,6 +13,7 @@ mod ndarray;
 mod options;
 mod raw;
 mod schema;
+pub mod tools;
 
 pub use self::background::Background;
 pub use self::batch::Batch;

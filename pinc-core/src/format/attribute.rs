@@ -117,7 +117,7 @@ impl From<&Attribute> for AttributeValue {
 /// A named text or list of numbers that describes a variable or the whole file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attribute {
-    pub(super) name: Name,
+    pub(crate) name: Name,
     pub(super) value: AttributeValue,
 }
 

@@ -11,8 +11,10 @@
 //! ```
 //!
 //! All is big endian and padded to four bytes. Tags and `nc_type` take 4 bytes. Counts take 4,
-//! or 8 in CDF-5. `begin` takes 8, or 4 in CDF-1. Padding and `vsize` are not looked at: real
+//! or 8 in CDF-5. `begin` takes 8, or 4 in CDF-1. Padding and `vsize` are only traced: real
 //! files get both wrong, and sizes follow from shapes.
+
+use std::fmt::Display;
 
 use byteorder::{BigEndian, ByteOrder};
 
@@ -28,15 +30,25 @@ use crate::{DataType, Error};
 const BELIEVED: u64 = 1 << 16;
 
 /// Makes the vector hold at least that many of the file's first bytes.
-type Fetch<'a> = &'a mut dyn FnMut(&mut Vec<u8>, usize) -> Result<()>;
+pub(crate) type Fetch<'a> = &'a mut dyn FnMut(&mut Vec<u8>, usize) -> Result<()>;
+
+/// What a [`Header`] does not keep of its spelling. Each item starts with its offset.
+#[derive(Debug, Default)]
+pub(super) struct Trace {
+    /// Every name in the order of the file, with its length there.
+    pub(super) names: Vec<(u64, u64)>,
+    /// Each variable's `vsize`, which its `begin` follows.
+    pub(super) vsizes: Vec<(u64, u64)>,
+    /// Padding that is not NUL.
+    pub(super) litter: Vec<u64>,
+    /// Why decoding stopped, if that was the fault of the bytes.
+    pub(super) damage: Option<(u64, String)>,
+}
 
 /// Decodes the header of a file of `file_len` bytes. `bytes` holds as much of it as is at hand,
 /// and is left holding exactly the header. No count is believed beyond the file's length.
 pub(crate) fn decode(bytes: &mut Vec<u8>, file_len: u64, fetch: Fetch<'_>) -> Result<Header> {
-    let mut decoder =
-        Decoder { bytes, fetch: &mut *fetch, at: 0, file_len, format: Format::default() };
-    let (mut header, numrecs) = decoder.header()?;
-    let len = decoder.at;
+    let (mut header, numrecs, len) = spell_out(bytes, file_len, fetch, None)?;
     bytes.truncate(len);
     header.survey(len as u64)?;
     header.records = header.count_records(numrecs, file_len)?;
@@ -46,14 +58,27 @@ pub(crate) fn decode(bytes: &mut Vec<u8>, file_len: u64, fetch: Fetch<'_>) -> Re
 
 /// Decodes a header that is all in `bytes`, and ignores its offsets. Also gives its length.
 pub(super) fn definitions(bytes: &mut Vec<u8>) -> Result<(Header, usize)> {
-    let (file_len, format) = (bytes.len() as u64, Format::default());
-    let mut decoder = Decoder { bytes, fetch: &mut |_, _| Ok(()), at: 0, file_len, format };
-    Ok((decoder.header()?.0, decoder.at))
+    let file_len = bytes.len() as u64;
+    spell_out(bytes, file_len, &mut |_, _| Ok(()), None).map(|(header, _, len)| (header, len))
+}
+
+/// The grammar alone: gives the definitions, `numrecs` as it stands, and the header's length.
+pub(super) fn spell_out(
+    bytes: &mut Vec<u8>,
+    file_len: u64,
+    fetch: Fetch<'_>,
+    trace: Option<&mut Trace>,
+) -> Result<(Header, u64, usize)> {
+    let format = Format::default();
+    let mut decoder = Decoder { bytes, fetch, trace, at: 0, file_len, format };
+    let (header, numrecs) = decoder.header()?;
+    Ok((header, numrecs, decoder.at))
 }
 
 struct Decoder<'a> {
     bytes: &'a mut Vec<u8>,
     fetch: Fetch<'a>,
+    trace: Option<&'a mut Trace>,
     at: usize,
     file_len: u64,
     format: Format,
@@ -61,20 +86,32 @@ struct Decoder<'a> {
 
 impl Decoder<'_> {
     #[cold]
-    fn damaged(&self, what: impl std::fmt::Display) -> Error {
-        error!(Damaged, "the header is damaged before byte {}: {what}", self.at)
+    fn blame(&mut self, at: usize, what: impl Display) {
+        if let Some(trace) = &mut self.trace {
+            trace.damage = Some((at as u64, what.to_string()));
+        }
+    }
+
+    /// The error for a field that began `back` bytes ago.
+    #[cold]
+    fn damaged(&mut self, back: usize, what: impl Display) -> Error {
+        self.blame(self.at - back, &what);
+        error!(Damaged, "the header is damaged at byte {}: {what}", self.at - back)
     }
 
     /// Checks that the file has room for `count` more items of `size` bytes.
-    fn room(&self, count: u64, size: usize) -> Result<usize> {
+    fn room(&mut self, count: u64, size: usize) -> Result<usize> {
         let (len, at, file_len) = (count.saturating_mul(size as u64), self.at, self.file_len);
-        ensure!(
-            len <= file_len - at as u64,
+        if len <= file_len - at as u64 {
+            return Ok(len as usize);
+        }
+        let error = error!(
             Truncated,
             "the header is cut short or damaged: at byte {at} it needs {len} more bytes, but the \
              file has {file_len} in all"
         );
-        Ok(len as usize)
+        self.blame(at, &error);
+        Err(error)
     }
 
     /// `count` values of `size` bytes, and their padding.
@@ -85,12 +122,19 @@ impl Decoder<'_> {
             self.fetch(count, size)?;
         }
         self.at += len.next_multiple_of(4);
+        if len % 4 != 0
+            && let Some(trace) = &mut self.trace
+            && self.bytes[start + len..self.at].iter().any(|&byte| byte != 0)
+        {
+            trace.litter.push((start + len) as u64);
+        }
         Ok(&self.bytes[start..][..len])
     }
 
     #[cold]
     fn fetch(&mut self, count: u64, size: usize) -> Result<()> {
-        let end = self.at + self.room(self.room(count, size)?.next_multiple_of(4) as u64, 1)?;
+        let padded = self.room(count, size)?.next_multiple_of(4);
+        let end = self.at + self.room(padded as u64, 1)?;
         if end > self.bytes.len() { (self.fetch)(self.bytes, end) } else { Ok(()) }
     }
 
@@ -104,7 +148,7 @@ impl Decoder<'_> {
     fn non_negative(&mut self, size: usize) -> Result<u64> {
         let value = self.number(size)?;
         if value > LARGEST_OFFSET {
-            Err(self.damaged("a negative size or offset"))
+            Err(self.damaged(size, "a negative size or offset"))
         } else {
             Ok(value)
         }
@@ -117,13 +161,17 @@ impl Decoder<'_> {
 
     fn name(&mut self) -> Result<Name> {
         let len = self.count()?;
+        if let Some(trace) = &mut self.trace {
+            trace.names.push((self.at as u64, len));
+        }
         self.take(len, 1).map(Name::stored)
     }
 
     fn data_type(&mut self) -> Result<DataType> {
         let code = self.number(4)? as u32;
-        let known = DataType::from_code(code).filter(|&it| self.format.check_type(it).is_ok());
-        known.ok_or_else(|| self.damaged(format_args!("{} has no type {code}", self.format)))
+        let format = self.format;
+        let known = DataType::from_code(code).filter(|&it| format.check_type(it).is_ok());
+        known.ok_or_else(|| self.damaged(4, format_args!("{format} has no type {code}")))
     }
 
     fn list<T: HasName>(
@@ -133,7 +181,8 @@ impl Decoder<'_> {
     ) -> Result<Named<T>> {
         let (found, count) = (self.number(4)?, self.count()?);
         if found != u64::from(tag) && (found, count) != (0, 0) {
-            return Err(self.damaged(format_args!("a list has the tag {found}, not {tag}")));
+            let back = 4 + self.format.count_size();
+            return Err(self.damaged(back, format_args!("a list has the tag {found}, not {tag}")));
         }
         self.room(count, 8)?;
         let mut items = Vec::with_capacity(count.min(BELIEVED) as usize);
@@ -153,19 +202,34 @@ impl Decoder<'_> {
 
     fn var(&mut self, header: &Header) -> Result<Var> {
         let (name, axes) = (self.name()?, self.count()?);
+        let (width, shape_at) = (self.format.count_size(), self.at);
         if axes > MOST_AXES as u64 {
-            return Err(self.damaged(format_args!("{name} has {axes} dimensions")));
+            return Err(self.damaged(width, format_args!("{name} has {axes} dimensions")));
         }
         let dim = |_| match self.count()? {
             dim if dim < header.dims.len() as u64 => Ok(dim as usize),
-            dim => Err(self.damaged(format_args!("{name} uses the unknown dimension {dim}"))),
+            dim => Err(self.damaged(width, format_args!("{name} uses the unknown dimension {dim}"))),
         };
         let dims = (0..axes).map(dim).collect::<Result<_>>()?;
         let (attributes, data_type) = (self.attributes()?, self.data_type()?);
-        let _vsize = self.number(self.format.count_size())?;
+        let vsize = self.number(width)?;
+        if let Some(trace) = &mut self.trace {
+            trace.vsizes.push(((self.at - width) as u64, vsize));
+        }
         let begin = self.non_negative(self.format.offset_size())?;
         let var = header.new_var(name, data_type, dims);
-        Ok(Var { attributes, begin, ..var.map_err(|error| self.damaged(error))? })
+        Ok(Var { attributes, begin, ..var.map_err(|error| self.damaged(self.at - shape_at, error))? })
+    }
+
+    fn dims(&mut self) -> Result<Named<Dim>> {
+        let (width, mut has_unlimited) = (self.format.count_size(), false);
+        self.list(NC_DIMENSION, |input| {
+            let dim = Dim { name: input.name()?, len: input.count()? };
+            if dim.len == 0 && std::mem::replace(&mut has_unlimited, true) {
+                return Err(input.damaged(width, "more than one dimension is unlimited"));
+            }
+            Ok(dim)
+        })
     }
 
     /// Also gives `numrecs`, as it stands.
@@ -173,12 +237,8 @@ impl Decoder<'_> {
         self.format = self.magic()?;
         let numrecs = self.number(self.format.count_size())?;
         let mut header = Header { format: self.format, ..Header::default() };
-        header.dims =
-            self.list(NC_DIMENSION, |input| Ok(Dim { name: input.name()?, len: input.count()? }))?;
+        header.dims = self.dims()?;
         header.unlimited = header.dims.iter().position(|dim| dim.len == 0);
-        if header.dims.iter().filter(|dim| dim.len == 0).count() > 1 {
-            return Err(self.damaged("more than one dimension is unlimited"));
-        }
         header.attributes = self.attributes()?;
         header.vars = self.list(NC_VARIABLE, |input| input.var(&header))?;
         Ok((header, numrecs))
@@ -189,42 +249,67 @@ impl Decoder<'_> {
         if self.bytes.len() < len {
             (self.fetch)(self.bytes, len)?;
         }
-        let what = match &self.bytes[..len] {
-            [b'C', b'D', b'F', version, ..] => {
-                self.at = 4;
-                return Format::from_version((*version).into())
-                    .ok_or_else(|| error!(NotNetcdf, "unknown CDF version {version}"));
-            }
-            [] => "the file is empty",
-            [0x89, b'H', b'D', b'F', ..] => {
-                "this is a netCDF-4 or HDF5 file; `nccopy -k cdf5` makes a classic one of it"
-            }
-            [0x0e, 0x03, 0x13, 0x01, ..] => "this is an HDF4 file",
-            [0x1f, 0x8b, ..] => "this is a gzip file; unpack it first",
-            [b'G', b'R', b'I', b'B', ..] => "this is a GRIB file",
-            text if text.starts_with(b"netcdf ") => "this is CDL text; `ncgen` makes a file of it",
+        let start = &self.bytes[..len];
+        if let Some(what) = other_format(start) {
+            return Err(error!(NotNetcdf, "{what}"));
+        }
+        let (at, what) = match start {
+            [b'C', b'D', b'F', version, ..] => match Format::from_version((*version).into()) {
+                Some(format) => {
+                    self.at = 4;
+                    return Ok(format);
+                }
+                None => (3, format!("unknown CDF version {version}")),
+            },
+            [] => (0, "the file is empty".into()),
+            text if b"CDF".starts_with(text) => (len, "the file ends within its first four bytes".into()),
             text if text.trim_ascii_start().starts_with(b"<") => {
-                "this is an HTML or XML page, perhaps from a download that failed"
+                (0, "this is an HTML or XML page, perhaps from a download that failed".into())
             }
-            _ => "this is not a NetCDF file: it does not start with `CDF`",
+            _ => (0, "this is not a NetCDF file: it does not start with `CDF`".into()),
         };
+        self.blame(at, &what);
         Err(error!(NotNetcdf, "{what}"))
     }
 }
 
-impl Header {
-    /// The records of a file of `file_len` bytes. A `numrecs` of all ones means streaming: as
-    /// many as there are, though the last may lack its padding.
-    fn count_records(&self, numrecs: u64, file_len: u64) -> Result<u64> {
-        let sections = &self.sections;
-        if numrecs == u64::MAX >> (64 - 8 * self.format.count_size()) {
-            let padding = self.vars.iter().rfind(|var| var.is_record).map_or(0, |last| {
-                sections.record_size.min(last.padded_size()).saturating_sub(last.size())
-            });
-            let stored = (file_len + padding).saturating_sub(sections.record_begin);
-            return Ok(stored.checked_div(sections.record_size).unwrap_or(0));
+/// What a file that may well be sound is, if it starts as one of another format does.
+fn other_format(start: &[u8]) -> Option<&'static str> {
+    Some(match start {
+        [0x89, b'H', b'D', b'F', ..] => {
+            "this is a netCDF-4 or HDF5 file; `nccopy -k cdf5` makes a classic one of it"
         }
-        let fits = numrecs <= sections.most_records();
+        [0x0e, 0x03, 0x13, 0x01, ..] => "this is an HDF4 file",
+        [0x1f, 0x8b, ..] => "this is a gzip file; unpack it first",
+        [b'G', b'R', b'I', b'B', ..] => "this is a GRIB file",
+        text if text.starts_with(b"netcdf ") => "this is CDL text; `ncgen` makes a file of it",
+        _ => return None,
+    })
+}
+
+impl Header {
+    /// A `numrecs` of all ones means streaming: as many records as there are.
+    pub(super) fn is_streaming(&self, numrecs: u64) -> bool {
+        numrecs == u64::MAX >> (64 - 8 * self.format.count_size())
+    }
+
+    /// The whole records in a file of `file_len` bytes, though the last may lack its padding.
+    pub(super) fn records_within(&self, file_len: u64) -> u64 {
+        let sections = &self.sections;
+        let last = self.vars.iter().filter(|var| var.is_record).max_by_key(|var| var.begin);
+        let padding = last.map_or(0, |last| {
+            sections.record_size.min(last.padded_size()).saturating_sub(last.size())
+        });
+        let stored = (file_len + padding).saturating_sub(sections.record_begin);
+        stored.checked_div(sections.record_size).unwrap_or(0)
+    }
+
+    /// The records of a file of `file_len` bytes.
+    pub(super) fn count_records(&self, numrecs: u64, file_len: u64) -> Result<u64> {
+        if self.is_streaming(numrecs) {
+            return Ok(self.records_within(file_len));
+        }
+        let fits = numrecs <= self.sections.most_records();
         ensure!(fits, Damaged, "the header is damaged: no file can hold {numrecs} records");
         Ok(numrecs)
     }

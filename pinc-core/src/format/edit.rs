@@ -51,6 +51,35 @@ impl Header {
         Ok(Var { name, dims, attributes, data_type, is_record, values, begin: 0, fill })
     }
 
+    /// Takes all dimensions and global attributes of `from`, and these of its variables. They stay
+    /// as they are, even where other writers have broken the rules for new ones.
+    pub(crate) fn adopt(&mut self, from: &Header, vars: &[usize]) -> Result<()> {
+        let (format, most) = (self.format, self.format.largest_count());
+        let check_len = |len: u64| {
+            ensure!(len <= most, TooLarge, "length {len} is above the {most} of {format}");
+            Ok(())
+        };
+        let check_attributes = |attributes: &[Attribute]| {
+            attributes.iter().try_for_each(|Attribute { name, value }| {
+                let checked = format.check_type(value.data_type).and(check_len(value.len() as u64));
+                checked.map_err(|error| error.during(format_args!("the attribute {name}")))
+            })
+        };
+        for Dim { name, len } in from.dims.iter() {
+            check_len(*len).map_err(|error| error.during(format_args!("the dimension {name}")))?;
+        }
+        check_attributes(&from.attributes)?;
+        let vars = Vec::from_iter(vars.iter().map(|&var| from.vars[var].clone()));
+        for Var { name, data_type, attributes, .. } in &vars {
+            let checked = format.check_type(*data_type).and(check_attributes(attributes));
+            checked.map_err(|error| error.during(format_args!("the variable {name}")))?;
+        }
+        (self.dims, self.unlimited) = (from.dims.clone(), from.unlimited);
+        (self.attributes, self.vars) = (from.attributes.clone(), vars.into());
+        self.set_fill(self.fill);
+        Ok(())
+    }
+
     pub(crate) fn rename_dim(&mut self, dim: usize, name: &str) -> Result<()> {
         self.dims.rename(dim, name)
     }

@@ -4,7 +4,7 @@ use super::name::Name;
 use super::{Attribute, Format, Header, NC_ATTRIBUTE, NC_DIMENSION, NC_VARIABLE};
 
 /// Where the record count lies in every format.
-const NUMRECS_OFFSET: u64 = 4;
+pub(super) const NUMRECS_OFFSET: u64 = 4;
 
 struct Encoder<F> {
     format: Format,

@@ -87,7 +87,7 @@ impl Name {
         &self.text
     }
 
-    pub(super) fn as_bytes(&self) -> &[u8] {
+    pub(crate) fn as_bytes(&self) -> &[u8] {
         self.stored.as_deref().map_or(self.text.as_bytes(), |bytes| bytes)
     }
 }

@@ -1,0 +1,102 @@
+//! What the `pinc` command needs beyond the typed API. It is outside the API promise.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::ids::sealed::Key;
+use super::{Batch, DimId, File, Schema, VarId};
+use crate::dataset::Facts;
+use crate::error::{ensure, error};
+use crate::format::{self, Attribute, Examination, Header};
+use crate::storage::{Access, FileSystem, Posix, Striping};
+use crate::{Error, Result};
+
+/// The least that is read of a header at a time.
+const READ_AHEAD: usize = 64 << 10;
+
+/// Finds the damage and the oddities of a file, which need not open. Local.
+///
+/// # Errors
+/// If it cannot be read, or is in another format.
+pub fn examine(path: &Path) -> Result<Examination> {
+    let examine = || {
+        let storage = Posix.open(path, Access::Read, Striping::default())?;
+        format::examine(|| Ok(storage.length()?), &mut |bytes, needed| {
+            while bytes.len() < needed {
+                let have = bytes.len();
+                let too_large = |_| error!(TooLarge, "a header of {needed} bytes exceeds memory");
+                bytes.try_reserve(needed - have + READ_AHEAD).map_err(too_large)?;
+                bytes.resize(have + READ_AHEAD, 0);
+                let len = storage.read_at(&mut bytes[have..], have as u64)?;
+                ensure!(len > 0, Truncated, "the file has shrunk, and ends at byte {have}");
+                bytes.truncate(have + len);
+            }
+            Ok(())
+        })
+    };
+    examine().map_err(|error: Error| error.during(format_args!("checking {}", path.display())))
+}
+
+/// Sizes, counts and settings.
+pub fn facts(file: &File) -> Facts {
+    file.0.facts()
+}
+
+/// The bytes of a fixed variable, or of its first record, without padding.
+pub fn place(header: &Header, var: VarId) -> Range<u64> {
+    let var = &header.vars[var.index];
+    var.begin..var.begin + var.size()
+}
+
+/// Whether a file of `file_len` bytes is whole, but for this last variable that it never got.
+pub fn is_never_written(header: &Header, var: VarId, file_len: u64) -> bool {
+    header.never_written(file_len) == Some(var.index)
+}
+
+/// A dimension's name as it is stored, which may not be UTF-8.
+pub fn dimension_name(header: &Header, dim: DimId) -> &[u8] {
+    header.dims[dim.index].name.as_bytes()
+}
+
+/// The same for a variable.
+pub fn variable_name(header: &Header, var: VarId) -> &[u8] {
+    header.vars[var.index].name.as_bytes()
+}
+
+/// The same for an attribute.
+pub fn attribute_name(attribute: &Attribute) -> &[u8] {
+    attribute.name.as_bytes()
+}
+
+/// Gives an empty schema all dimensions and global attributes of `from`, and these variables,
+/// byte for byte.
+///
+/// # Errors
+/// If its format lacks one of their types, or cannot hold a length.
+pub fn adopt(schema: &mut Schema, from: &Header, vars: &[VarId]) -> Result<()> {
+    let vars = vars.iter().map(|var| Key::index(var, from)).collect::<Result<Vec<_>>>()?;
+    schema.0.header.adopt(from, &vars).map_err(schema.0.context("defining"))
+}
+
+/// Has a new file count this many records from the next collective call on, written or not.
+///
+/// # Errors
+/// If its format cannot hold them.
+pub fn add_records(file: &mut File, records: usize) -> Result<()> {
+    let (records, most, format) = (records as u64, file.0.most_records(), file.format);
+    if records > most {
+        let error = error!(TooLarge, "{records} records are above the {most} of {format}");
+        return Err(file.0.context("defining")(error));
+    }
+    file.0.header.records = file.records.max(records);
+    Ok(())
+}
+
+/// [`File::batch_independent`], for reads alone, in a file that is shared.
+pub fn read<'data>(
+    file: &File,
+    queue: impl FnOnce(&mut Batch<'_, 'data>) -> Result<()>,
+) -> Result<()> {
+    let (mut queued, result) = Batch::collect(&file.0, queue);
+    result.and_then(|()| file.0.read_independently(&mut queued.gets))
+}

@@ -1,0 +1,160 @@
+//! All that is wrong with a file, where opening it stops at the first fault.
+
+use std::fmt::Display;
+
+use super::decode::{Fetch, Trace, spell_out};
+use super::encode::NUMRECS_OFFSET;
+use super::verify::end;
+use super::{Format, Header, Var};
+use crate::Result;
+
+/// What a file's header and length show.
+#[derive(Debug, Default)]
+pub struct Examination {
+    /// The format, if the header can be read.
+    pub format: Option<Format>,
+    /// What keeps values from being read.
+    pub damage: Vec<Finding>,
+    /// What is odd, but harmless.
+    pub notes: Vec<Finding>,
+    /// What mends all the damage, if anything does.
+    pub repair: Option<Repair>,
+}
+
+/// One fault or oddity.
+#[derive(Debug)]
+pub struct Finding {
+    /// The byte of the file that it concerns.
+    pub offset: u64,
+    /// What is the matter there.
+    pub message: String,
+}
+
+/// A lower record count.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Repair {
+    /// The records that the header counts.
+    pub counted: u64,
+    /// The records that are whole.
+    pub whole: u64,
+    /// Where the count lies.
+    pub offset: u64,
+    /// The new count, as it is stored.
+    pub bytes: Vec<u8>,
+}
+
+impl Finding {
+    pub(super) fn new(offset: u64, message: impl Display) -> Self {
+        Self { offset, message: message.to_string() }
+    }
+}
+
+/// Examines a file. It fails if that cannot be read, or is in another format.
+pub(crate) fn examine(length: impl Fn() -> Result<u64>, fetch: Fetch<'_>) -> Result<Examination> {
+    let (mut found, mut trace) = (Examination::default(), Trace::default());
+    let spelled = spell_out(&mut Vec::new(), length()?, fetch, Some(&mut trace));
+    if let Some((offset, what)) = trace.damage {
+        found.damage.push(Finding::new(offset, what));
+        return Ok(found);
+    }
+    let (mut header, numrecs, len) = spelled?;
+    found.format = Some(header.format);
+    // Each variable's `begin`, which follows its `vsize`.
+    let width = header.format.count_size() as u64;
+    let begin_at = |var: usize| trace.vsizes[var].0 + width;
+    if let Err(error) = header.survey(len as u64) {
+        let farthest = (0..header.vars.len()).max_by_key(|&var| end(&header.vars[var]));
+        found.damage.push(Finding::new(farthest.map_or(0, begin_at), error));
+        return Ok(found);
+    }
+    // A job that is still writing makes the file longer before it counts a record.
+    let file_len = length()?;
+    header.records = header.count_records(numrecs, file_len).unwrap_or(numrecs);
+
+    let misplaced = |with_records| {
+        header.misplaced(with_records).map(|(var, error)| Finding::new(begin_at(var), error))
+    };
+    found.damage.extend(misplaced(header.records > 0));
+    found.notes = header.oddities(&trace);
+    if header.is_streaming(numrecs) {
+        let what = "the record count is all ones (streaming), so the file's length gives it";
+        found.notes.push(Finding::new(NUMRECS_OFFSET, what));
+    }
+    // Only a sound layout says how long the file should be.
+    if found.damage.is_empty() {
+        found.notes.extend(misplaced(true).take(1).map(|Finding { offset, message }| {
+            Finding::new(offset, format_args!("no record can be added: {message}"))
+        }));
+        found.measure(&header, file_len);
+    }
+    found.damage.sort_by_key(|finding| finding.offset);
+    found.notes.sort_by_key(|finding| finding.offset);
+    Ok(found)
+}
+
+impl Header {
+    /// The variable that a file of `file_len` bytes ends just before, if no other is missing. Some
+    /// writers do not extend a file for a last variable that was never written.
+    pub(crate) fn never_written(&self, file_len: u64) -> Option<usize> {
+        let is_cut = |var: &Var| !var.is_record && end(var) > file_len;
+        let mut cut = (0..self.vars.len()).filter(|&var| is_cut(&self.vars[var]));
+        let has_records = self.records > 0 && self.sections.record_size > 0;
+        let only = cut.next().filter(|_| cut.next().is_none() && !has_records);
+        only.filter(|&var| (file_len..file_len + 4).contains(&self.vars[var].begin))
+    }
+}
+
+impl Examination {
+    /// Holds the file's length against its header.
+    fn measure(&mut self, header: &Header, file_len: u64) {
+        let fixed = header.vars.iter().filter(|var| !var.is_record);
+        let cut = Vec::from_iter(fixed.filter(|var| end(var) > file_len));
+        if let Some(Var { name, .. }) = header.never_written(file_len).map(|it| &header.vars[it]) {
+            let what = format_args!("the file ends where {name} begins, as if never written");
+            return self.notes.push(Finding::new(file_len, what));
+        }
+        if let Some(first) = cut.iter().min_by_key(|var| var.begin) {
+            let (name, lost) = (&first.name, end(first) - file_len.max(first.begin));
+            let missing = header.sections.fixed.end - file_len;
+            let what = format_args!(
+                "the fixed variables are {missing} bytes short, starting with {lost} of {name}"
+            );
+            self.damage.push(Finding::new(file_len, what));
+        }
+        self.count(header, file_len);
+        if !self.damage.is_empty() {
+            return;
+        }
+        let sections = &header.sections;
+        let full = sections.file_len(if sections.record_size > 0 { header.records } else { 0 });
+        let uncounted = header.records_within(file_len).saturating_sub(header.records);
+        let what = match (file_len.abs_diff(full), uncounted) {
+            (0, _) => return,
+            (1..4, _) if file_len < full => "the last padding is absent".into(),
+            _ if file_len < full => return,
+            (extra, 0) => format!("{extra} bytes follow the data"),
+            (extra, _) => format!("{extra} bytes follow the data: room for {uncounted} record(s)"),
+        };
+        self.notes.push(Finding::new(full.min(file_len), what));
+    }
+
+    /// Holds the record count against the records that are there.
+    fn count(&mut self, header: &Header, file_len: u64) {
+        let (counted, sections) = (header.records, &header.sections);
+        let whole = header.records_within(file_len);
+        let what = if counted > sections.most_records() {
+            format!("no file can hold the {counted} records that are counted; this has {whole}")
+        } else if counted > whole && sections.record_size > 0 {
+            let missing = sections.file_len(counted) - file_len;
+            format!(
+                "the record count is {counted}, but the file has data for {whole}: it ends at \
+                 byte {file_len}, {missing} bytes short"
+            )
+        } else {
+            return;
+        };
+        let (offset, bytes) = header.encode_records(whole);
+        self.repair = self.damage.is_empty().then_some(Repair { counted, whole, offset, bytes });
+        self.damage.push(Finding::new(offset, what));
+    }
+}
