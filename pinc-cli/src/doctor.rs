@@ -10,11 +10,12 @@ use pinc_comm::internal::{Backend, Escaped, Launch, random};
 use pinc_core::internal::{Facts, Medium, Raw};
 use pinc_core::{Options, Reduce, World};
 
+use crate::output::{counted, say};
+use crate::{FINDING, Result};
+
 /// Each rank writes this many rows of this many values: 4 MiB, interleaved with the others'.
 const ROWS: usize = 4096;
 const WIDTH: usize = 256;
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
@@ -38,11 +39,11 @@ impl Report {
 
 /// Gives the exit status.
 pub(crate) fn run(arguments: &Arguments) -> u8 {
-    let examined = Launch::from_env(&[]).map_err(Into::into).and_then(|launch| {
+    let examined: Result<()> = Launch::from_env(&[]).map_err(Into::into).and_then(|launch| {
         examine(&launch, &arguments.folder)
             .map_err(|it| format!("rank {}: {it}", launch.rank).into())
     });
-    examined.map_err(|error: Box<dyn std::error::Error>| crate::say(error)).map_or(1, |()| 0)
+    examined.map_err(say).map_or(FINDING, |()| 0)
 }
 
 fn examine(launch: &Launch, folder: &Path) -> Result<()> {
@@ -74,10 +75,6 @@ fn examine(launch: &Launch, folder: &Path) -> Result<()> {
         let _ = std::fs::remove_file(&path);
     }
     tried
-}
-
-fn counted(count: usize, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
 fn describe(facts: &Facts) -> String {

@@ -208,7 +208,9 @@ impl Decoder<'_> {
         }
         let dim = |_| match self.count()? {
             dim if dim < header.dims.len() as u64 => Ok(dim as usize),
-            dim => Err(self.damaged(width, format_args!("{name} uses the unknown dimension {dim}"))),
+            dim => {
+                Err(self.damaged(width, format_args!("{name} uses the unknown dimension {dim}")))
+            }
         };
         let dims = (0..axes).map(dim).collect::<Result<_>>()?;
         let (attributes, data_type) = (self.attributes()?, self.data_type()?);
@@ -218,7 +220,11 @@ impl Decoder<'_> {
         }
         let begin = self.non_negative(self.format.offset_size())?;
         let var = header.new_var(name, data_type, dims);
-        Ok(Var { attributes, begin, ..var.map_err(|error| self.damaged(self.at - shape_at, error))? })
+        Ok(Var {
+            attributes,
+            begin,
+            ..var.map_err(|error| self.damaged(self.at - shape_at, error))?
+        })
     }
 
     fn dims(&mut self) -> Result<Named<Dim>> {
@@ -262,7 +268,9 @@ impl Decoder<'_> {
                 None => (3, format!("unknown CDF version {version}")),
             },
             [] => (0, "the file is empty".into()),
-            text if b"CDF".starts_with(text) => (len, "the file ends within its first four bytes".into()),
+            text if b"CDF".starts_with(text) => {
+                (len, "the file ends within its first four bytes".into())
+            }
             text if text.trim_ascii_start().starts_with(b"<") => {
                 (0, "this is an HTML or XML page, perhaps from a download that failed".into())
             }

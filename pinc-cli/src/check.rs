@@ -1,0 +1,108 @@
+//! `pinc check`: damage and oddities, and the one repair that loses nothing.
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use pinc_core::internal::{Examination, Finding, Repair, tools};
+use serde_json::{Value as Json, json};
+
+use crate::output::{self, print, say};
+use crate::{ERROR, FINDING, Result};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Arguments {
+    /// The files to check
+    #[arg(required = true, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    files: Vec<PathBuf>,
+
+    /// Lower a record count that is beyond the data; no other byte changes
+    #[arg(long)]
+    repair: bool,
+
+    /// Print a line of JSON for each file
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
+    let check = if arguments.json { check_for_scripts } else { check_for_people };
+    let statuses = arguments.files.iter().map(|path| match check(path, arguments.repair) {
+        Ok(is_sound) => {
+            if is_sound {
+                0
+            } else {
+                FINDING
+            }
+        }
+        Err(error) => {
+            say(error);
+            ERROR
+        }
+    });
+    Ok(statuses.max().unwrap_or(0))
+}
+
+/// Tells whether the file is sound in the end.
+fn check_for_people(path: &Path, may_repair: bool) -> Result<bool> {
+    let (found, name) = (tools::examine(path)?, path.display());
+    let tell = |what: &str| print(&output::lines([format_args!("{name}: {what}")]));
+    for (kind, findings) in [("note", &found.notes), ("damage", &found.damage)] {
+        for Finding { offset, message } in findings {
+            tell(&format!("{kind} at byte {offset}: {message}"))?;
+        }
+    }
+    let is_sound = found.damage.is_empty();
+    match (&found.repair, found.format) {
+        (Some(repair), _) if may_repair => {
+            tell(&format!("will {}", describe(repair)))?;
+            mend(path, repair)?;
+            return tell("repaired").map(|()| true);
+        }
+        (Some(repair), _) => tell(&format!("damaged; --repair would {}", describe(repair))),
+        (None, Some(format)) if is_sound => tell(&format!("a sound {format} file")),
+        _ if may_repair => tell("damaged, and left as it is: --repair mends only a record count"),
+        _ => tell("damaged"),
+    }?;
+    Ok(is_sound)
+}
+
+fn check_for_scripts(path: &Path, may_repair: bool) -> Result<bool> {
+    let Examination { format, damage, notes, repair } = tools::examine(path)?;
+    let repaired = repair.as_ref().filter(|_| may_repair);
+    if let Some(repair) = repaired {
+        say(format_args!("{}: will {}", path.display(), describe(repair)));
+        mend(path, repair)?;
+    }
+    let list = |findings: &[Finding]| {
+        Json::from_iter(
+            findings.iter().map(|it| json!({"offset": it.offset, "message": it.message})),
+        )
+    };
+    let is_sound = damage.is_empty() || repaired.is_some();
+    print(&output::json(&json!({
+        "path": path.to_string_lossy(),
+        "format": format.map(|it| it.to_string()),
+        "sound": is_sound,
+        "damage": list(&damage),
+        "notes": list(&notes),
+        "repair": repair.map(|it| json!({"from": it.counted, "to": it.whole, "done": may_repair})),
+    })))?;
+    Ok(is_sound)
+}
+
+fn describe(Repair { counted, whole, offset, bytes }: &Repair) -> String {
+    let len = bytes.len();
+    format!("lower the record count from {counted} to {whole}: {len} bytes at byte {offset}")
+}
+
+fn mend(path: &Path, repair: &Repair) -> Result<()> {
+    let failed = |why: &dyn std::fmt::Display| format!("repairing {}: {why}", path.display());
+    let file = OpenOptions::new().write(true).open(path).map_err(|error| failed(&error))?;
+    // A download, for one, may still be under way.
+    if tools::examine(path)?.repair.as_ref() != Some(repair) {
+        return Err(failed(&"the file has just changed, so it is left as it is").into());
+    }
+    let written = file.write_all_at(&repair.bytes, repair.offset).and_then(|()| file.sync_data());
+    Ok(written.map_err(|error| failed(&error))?)
+}

@@ -1,0 +1,147 @@
+//! `pinc copy`: a file, or a part of it, in any of the formats.
+
+mod slice;
+
+use std::path::PathBuf;
+
+use clap::ValueHint::FilePath;
+use pinc_core::internal::{is_valid_hint, tools};
+use pinc_core::{File, Format, Options, Schema, Variable, World};
+
+use self::slice::{Records, Slice};
+use crate::input::{Choice, Input};
+use crate::job::{self, Report};
+use crate::number::with_type;
+use crate::stream::{self, AS_THEY_ARE, Array, Tray};
+use crate::{Result, interrupt};
+
+/// The ranks meet for each write, so a step is several rounds of the engine.
+const ROUNDS_PER_STEP: usize = 4;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Arguments {
+    /// The file to read
+    #[arg(value_name = "IN", value_hint = FilePath)]
+    input: PathBuf,
+
+    /// The file to write
+    #[arg(value_name = "OUT", value_hint = FilePath)]
+    output: PathBuf,
+
+    /// The format of OUT [default: that of IN]
+    #[arg(long)]
+    format: Option<FormatName>,
+
+    #[command(flatten)]
+    choice: Choice,
+
+    /// Only these records: N, or START:END or START:END:STEP as in Python, so -1 is the last
+    #[arg(short, long, value_name = "SLICE", allow_hyphen_values = true)]
+    records: Option<Slice>,
+
+    /// Free bytes after the header, such as 64K [default: a quarter of the header, at least 1K]
+    #[arg(long, value_name = "SIZE", value_parser = header_room)]
+    header_room: Option<String>,
+
+    /// Write fill values for what a file that is cut short lacks
+    #[arg(long)]
+    fill_missing: bool,
+
+    /// Replace OUT if it exists
+    #[arg(short, long)]
+    force: bool,
+
+    /// Wait until the copy is on the disk, as is always done before a file is replaced
+    #[arg(long)]
+    sync: bool,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum FormatName {
+    /// Classic
+    Cdf1,
+    /// 64-bit offset
+    Cdf2,
+    /// 64-bit data
+    Cdf5,
+}
+
+fn header_room(size: &str) -> Result<String> {
+    let expected = || "a size is bytes, or ends in K, M or G, and is at most 1024G".into();
+    is_valid_hint("header_room", size).then(|| size.into()).ok_or_else(expected)
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
+    let status = job::run(&arguments.input, |world| copy(world, arguments))?;
+    interrupt::resume();
+    Ok(status)
+}
+
+fn copy(world: &World, arguments: &Arguments) -> Result<Report> {
+    let input = Input::open(world, &arguments.input)?;
+    let [vars] = arguments.choice.of([&input])?;
+    let records = match arguments.records {
+        Some(slice) => slice.of(&input.file)?,
+        None => Records { first: 0, count: input.file.record_count(), step: 1 },
+    };
+    if !arguments.fill_missing {
+        vars.iter().try_for_each(|var| input.require(var, records.end()))?;
+    }
+
+    interrupt::defer();
+    let mut schema = create(world, arguments, input.file.format())?;
+    tools::adopt(&mut schema, &input.file, &Vec::from_iter(vars.iter().map(Variable::id)))?;
+    let mut output = schema.finish()?;
+    tools::add_records(&mut output, records.count)?;
+    copy_values(world, (&input, &vars), records, &mut output)?;
+    output.close()?;
+    Ok(Report::default())
+}
+
+fn create(world: &World, arguments: &Arguments, given: Format) -> Result<Schema> {
+    let path = &arguments.output;
+    let exists = path.symlink_metadata().is_ok();
+    let refusal = match (path.is_dir(), exists && !arguments.force) {
+        (true, _) => Some("is a folder; name the file to write"),
+        (_, true) => Some("exists; --force replaces it"),
+        _ => None,
+    };
+    job::agree(world, refusal.map_or(Ok(()), |it| Err(format!("{} {it}", path.display()).into())))?;
+
+    let format = arguments.format.map_or(given, |name| match name {
+        FormatName::Cdf1 => Format::Cdf1,
+        FormatName::Cdf2 => Format::Cdf2,
+        FormatName::Cdf5 => Format::Cdf5,
+    });
+    let mut options = Options::new().format(format).hint("atomic", true).hint("publish", "sync");
+    options = options.hint("sync_on_close", exists || arguments.sync);
+    if let Some(room) = &arguments.header_room {
+        options = options.hint("header_room", room);
+    }
+    Ok(if arguments.force { options.create(world, path) } else { options.create_new(world, path) }?)
+}
+
+fn copy_values(
+    world: &World,
+    (input, vars): (&Input, &[Variable<'_>]),
+    Records { first, count, step }: Records,
+    output: &mut File,
+) -> Result<()> {
+    let arrays = Vec::from_iter(vars.iter().map(|var| Array::of(var, count)));
+    let ids = Vec::from_iter(output.variables().map(|var| var.id()));
+    let (mut tray, size) = (Tray::default(), tools::facts(output).round_size as usize);
+    stream::share(world, &arrays, ("copying", ROUNDS_PER_STEP * size), |pieces| {
+        let read =
+            tray.read((&input.file, vars), pieces, |it| arrays[it.array].slab(it, (first, step)));
+        let pieces = if read.is_ok() { pieces } else { &[] };
+        let written = output.batch(|batch| {
+            pieces.iter().enumerate().try_for_each(|(index, piece)| {
+                let (id, slab) = (ids[piece.array], arrays[piece.array].slab(piece, AS_THEY_ARE));
+                with_type!(vars[piece.array].data_type(), T => {
+                    batch.put(id, slab, tray.values::<T>(index))
+                })
+            })
+        });
+        read.and(written.map_err(Into::into))
+    })
+}

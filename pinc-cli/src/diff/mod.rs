@@ -1,0 +1,75 @@
+//! `pinc diff`: how two files differ.
+
+mod header;
+mod report;
+mod values;
+
+use std::path::PathBuf;
+
+use clap::ValueHint::FilePath;
+use pinc_core::World;
+
+use self::header::Headers;
+use self::values::Tolerance;
+use crate::input::{Choice, Input};
+use crate::job::{self, Report};
+use crate::{FINDING, Result, output};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Arguments {
+    /// One file
+    #[arg(value_hint = FilePath)]
+    a: PathBuf,
+
+    /// The other
+    #[arg(value_hint = FilePath)]
+    b: PathBuf,
+
+    #[command(flatten)]
+    tolerance: Tolerance,
+
+    #[command(flatten)]
+    choice: Choice,
+
+    /// Leave out these attributes, of the file and of every variable
+    #[arg(short, long, value_name = "NAME,...", value_delimiter = ',')]
+    ignore_attribute: Vec<String>,
+
+    /// Compare no values
+    #[arg(long, conflicts_with_all = ["values_only", "atol", "rtol"])]
+    header_only: bool,
+
+    /// Compare no attributes, types or names of dimensions
+    #[arg(long)]
+    values_only: bool,
+
+    /// Show this many of each variable's differing values
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    show: usize,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
+    job::run(&arguments.a, |world| diff(world, arguments))
+}
+
+fn diff(world: &World, arguments: &Arguments) -> Result<Report> {
+    let inputs = [&Input::open(world, &arguments.a)?, &Input::open(world, &arguments.b)?];
+    let Headers { differences, mut comparable } = Headers::compare(inputs, arguments)?;
+    if arguments.header_only {
+        comparable.clear();
+    }
+    let values = values::compare(world, inputs, &comparable, arguments)?;
+    if world.rank() > 0 {
+        return Ok(Report::default());
+    }
+    let same = differences.is_empty() && values.is_empty();
+    let text = match arguments.json {
+        true => output::json(&report::json(same, &differences, &values)),
+        false => output::lines(report::lines(arguments, &differences, &values)),
+    };
+    Ok(Report { text, status: if same { 0 } else { FINDING } })
+}

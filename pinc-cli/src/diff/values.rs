@@ -1,0 +1,154 @@
+//! The differences between the values of two files.
+
+use bytemuck::cast_slice;
+use pinc_core::{DataType, Variable, World};
+use serde::{Deserialize, Serialize};
+
+use super::Arguments;
+use crate::input::Input;
+use crate::number::{Number, Scalar, with_type};
+use crate::stream::{self, AS_THEY_ARE, Array, Piece, Tray};
+use crate::{Result, job};
+
+/// The values that are looked at together; they stay in the first-level cache.
+const BLOCK: usize = 1024;
+/// Doubles hold every integer below this.
+const EXACT: f64 = (1_u64 << 53) as f64;
+
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub(super) struct Tolerance {
+    /// The absolute difference that values may have
+    #[arg(long, value_name = "X", default_value = "0", value_parser = tolerance)]
+    #[arg(allow_hyphen_values = true)]
+    atol: f64,
+
+    /// The difference that values may have, relative to the larger one
+    #[arg(long, value_name = "X", default_value = "0", value_parser = tolerance)]
+    #[arg(allow_hyphen_values = true)]
+    rtol: f64,
+}
+
+fn tolerance(text: &str) -> Result<f64> {
+    let valid = text.parse().ok().filter(|it| (0.0..f64::INFINITY).contains(it));
+    valid.ok_or_else(|| "a tolerance is a number from 0 up, such as 1e-6".into())
+}
+
+impl Tolerance {
+    /// Whether two values agree, `gap` apart. It has no branches, so that it can use vectors.
+    fn admits(self, a: f64, b: f64, gap: f64) -> bool {
+        let larger = if a.abs() > b.abs() { a.abs() } else { b.abs() };
+        let is_near = (gap <= self.atol + self.rtol * larger) & (gap < f64::INFINITY);
+        is_near | (a == b) & gap.is_nan() | a.is_nan() & b.is_nan()
+    }
+}
+
+/// The values of one variable that do not agree.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Tally {
+    pub(super) count: usize,
+    /// The largest difference between two of them, NaNs apart.
+    pub(super) largest: f64,
+    /// The first few, by their row-major index.
+    pub(super) first: Vec<(usize, [Number; 2])>,
+}
+
+/// A variable with values that differ.
+#[derive(Debug)]
+pub(super) struct Mismatch<'a> {
+    pub(super) name: &'a str,
+    /// As much of it as was compared.
+    pub(super) array: Array,
+    pub(super) tally: Tally,
+}
+
+/// Only rank 0 gets them whole. Collective.
+pub(super) fn compare<'a>(
+    world: &World,
+    inputs: [&Input; 2],
+    pairs: &[[Variable<'a>; 2]],
+    &Arguments { tolerance, show, .. }: &Arguments,
+) -> Result<Vec<Mismatch<'a>>> {
+    let arrays = Vec::from_iter(pairs.iter().map(common));
+    let vars = [0, 1].map(|side| Vec::from_iter(pairs.iter().map(|pair| pair[side])));
+    for (input, vars) in inputs.iter().zip(&vars) {
+        vars.iter().zip(&arrays).try_for_each(|(var, array)| input.require(var, array.rows()))?;
+    }
+    let (mut tallies, mut trays) = (vec![Tally::default(); pairs.len()], <[Tray; 2]>::default());
+    let size = inputs[0].round_size().max(inputs[1].round_size());
+    stream::share(world, &arrays, ("comparing", size), |pieces| {
+        let slab = |piece: &Piece| arrays[piece.array].slab(piece, AS_THEY_ARE);
+        for (side, tray) in trays.iter_mut().enumerate() {
+            tray.read((&inputs[side].file, &vars[side]), pieces, slab)?;
+        }
+        for (index, Piece { array, values }) in pieces.iter().enumerate() {
+            let [a, b] = pairs[*array].map(|var| var.data_type());
+            let tolerance = if a == DataType::Char { Tolerance::default() } else { tolerance };
+            with_type!(a, A => with_type!(b, B => {
+                let both = (trays[0].values::<A>(index), trays[1].values::<B>(index));
+                tallies[*array].add(both, values.start, tolerance, show);
+            }));
+        }
+        Ok(())
+    })?;
+    job::merge(world, &mut tallies, |own, other| own.merge(other, show))?;
+    let all = vars[0].iter().zip(arrays).zip(tallies).filter(|(_, tally)| tally.count > 0);
+    Ok(all.map(|((var, array), tally)| Mismatch { name: var.name(), array, tally }).collect())
+}
+
+/// What two variables both have.
+fn common(vars: &[Variable<'_>; 2]) -> Array {
+    let rows = vars.map(|var| var.dimensions().next().map_or(1, |dim| dim.len()));
+    let leader = if vars[0].is_record() { &vars[0] } else { &vars[1] };
+    let size = vars[0].data_type().size().max(vars[1].data_type().size());
+    Array { size, ..Array::of(leader, rows[0].min(rows[1])) }
+}
+
+/// The distance between two values, which for 64-bit integers may be too fine for their doubles.
+fn gap<A: Scalar, B: Scalar>(a: A, b: B) -> f64 {
+    let rough = (a.real() - b.real()).abs();
+    let is_long = |data_type| matches!(data_type, DataType::I64 | DataType::U64);
+    let sizes = [a.real().abs(), b.real().abs()];
+    let is_fine = sizes.iter().any(|&it| it >= EXACT) && sizes.iter().all(|&it| it < EXACT * EXACT);
+    let whole =
+        |number, real: f64| if let Number::Integer(it) = number { it } else { real as i128 };
+    match (is_long(A::TYPE) || is_long(B::TYPE)) && is_fine {
+        true => whole(a.number(), a.real()).abs_diff(whole(b.number(), b.real())) as f64,
+        false => rough,
+    }
+}
+
+impl Tally {
+    fn add<A: Scalar, B: Scalar>(
+        &mut self,
+        (a, b): (&[A], &[B]),
+        start: usize,
+        tolerance: Tolerance,
+        show: usize,
+    ) {
+        let agree = |a: A, b: B| tolerance.admits(a.real(), b.real(), gap(a, b));
+        for (block, (a, b)) in a.chunks(BLOCK).zip(b.chunks(BLOCK)).enumerate() {
+            let pairs = a.iter().copied().zip(b.iter().copied());
+            let is_copy = A::TYPE == B::TYPE && cast_slice::<A, u8>(a) == cast_slice::<B, u8>(b);
+            if is_copy || pairs.clone().fold(true, |all, (a, b)| all & agree(a, b)) {
+                continue;
+            }
+            for (at, (a, b)) in pairs.enumerate().filter(|(_, (a, b))| !agree(*a, *b)) {
+                self.count += 1;
+                if gap(a, b) > self.largest {
+                    self.largest = gap(a, b);
+                }
+                if self.first.len() < show {
+                    self.first.push((start + block * BLOCK + at, [a.number(), b.number()]));
+                }
+            }
+        }
+    }
+
+    fn merge(&mut self, other: Self, show: usize) {
+        self.count += other.count;
+        self.largest = self.largest.max(other.largest);
+        self.first.extend(other.first);
+        self.first.sort_by_key(|(index, _)| *index);
+        self.first.truncate(show);
+    }
+}

@@ -1,0 +1,65 @@
+//! A file's description for scripts.
+
+use pinc_core::internal::tools;
+use pinc_core::{Attribute, Global, Variable};
+use serde_json::{Map, Value as Json, json};
+
+use super::Survey;
+use crate::number::Number;
+
+pub(super) fn of(survey: &Survey<'_>) -> Json {
+    let file = &survey.input.file;
+    let dimensions = file
+        .dimensions()
+        .map(|dim| (dim.name(), json!({"length": dim.len(), "unlimited": dim.is_unlimited()})));
+    let vars = survey.vars.iter().enumerate();
+    let mut all =
+        json!({"path": file.path().to_string_lossy(), "format": file.format().to_string()});
+    if let Some(layout) = &survey.layout {
+        all["layout"] = json!(layout);
+    }
+    all["dimensions"] = by_name(dimensions);
+    all["variables"] = by_name(vars.map(|(index, var)| (var.name(), variable(survey, var, index))));
+    all["attributes"] = attributes(file.attributes(Global).unwrap_or_default());
+    all
+}
+
+/// Of equal names the first counts, as in a look-up.
+fn by_name<'a>(items: impl Iterator<Item = (&'a str, Json)>) -> Json {
+    let mut object = Map::new();
+    items.for_each(|(name, item)| _ = object.entry(name).or_insert(item));
+    object.into()
+}
+
+fn variable(survey: &Survey<'_>, var: &Variable<'_>, index: usize) -> Json {
+    let mut all = json!({
+        "type": var.data_type().to_string(),
+        "dimensions": Vec::from_iter(var.dimensions().map(|dim| dim.name())),
+        "shape": var.shape(),
+        "attributes": attributes(var.attributes()),
+    });
+    if survey.layout.is_some() {
+        let place = tools::place(&survey.input.file, var.id());
+        all["layout"] = json!({"offset": place.start, "size": place.end - place.start});
+    }
+    if let Some(found) = survey.statistics.get(index) {
+        let [min, max, mean] = found.figures(var).map_or([None; 3], |it| it.map(Some));
+        all["stats"] = json!({
+            "count": var.len(),
+            "min": min.map(Number::json),
+            "max": max.map(Number::json),
+            "mean": mean.map(Number::json),
+            "fill": found.fills,
+            "nan": found.nans,
+        });
+    }
+    all
+}
+
+fn attributes(attributes: &[Attribute]) -> Json {
+    by_name(attributes.iter().map(|attribute| {
+        let numbers = |_| Number::all(attribute).into_iter().map(Number::json).collect();
+        let value = attribute.text().map_or_else(numbers, Json::from);
+        (attribute.name(), json!({"type": attribute.data_type().to_string(), "value": value}))
+    }))
+}

@@ -1,0 +1,88 @@
+//! Names, text and numbers in CDL.
+//!
+//! ncdump passes on every byte above 127. Here, those that a terminal might obey are escaped too.
+
+use std::io::{Result, Write};
+
+use pinc_core::{Attribute, DataType};
+
+use crate::number::{self, Number};
+use crate::output::{drives_terminals, listed};
+
+/// Each byte, and whether it is part of a control character, in UTF-8 or else in Latin-1.
+fn classify(text: &[u8]) -> impl Iterator<Item = (u8, bool)> {
+    text.utf8_chunks().flat_map(|chunk| {
+        let valid = chunk.valid();
+        let bytes = valid.char_indices().flat_map(move |(at, c)| {
+            let is_control = drives_terminals(c);
+            valid.as_bytes()[at..][..c.len_utf8()].iter().map(move |&byte| (byte, is_control))
+        });
+        bytes.chain(chunk.invalid().iter().map(|&byte| (byte, drives_terminals(byte.into()))))
+    })
+}
+
+pub(super) fn name(out: &mut Vec<u8>, name: &[u8]) -> Result<()> {
+    const SPECIAL: &[u8] = b" !\"#$&'()*,:;<=>?[\\]^`{|}~";
+    for (at, (byte, is_control)) in classify(name).enumerate() {
+        if is_control {
+            write!(out, "\\%{byte:02x}")?;
+        } else if SPECIAL.contains(&byte) || at == 0 && byte.is_ascii_digit() {
+            out.extend([b'\\', byte]);
+        } else {
+            out.push(byte);
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn values(out: &mut Vec<u8>, attribute: &Attribute) -> Result<()> {
+    let suffix = match attribute.data_type() {
+        _ if attribute.is_empty() => return text(out, b""),
+        DataType::Char => return text(out, &number::text(attribute).unwrap_or_default()),
+        DataType::I8 => "b",
+        DataType::U8 => "UB",
+        DataType::I16 => "s",
+        DataType::U16 => "US",
+        DataType::U32 => "U",
+        DataType::I64 => "LL",
+        DataType::U64 => "ULL",
+        DataType::F32 => "f",
+        DataType::I32 | DataType::F64 => "",
+    };
+    let spell = |number| match number {
+        Number::Float(value) => real(value.into(), 7),
+        Number::Double(value) => real(value, 15),
+        _ => number.to_string(),
+    };
+    write!(out, "{}", listed(Number::all(attribute).into_iter().map(|it| spell(it) + suffix)))
+}
+
+fn text(out: &mut Vec<u8>, text: &[u8]) -> Result<()> {
+    out.push(b'"');
+    for (byte, is_control) in classify(text) {
+        match byte {
+            b'\n' => out.extend(b"\\n\",\n\t\t\t\""),
+            b'\x08'..=b'\r' => out.extend([b'\\', b"btnvfr"[usize::from(byte) - 8]]),
+            b'\\' | b'\'' | b'"' => out.extend([b'\\', byte]),
+            _ if is_control => write!(out, "\\{byte:03o}")?,
+            _ => out.push(byte),
+        }
+    }
+    write!(out, "\"")
+}
+
+/// As C's `%#.*g`, with no zeros at the end of the fraction.
+fn real(value: f64, digits: i32) -> String {
+    let scientific = format!("{value:.*e}", digits as usize - 1);
+    let parts = scientific.split_once('e').and_then(|(it, power)| Some((it, power.parse().ok()?)));
+    match parts {
+        None => Number::Double(value).to_string(),
+        Some((mantissa, power)) if !(-4..digits).contains(&power) => {
+            format!("{}e{power:+03}", mantissa.trim_end_matches('0'))
+        }
+        Some((_, power)) if power == digits - 1 => format!("{value:.0}."),
+        Some((_, power)) => {
+            format!("{value:.*}", (digits - 1 - power) as usize).trim_end_matches('0').into()
+        }
+    }
+}

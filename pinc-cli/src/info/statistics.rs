@@ -1,0 +1,125 @@
+//! Each variable's minimum, maximum and mean, and its fill values and NaNs.
+
+use pinc_core::{DataType, Variable, World};
+use serde::{Deserialize, Serialize};
+
+use crate::input::Input;
+use crate::number::{Number, Scalar, with_type};
+use crate::stream::{self, AS_THEY_ARE, Array, Tray};
+use crate::{Result, job};
+
+/// The values that are looked at together; they stay in the first-level cache.
+const BLOCK: usize = 2048;
+/// Each lane keeps its own figures, so that the compiler can use vectors.
+const LANES: usize = 16;
+
+/// The range and the sum leave out fill values and NaNs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Statistics {
+    range: Option<(Number, Number)>,
+    /// Times [`scale`], and with what rounding has lost (Neumaier 1974).
+    sum: (f64, f64),
+    pub(super) fills: usize,
+    pub(super) nans: usize,
+}
+
+/// Only rank 0 gets them whole. Collective.
+pub(super) fn of(world: &World, input: &Input, vars: &[Variable<'_>]) -> Result<Vec<Statistics>> {
+    let records = input.file.record_count();
+    vars.iter().try_for_each(|var| input.require(var, records))?;
+    let arrays = Vec::from_iter(vars.iter().map(|var| Array::of(var, records)));
+    let (mut all, mut tray) = (vec![Statistics::default(); vars.len()], Tray::default());
+    stream::share(world, &arrays, ("reading", input.round_size()), |pieces| {
+        tray.read((&input.file, vars), pieces, |it| arrays[it.array].slab(it, AS_THEY_ARE))?;
+        for (index, piece) in pieces.iter().enumerate() {
+            let (var, found) = (&vars[piece.array], &mut all[piece.array]);
+            with_type!(var.data_type(), T => found.add::<T>(var, tray.values(index))?);
+        }
+        Ok(())
+    })?;
+    job::merge(world, &mut all, Statistics::merge).map(|()| all)
+}
+
+/// A power of two that keeps the sum of a variable from overflowing.
+fn scale(var: &Variable<'_>) -> f64 {
+    1.0 / var.len().next_power_of_two() as f64
+}
+
+impl Statistics {
+    /// The minimum, maximum and mean, if there are numbers to take them of.
+    pub(super) fn figures(&self, var: &Variable<'_>) -> Option<[Number; 3]> {
+        let (min, max) = self.range.filter(|_| var.data_type() != DataType::Char)?;
+        let count = (var.len() - self.fills - self.nans) as f64;
+        let mean = (self.sum.0 + self.sum.1) / (count * scale(var));
+        // The last two digits of a double are the noise of the sum.
+        let rounded = format!("{mean:.13e}").parse().ok().filter(|it: &f64| it.is_finite());
+        let mean = match min {
+            Number::Float(_) => Number::Float(mean as f32),
+            _ => Number::Double(rounded.unwrap_or(mean)),
+        };
+        Some([min, max, mean])
+    }
+
+    fn add<T: Scalar>(&mut self, var: &Variable<'_>, values: &[T]) -> Result<()> {
+        // As in ncdump, bytes need all their values, and so have no default fill value.
+        let is_byte = matches!(T::TYPE, DataType::I8 | DataType::U8);
+        let has_fill = !is_byte || var.attribute("_FillValue").is_ok();
+        let (fill, scale) = (var.fill_value::<T>()?, scale(var));
+        let is_nan = |value: T| value.partial_cmp(&value).is_none();
+        let is_fill = |value: T| has_fill & ((value == fill) | (is_nan(value) & is_nan(fill)));
+        let is_valid = |value: T| !is_fill(value) & !is_nan(value);
+        let mut valid = Vec::new();
+        for mut block in values.chunks(BLOCK) {
+            if !block.iter().fold(true, |all, &value| all & is_valid(value)) {
+                valid.clear();
+                valid.extend(block.iter().filter(|&&value| is_valid(value)));
+                let fills = block.iter().filter(|&&value| is_fill(value)).count();
+                self.fills += fills;
+                self.nans += block.len() - valid.len() - fills;
+                block = &valid;
+            }
+            self.merge(Self::of_numbers(block, scale));
+        }
+        Ok(())
+    }
+
+    fn of_numbers<T: Scalar>(values: &[T], scale: f64) -> Self {
+        let Some(&first) = values.first() else { return Self::default() };
+        let min = fold(values, first, |it| it, |a, b| if b < a { b } else { a });
+        let max = fold(values, first, |it| it, |a, b| if b > a { b } else { a });
+        let mut sum = fold(values, 0.0, T::real, |a, b| a + b) * scale;
+        if !sum.is_finite() {
+            sum = values.iter().map(|value| value.real() * scale).sum();
+        }
+        Self { range: Some((min.number(), max.number())), sum: (sum, 0.0), fills: 0, nans: 0 }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.range = match (self.range, other.range) {
+            (Some(a), Some(b)) => {
+                Some((if b.0 < a.0 { b.0 } else { a.0 }, if b.1 > a.1 { b.1 } else { a.1 }))
+            }
+            (a, b) => a.or(b),
+        };
+        let ((a, lost), (b, lost_too)) = (self.sum, other.sum);
+        let error = if a.abs() >= b.abs() { a - (a + b) + b } else { b - (a + b) + a };
+        self.sum = (a + b, if error.is_finite() { lost + lost_too + error } else { 0.0 });
+        self.fills += other.fills;
+        self.nans += other.nans;
+    }
+}
+
+fn fold<T: Copy, U: Copy>(
+    values: &[T],
+    start: U,
+    map: impl Fn(T) -> U,
+    join: impl Fn(U, U) -> U,
+) -> U {
+    let (mut lanes, (rows, rest)) = ([start; LANES], values.as_chunks::<LANES>());
+    for row in rows {
+        for (lane, &value) in lanes.iter_mut().zip(row) {
+            *lane = join(*lane, map(value));
+        }
+    }
+    lanes.into_iter().chain(rest.iter().map(|&value| map(value))).fold(start, &join)
+}

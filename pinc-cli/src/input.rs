@@ -1,0 +1,87 @@
+//! A file that a command reads, and the choice among its variables.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use pinc_core::internal::{normalize, tools};
+use pinc_core::{File, Options, Variable, World};
+
+use crate::output::listed;
+use crate::{Result, job};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Choice {
+    /// Only these variables
+    #[arg(short, long, value_name = "NAME,...", value_delimiter = ',')]
+    variables: Vec<String>,
+
+    /// All variables but these
+    #[arg(short = 'x', long, value_name = "NAME,...", value_delimiter = ',')]
+    #[arg(conflicts_with = "variables")]
+    exclude: Vec<String>,
+}
+
+impl Choice {
+    pub(crate) fn is_by_name(&self) -> bool {
+        !self.variables.is_empty()
+    }
+
+    /// The chosen variables of each file, in its order. Each name must be in one of them.
+    pub(crate) fn of<'a, const N: usize>(
+        &self,
+        inputs: [&'a Input; N],
+    ) -> Result<[Vec<Variable<'a>>; N]> {
+        let mut named = HashSet::new();
+        for name in self.variables.iter().chain(&self.exclude) {
+            if inputs.iter().all(|input| input.file.variable(name).is_err()) {
+                let paths = listed(inputs.map(|input| input.file.path().display()));
+                return Err(format!("there is no variable `{name}` in {paths}").into());
+            }
+            named.insert(normalize(name));
+        }
+        let is_chosen =
+            |var: &Variable<'_>| named.contains(&normalize(var.name())) == self.is_by_name();
+        Ok(inputs.map(|input| input.file.variables().filter(is_chosen).collect()))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Input {
+    pub(crate) file: File,
+    pub(crate) len: u64,
+}
+
+impl Input {
+    /// What a short file lacks reads as fill values, unless it is [required](Self::require).
+    /// Collective.
+    pub(crate) fn open(world: &World, path: &Path) -> Result<Self> {
+        let file = Options::new().hint("missing", "fill").open(world, path)?;
+        let found = path.metadata().map_err(|error| format!("opening {}: {error}", path.display()));
+        let mut len = [job::agree(world, found.map_err(Into::into))?.len()];
+        world.broadcast(0, &mut len)?;
+        Ok(Self { file, len: len[0] })
+    }
+
+    /// Fails if the file lacks values of a fixed variable, or of the first `records` of another.
+    /// All ranks find the same, before any work is done.
+    pub(crate) fn require(&self, var: &Variable<'_>, records: usize) -> Result<()> {
+        let (file, len) = (&self.file, self.len);
+        let later = if var.is_record() { records.checked_sub(1) } else { Some(0) };
+        let record_size = tools::facts(file).record_size;
+        let end = later.map_or(0, |it| tools::place(file, var.id()).end + it as u64 * record_size);
+        if end <= len || tools::is_never_written(file, var.id(), len) {
+            return Ok(());
+        }
+        let (name, path, missing) = (var.name(), file.path().display(), end - len);
+        Err(format!(
+            "{path} is cut short: it ends at byte {len}, {missing} bytes before `{name}` does; \
+             see `pinc check`"
+        )
+        .into())
+    }
+
+    /// The bytes that its file system likes to be asked for at a time.
+    pub(crate) fn round_size(&self) -> usize {
+        tools::facts(&self.file).round_size as usize
+    }
+}

@@ -1,0 +1,94 @@
+//! The ranks that share a command's work: those of the launcher, or else threads.
+
+use std::path::Path;
+
+use pinc_core::{Reduce, World, comm};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::output::{print, say};
+use crate::{ERROR, Result};
+
+/// Each thread must get this many bytes to be worth its own copy of the header.
+const BYTES_PER_THREAD: u64 = 16 << 20;
+/// More threads than this only queue for the memory bus.
+const MOST_THREADS: usize = 8;
+
+/// What a command has to say. Only rank 0's counts.
+#[derive(Debug, Default)]
+pub(crate) struct Report {
+    pub(crate) text: Vec<u8>,
+    pub(crate) status: u8,
+}
+
+/// Runs `body` on every rank, to work through `file`, and gives the exit status.
+pub(crate) fn run(file: &Path, body: impl Fn(&World) -> Result<Report> + Sync) -> Result<u8> {
+    let world = World::from_env()?;
+    let worthwhile = file.metadata().map_or(0, |it| it.len() / BYTES_PER_THREAD) as usize;
+    let threads = world.cores().min(MOST_THREADS).min(worthwhile);
+    if world.size() > 1 || threads < 2 {
+        return Ok(conclude(&world, body(&world)));
+    }
+    World::threads(threads, |world| Ok(conclude(world, body(world)))).map(|statuses| statuses[0])
+}
+
+/// Rank 0 speaks for all. No rank exits before that, as a launcher would then end the job.
+fn conclude(world: &World, result: Result<Report>) -> u8 {
+    let spoken = match first_failure(world, &result) {
+        Ok(_) if world.rank() > 0 => Ok(0),
+        Ok(Some(failure)) => Err(failure.into()),
+        Ok(None) => result.and_then(|report| print(&report.text).map(|()| report.status)),
+        Err(lost) => result.and(Err(lost.into())),
+    };
+    let mut status = [spoken.map_err(say).unwrap_or(ERROR)];
+    let _ = world.allreduce(&mut status, Reduce::Max);
+    status[0]
+}
+
+/// Returns on every rank the failure of the lowest that has one. Collective.
+pub(crate) fn agree<T>(world: &World, result: Result<T>) -> Result<T> {
+    match first_failure(world, &result) {
+        Ok(None) => result,
+        Ok(Some(failure)) => Err(failure.into()),
+        Err(lost) => result.and(Err(lost.into())),
+    }
+}
+
+fn first_failure<T>(world: &World, result: &Result<T>) -> comm::Result<Option<String>> {
+    let session = world.begin("agree");
+    let own = if result.is_err() { world.rank() } else { usize::MAX };
+    let failed = session.allreduce(own, usize::min)?;
+    if failed == usize::MAX {
+        return Ok(None);
+    }
+    let mut message = result.as_ref().err().map_or(Vec::new(), |it| it.to_string().into());
+    session.broadcast_vec(failed, &mut message)?;
+    Ok(Some(String::from_utf8_lossy(&message).into()))
+}
+
+/// Merges all ranks' lists item by item, up a binomial tree. Only rank 0 gets the whole.
+/// Collective.
+pub(crate) fn merge<T: Serialize + DeserializeOwned>(
+    world: &World,
+    items: &mut [T],
+    merge: impl Fn(&mut T, T),
+) -> Result<()> {
+    const TAG: u32 = 0;
+    let (rank, size) = (world.rank(), world.size());
+    for distance in (0..).map(|level| 1 << level).take_while(|&distance| distance < size) {
+        if rank & distance != 0 {
+            let bytes = postcard::to_stdvec(items)?;
+            world.send(rank - distance, TAG, &[bytes.len()])?;
+            return Ok(world.send(rank - distance, TAG, &bytes)?);
+        }
+        if rank + distance < size {
+            let mut len = [0_usize];
+            world.receive(rank + distance, TAG, &mut len)?;
+            let mut bytes = vec![0_u8; len[0]];
+            world.receive(rank + distance, TAG, &mut bytes)?;
+            let theirs: Vec<T> = postcard::from_bytes(&bytes)?;
+            items.iter_mut().zip(theirs).for_each(|(own, other)| merge(own, other));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! What the commands print.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use pinc_comm::internal::Escaped;
+use serde_json::Value as Json;
+
+use crate::Result;
+
+/// One line on standard error, in one write, as the ranks share it.
+pub(crate) fn say(message: impl Display) {
+    let _ = io::stderr().write_all(format!("pinc: {}\n", Escaped(message)).as_bytes());
+}
+
+/// Writes to standard output. A reader that has seen enough is no error.
+pub(crate) fn print(text: &[u8]) -> Result<()> {
+    let mut output = io::stdout().lock();
+    match output.write_all(text).and_then(|()| output.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("writing to standard output: {error}").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Lines that hold users' text.
+pub(crate) fn lines(lines: impl IntoIterator<Item = impl Display>) -> Vec<u8> {
+    lines.into_iter().flat_map(|line| format!("{}\n", Escaped(line)).into_bytes()).collect()
+}
+
+/// One line of JSON, which itself would let some control characters pass.
+pub(crate) fn json(value: &Json) -> Vec<u8> {
+    let mut line = String::new();
+    for c in value.to_string().chars() {
+        if drives_terminals(c) { line += &format!("\\u{:04x}", c as u32) } else { line.push(c) }
+    }
+    (line + "\n").into_bytes()
+}
+
+/// Whether a terminal might obey this character instead of showing it.
+pub(crate) fn drives_terminals(c: char) -> bool {
+    c.is_control() || !c.is_ascii() && !Escaped(c).to_string().starts_with(c)
+}
+
+pub(crate) fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Items with commas between them.
+pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ")
+}
