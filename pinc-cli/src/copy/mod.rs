@@ -2,6 +2,7 @@
 
 mod slice;
 
+use std::env;
 use std::path::PathBuf;
 
 use clap::ValueHint::FilePath;
@@ -72,6 +73,12 @@ fn header_room(size: &str) -> Result<String> {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
+    // The variable outranks `Options`, and must not have a file emptied that is still needed.
+    if let Some(mut hints) = env::var_os("PINC_HINTS") {
+        hints.push(";atomic=true");
+        // SAFETY: no other thread has been started yet.
+        unsafe { env::set_var("PINC_HINTS", hints) };
+    }
     let status = job::run(&arguments.input, |world| copy(world, arguments))?;
     interrupt::resume();
     Ok(status)
@@ -113,7 +120,7 @@ fn create(world: &World, arguments: &Arguments, given: Format) -> Result<Schema>
         FormatName::Cdf2 => Format::Cdf2,
         FormatName::Cdf5 => Format::Cdf5,
     });
-    let mut options = Options::new().format(format).hint("atomic", true).hint("publish", "sync");
+    let mut options = Options::new().format(format).atomic(true).hint("publish", "sync");
     options = options.hint("sync_on_close", exists || arguments.sync);
     if let Some(room) = &arguments.header_room {
         options = options.hint("header_room", room);

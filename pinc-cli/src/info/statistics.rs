@@ -53,9 +53,11 @@ impl Statistics {
         let mean = (self.sum.0 + self.sum.1) / (count * scale(var));
         // The last two digits of a double are the noise of the sum.
         let rounded = format!("{mean:.13e}").parse().ok().filter(|it: &f64| it.is_finite());
-        let mean = match min {
-            Number::Float(_) => Number::Float(mean as f32),
-            _ => Number::Double(rounded.unwrap_or(mean)),
+        let rounded = rounded.unwrap_or(mean);
+        let mean = match (min, max) {
+            (Number::Float(_), _) => Number::Float(mean as f32),
+            (Number::Double(min), Number::Double(max)) => Number::Double(rounded.clamp(min, max)),
+            _ => Number::Double(rounded),
         };
         Some([min, max, mean])
     }

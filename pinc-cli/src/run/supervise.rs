@@ -21,7 +21,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
 
 use super::family::descendants;
-use crate::say;
+use crate::output::say;
 
 const FORWARDED: [Signal; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, Signal::SIGUSR1, Signal::SIGUSR2];
 /// After a failure, ranks have this long to end by themselves and say why.
