@@ -12,11 +12,11 @@ use crate::{Result, job};
 #[derive(Debug, clap::Args)]
 pub(crate) struct Choice {
     /// Only these variables
-    #[arg(short, long, value_name = "NAME,...", value_delimiter = ',')]
+    #[arg(short, long, value_name = "NAME,...")]
     variables: Vec<String>,
 
     /// All variables but these
-    #[arg(short = 'x', long, value_name = "NAME,...", value_delimiter = ',')]
+    #[arg(short = 'x', long, value_name = "NAME,...")]
     #[arg(conflicts_with = "variables")]
     exclude: Vec<String>,
 }
@@ -32,8 +32,12 @@ impl Choice {
         inputs: [&'a Input; N],
     ) -> Result<[Vec<Variable<'a>>; N]> {
         let mut named = HashSet::new();
-        for name in self.variables.iter().chain(&self.exclude) {
-            if inputs.iter().all(|input| input.file.variable(name).is_err()) {
+        let exists = |name: &str| inputs.iter().any(|input| input.file.variable(name).is_ok());
+        // A name may itself have commas.
+        let lists = self.variables.iter().chain(&self.exclude);
+        let names = lists.flat_map(|it| it.splitn(if exists(it) { 1 } else { usize::MAX }, ','));
+        for name in names {
+            if !exists(name) {
                 let paths = listed(inputs.map(|input| input.file.path().display()));
                 return Err(format!("there is no variable `{name}` in {paths}").into());
             }

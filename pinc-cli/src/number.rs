@@ -43,10 +43,12 @@ pub(crate) trait Scalar: Value {
 macro_rules! scalars {
     ($($variant:ident: $($type:ty),*;)*) => {$($(
         impl Scalar for $type {
+            #[inline]
             fn number(self) -> Number {
                 Number::$variant(self.into())
             }
 
+            #[inline]
             fn real(self) -> f64 {
                 self as f64
             }
@@ -61,10 +63,12 @@ scalars! {
 }
 
 impl Scalar for Char {
+    #[inline]
     fn number(self) -> Number {
         Number::Char(self.0)
     }
 
+    #[inline]
     fn real(self) -> f64 {
         self.0.into()
     }

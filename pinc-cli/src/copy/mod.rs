@@ -92,7 +92,8 @@ fn copy(world: &World, arguments: &Arguments) -> Result<Report> {
         None => Records { first: 0, count: input.file.record_count(), step: 1 },
     };
     if !arguments.fill_missing {
-        vars.iter().try_for_each(|var| input.require(var, records.end()))?;
+        let required = vars.iter().try_for_each(|var| input.require(var, records.end()));
+        required.map_err(|error| format!("{error}, or give --fill-missing"))?;
     }
 
     interrupt::defer();

@@ -35,6 +35,7 @@ fn tolerance(text: &str) -> Result<f64> {
 
 impl Tolerance {
     /// Whether two values agree, `gap` apart. It has no branches, so that it can use vectors.
+    #[inline]
     fn admits(self, a: f64, b: f64, gap: f64) -> bool {
         let larger = if a.abs() > b.abs() { a.abs() } else { b.abs() };
         let is_near = (gap <= self.atol + self.rtol * larger) & (gap < f64::INFINITY);
@@ -104,14 +105,17 @@ fn common(vars: &[Variable<'_>; 2]) -> Array {
 }
 
 /// The distance between two values, which for 64-bit integers may be too fine for their doubles.
+#[inline]
 fn gap<A: Scalar, B: Scalar>(a: A, b: B) -> f64 {
     let rough = (a.real() - b.real()).abs();
     let is_long = |data_type| matches!(data_type, DataType::I64 | DataType::U64);
-    let sizes = [a.real().abs(), b.real().abs()];
-    let is_fine = sizes.iter().any(|&it| it >= EXACT) && sizes.iter().all(|&it| it < EXACT * EXACT);
+    if !is_long(A::TYPE) && !is_long(B::TYPE) {
+        return rough;
+    }
+    let is_fine = rough < EXACT && a.real().abs().max(b.real().abs()) >= EXACT;
     let whole =
         |number, real: f64| if let Number::Integer(it) = number { it } else { real as i128 };
-    match (is_long(A::TYPE) || is_long(B::TYPE)) && is_fine {
+    match is_fine {
         true => whole(a.number(), a.real()).abs_diff(whole(b.number(), b.real())) as f64,
         false => rough,
     }
@@ -128,12 +132,20 @@ impl Tally {
         let agree = |a: A, b: B| tolerance.admits(a.real(), b.real(), gap(a, b));
         for (block, (a, b)) in a.chunks(BLOCK).zip(b.chunks(BLOCK)).enumerate() {
             let pairs = a.iter().copied().zip(b.iter().copied());
-            let is_copy = A::TYPE == B::TYPE && cast_slice::<A, u8>(a) == cast_slice::<B, u8>(b);
-            if is_copy || pairs.clone().fold(true, |all, (a, b)| all & agree(a, b)) {
+            if A::TYPE == B::TYPE && cast_slice::<A, u8>(a) == cast_slice::<B, u8>(b) {
+                continue;
+            }
+            // Counting can use vectors, and is mostly all that a block needs.
+            let (mut count, mut is_larger) = (0, false);
+            for (a, b) in pairs.clone() {
+                count += u32::from(!agree(a, b));
+                is_larger |= !agree(a, b) & (gap(a, b) > self.largest);
+            }
+            self.count += count as usize;
+            if count == 0 || !is_larger && self.first.len() == show {
                 continue;
             }
             for (at, (a, b)) in pairs.enumerate().filter(|(_, (a, b))| !agree(*a, *b)) {
-                self.count += 1;
                 if gap(a, b) > self.largest {
                     self.largest = gap(a, b);
                 }

@@ -70,28 +70,28 @@ impl Statistics {
         let is_nan = |value: T| value.partial_cmp(&value).is_none();
         let is_fill = |value: T| has_fill & ((value == fill) | (is_nan(value) & is_nan(fill)));
         let is_valid = |value: T| !is_fill(value) & !is_nan(value);
-        let mut valid = Vec::new();
-        for mut block in values.chunks(BLOCK) {
-            if !block.iter().fold(true, |all, &value| all & is_valid(value)) {
-                valid.clear();
-                valid.extend(block.iter().filter(|&&value| is_valid(value)));
-                let fills = block.iter().filter(|&&value| is_fill(value)).count();
-                self.fills += fills;
-                self.nans += block.len() - valid.len() - fills;
-                block = &valid;
+        for block in values.chunks(BLOCK) {
+            let invalid = count(block, |value| !is_valid(value));
+            if invalid == 0 {
+                self.merge(Self::of_numbers(block, |_| true, scale));
+                continue;
             }
-            self.merge(Self::of_numbers(block, scale));
+            let fills = count(block, is_fill);
+            let numbers = Self::of_numbers(block, is_valid, scale);
+            self.merge(Self { fills, nans: invalid - fills, ..numbers });
         }
         Ok(())
     }
 
-    fn of_numbers<T: Scalar>(values: &[T], scale: f64) -> Self {
-        let Some(&first) = values.first() else { return Self::default() };
-        let min = fold(values, first, |it| it, |a, b| if b < a { b } else { a });
-        let max = fold(values, first, |it| it, |a, b| if b > a { b } else { a });
-        let mut sum = fold(values, 0.0, T::real, |a, b| a + b) * scale;
+    fn of_numbers<T: Scalar>(values: &[T], is_valid: impl Fn(T) -> bool, scale: f64) -> Self {
+        let Some(&first) = values.iter().find(|&&it| is_valid(it)) else { return Self::default() };
+        let or_first = |value| if is_valid(value) { value } else { first };
+        let or_zero = |value| if is_valid(value) { value } else { T::default() }.real();
+        let min = fold(values, first, or_first, |a, b| if a < b { a } else { b });
+        let max = fold(values, first, or_first, |a, b| if a > b { a } else { b });
+        let mut sum = fold(values, 0.0, or_zero, |a, b| a + b) * scale;
         if !sum.is_finite() {
-            sum = values.iter().map(|value| value.real() * scale).sum();
+            sum = values.iter().map(|&value| or_zero(value) * scale).sum();
         }
         Self { range: Some((min.number(), max.number())), sum: (sum, 0.0), fills: 0, nans: 0 }
     }
@@ -111,6 +111,12 @@ impl Statistics {
     }
 }
 
+#[inline]
+fn count<T: Copy>(block: &[T], test: impl Fn(T) -> bool) -> usize {
+    block.iter().map(|&value| u32::from(test(value))).sum::<u32>() as usize
+}
+
+#[inline]
 fn fold<T: Copy, U: Copy>(
     values: &[T],
     start: U,

@@ -127,13 +127,12 @@ impl Examination {
         }
         let sections = &header.sections;
         let full = sections.file_len(if sections.record_size > 0 { header.records } else { 0 });
-        let uncounted = header.records_within(file_len).saturating_sub(header.records);
-        let what = match (file_len.abs_diff(full), uncounted) {
-            (0, _) => return,
-            (1..4, _) if file_len < full => "the last padding is absent".into(),
-            _ if file_len < full => return,
-            (extra, 0) => format!("{extra} bytes follow the data"),
-            (extra, _) => format!("{extra} bytes follow the data: room for {uncounted} record(s)"),
+        let fit = header.records_within(file_len);
+        let what = match file_len as i64 - full as i64 {
+            -3..0 => "the last padding is absent".into(),
+            ..=0 => return,
+            extra if fit <= header.records => format!("bytes after the data: {extra}"),
+            extra => format!("bytes after the data: {extra}, enough for a record count of {fit}"),
         };
         self.notes.push(Finding::new(full.min(file_len), what));
     }

@@ -93,7 +93,7 @@ fn every_length_of_a_file_is_judged() {
             250..297 => format!(r#""repair":{{"from":3,"to":{},"done":false}}"#, (len - 249) / 16),
             297..300 => "the last padding is absent".into(),
             300 => r#""damage":[],"notes":[],"repair":null"#.into(),
-            _ => format!(r#""offset":300,"message":"{} byte"#, len - 300),
+            _ => format!(r#""offset":300,"message":"bytes after the data: {}"#, len - 300),
         };
         assert!(line.contains(&expected), "{line}");
     }

@@ -119,6 +119,18 @@ variable field: 5 of 15000 values differ, by up to 0.5
 }
 
 #[test]
+fn late_differences_are_counted_and_can_be_the_largest() {
+    let desk = Desk::new();
+    for (name, rest, late) in [("a.nc", "0,", 0), ("b.nc", "1,", 7)] {
+        let values = format!("{}{late},{}0", rest.repeat(3000), rest.repeat(2000));
+        let cdl = format!("dimensions: x = 5002; variables: int v(x); data: v = {values};");
+        desk.generate(name, 1, &cdl);
+    }
+    let said = desk.pinc("diff --show 1 a.nc b.nc", 1);
+    assert_eq!(said, "variable v: 5001 of 5002 values differ, by up to 7.0\n  v[0]: 0 != 1\n");
+}
+
+#[test]
 fn missing_values_are_an_error_and_never_agree() {
     let desk = Desk::with_sample();
     desk.write("b.nc", &desk.read("a.nc")[..280]);

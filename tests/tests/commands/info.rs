@@ -80,6 +80,15 @@ fn layout_and_statistics_are_comments() {
 }
 
 #[test]
+fn a_chosen_name_may_have_commas() {
+    let desk = Desk::new();
+    desk.generate("a.nc", 1, r"variables: int a\,b; int a; int b; int c;");
+    let shown = |choice| desk.pinc(&format!("info {choice} a.nc"), 0).replace(['\n', '\t'], "");
+    assert_eq!(shown("-v a,b"), r"netcdf a {variables:int a\,b ;}");
+    assert_eq!(shown("-x b,a -x c"), shown("-v a,b"));
+}
+
+#[test]
 fn json_has_it_all() {
     let expected = r#"{"path":"a.nc","format":"CDF-1",
         "layout":{"file_size":300,"header_size":244,"header_room":0,"record_size":16},

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use pinc_core::World;
-use pinc_tests::{Process, built, words};
+use pinc_tests::{Process, built, repository, words};
 use tempfile::TempDir;
 
 /// Fixed and record variables, of which some need padding.
@@ -230,5 +230,20 @@ fn a_terminal_gets_a_progress_bar() {
             Process::from(script.current_dir(&desk.0).stdin(Stdio::null()).output().unwrap());
         assert!(done.status.success(), "{done:?}");
         assert!(done.output.contains(doing) && done.output.contains("of 97.69 KiB"), "{done:?}");
+    }
+}
+
+#[test]
+fn the_manual_shows_what_is_printed() {
+    let desk = Desk::with_sample();
+    desk.generate("b.nc", 2, &SAMPLE.replace("\"m\"", "\"km\"").replace("7, 8", "7.5, 8"));
+    desk.write("cut.nc", &desk.read("a.nc")[..290]);
+    let manual = fs::read_to_string(repository("docs/commands.md")).unwrap();
+    let blocks = manual.split("```").filter(|block| block.starts_with("console"));
+    let examples = Vec::from_iter(blocks.flat_map(|block| block.split("$ pinc ").skip(1)));
+    assert!(examples.len() >= 4);
+    for (line, shown) in examples.into_iter().map(|it| it.split_once('\n').unwrap()) {
+        let done = Process::from(desk.command(line).output().unwrap());
+        assert_eq!(done.output + &done.errors, shown);
     }
 }
