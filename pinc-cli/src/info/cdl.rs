@@ -23,7 +23,8 @@ pub(super) fn of(survey: &Survey<'_>) -> Result<Vec<u8>> {
         writeln!(out, "// {}, {file_size} bytes", file.format())?;
         writeln!(out, "// header: {header_size} bytes, and {header_room} spare")?;
         if record_size > 0 {
-            writeln!(out, "// records: {} of {record_size} bytes", file.record_count())?;
+            let size = counted(record_size as usize, "byte");
+            writeln!(out, "// records: {} of {size}", file.record_count())?;
         }
     }
 

@@ -1,3 +1,5 @@
+use pinc_tests::{Process, with_type};
+
 use crate::{Desk, SAMPLE};
 
 // In the sample, `x` begins at byte 244, and three records of 16 bytes at byte 252.
@@ -141,7 +143,7 @@ fn a_count_that_no_file_can_hold_is_repaired_too() {
     desk.generate("a.nc", 5, SAMPLE);
     desk.patch("a.nc", "b.nc", b"CDF\x05", b"CDF\x05\xf0");
     let done = desk.command("check --repair --json b.nc").output().unwrap();
-    let done = pinc_tests::Process::from(done);
+    let done = Process::from(done);
     assert!(done.errors.contains("will lower") && done.output.contains(r#""to":3,"done":true"#));
     assert_eq!(desk.read("a.nc"), desk.read("b.nc"));
 }
@@ -168,7 +170,7 @@ fn check_finds_damage_in_just_the_files_that_do_not_read() {
         let reads = pinc_core::open(&world, desk.path(name)).is_ok_and(|file| {
             file.variables().filter(|var| !var.is_empty()).all(|var| {
                 let last = Vec::from_iter(var.shape().iter().map(|len| len - 1));
-                pinc_tests::with_type!(var.data_type(), T => file.get_vec::<T>(var.id(), last).is_ok())
+                with_type!(var.data_type(), T => file.get_vec::<T>(var.id(), last).is_ok())
             })
         });
         assert_eq!(line.contains(r#""sound":true"#), reads, "{line}");

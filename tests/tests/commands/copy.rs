@@ -85,6 +85,16 @@ fn variables_and_records_are_selected() {
 }
 
 #[test]
+fn a_record_variable_that_is_left_alone_loses_its_padding() {
+    let desk = Desk::with_sample();
+    desk.pinc("copy -v flag a.nc b.nc", 0);
+    assert!(desk.read("b.nc").ends_with(&[0x81, 0, 1]));
+    assert!(String::from_utf8(dump(&desk, "b.nc")).unwrap().contains("flag = -127, 0, 1 ;"));
+    assert_eq!(desk.pinc("check b.nc", 0), "b.nc: a sound CDF-1 file\n");
+    desk.pinc("diff -v flag a.nc b.nc", 0);
+}
+
+#[test]
 fn header_room_is_reserved_even_in_place() {
     let desk = Desk::with_sample();
     let before = dump(&desk, "a.nc");

@@ -54,7 +54,10 @@ variable temp: 2 of 9 values differ, by up to 0.5
 
     let json = desk.pinc("diff --json -x x a.nc b.nc", 1);
     assert!(json.contains(r#"{"kind":"variable","name":"extra","a":null,"b":"int()"}"#), "{json}");
-    let values = r#"{"variable":"temp","compared":9,"different":2,"largest":0.5,"first":[{"index":[2,0],"a":7.0,"b":7.5},{"index":[2,2],"a":10.0,"b":"NaN"}]}"#;
+    let values = concat!(
+        r#"{"variable":"temp","compared":9,"different":2,"largest":0.5,"#,
+        r#""first":[{"index":[2,0],"a":7.0,"b":7.5},{"index":[2,2],"a":10.0,"b":"NaN"}]}"#
+    );
     assert!(json.contains(values), "{json}");
 }
 

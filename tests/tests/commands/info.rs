@@ -29,7 +29,8 @@ fn every_type_name_and_text_is_spelled_as_by_ncdump() -> pinc_core::Result<()> {
         let name = format!("{index}{punctuation}");
         let var = schema.add_variable_with_type(&name, data_type, &dims[..index % 3])?;
         pinc_tests::with_type!(data_type, T => {
-            let values = [0, 1, 0x7f, 0xff].map(|byte| bytemuck::pod_read_unaligned::<T>(&[byte; 8][..size_of::<T>()]));
+            let repeated = |byte| bytemuck::pod_read_unaligned::<T>(&vec![byte; size_of::<T>()]);
+            let values = [0, 1, 0x7f, 0xff].map(repeated);
             schema.put_attribute(var, &name, values)?;
             schema.put_attribute(var, "empty", &values[..0])?;
         });
@@ -107,9 +108,11 @@ fn statistics_at_the_edges() {
     let desk = Desk::new();
     let cdl = r#"
         dimensions: none = unlimited; x = 3;
-        variables: double huge(x); double infinite(x); float nan_fill(x); nan_fill:_FillValue = NaNf;
+        variables: double huge(x); double infinite(x); float nan_fill(x);
+            nan_fill:_FillValue = NaNf;
             int unwritten(x); char text(x); int empty(none); double scalar; uint64 long_(x);
-        data: huge = 1.5e308, 1.5e308, 1.5e308; infinite = Infinity, 1, NaN; nan_fill = NaN, 0.1, NaN;
+        data: huge = 1.5e308, 1.5e308, 1.5e308; infinite = Infinity, 1, NaN;
+            nan_fill = NaN, 0.1, NaN;
             text = "ab"; scalar = 0.1234567890123456; long_ = 18446744073709551615ULL, 0, _;"#;
     desk.generate("a.nc", 5, cdl);
     let text = desk.pinc("info -s a.nc", 0);
@@ -122,7 +125,8 @@ fn statistics_at_the_edges() {
             "3 values: 3 fill, 0 NaN",
             "3 values: 1 fill, 0 NaN",
             "0 values: 0 fill, 0 NaN",
-            "1 value: min 0.1234567890123456, max 0.1234567890123456, mean 0.1234567890123456, 0 fill, 0 NaN",
+            "1 value: min 0.1234567890123456, max 0.1234567890123456, \
+             mean 0.1234567890123456, 0 fill, 0 NaN",
             "3 values: min 0, max 18446744073709551615, mean 9.2233720368548e18, 1 fill, 0 NaN",
         ]
     );
