@@ -40,6 +40,7 @@ fn exercise(options: &Options) -> Result<()> {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     fs::write(&*PATH, bytes).unwrap();
+    let _ = pinc_core::internal::tools::examine(&PATH);
     let way = if bytes.len() % 2 == 0 { "copy" } else { "in_place" };
     let _ = exercise(&Options::new().hint("move_data", way).hint("threads", 1));
     fs::remove_file(&*PATH).unwrap();

@@ -140,13 +140,21 @@ pub(crate) struct Farewell {
 }
 
 impl Farewell {
+    /// All that is known of a rank which does not answer a dial.
+    pub(crate) const GONE: &str = "is gone";
+
+    /// Why it gave up `channel`, if it has said.
+    pub(crate) fn cause(&self, channel: Channel) -> Option<&Error> {
+        self.aborts.iter().find(|(aborted, _)| *aborted == channel).map(|(_, cause)| cause)
+    }
+
     pub(crate) fn sudden(how: impl Into<String>) -> Self {
         Self { how: how.into(), aborts: Vec::new() }
     }
 
     /// The error for `call`, which still needs the rank `peer` that left.
     pub(crate) fn error(&self, peer: usize, call: &Call<'_>) -> Error {
-        if let Some((_, cause)) = self.aborts.iter().find(|(channel, _)| *channel == call.channel) {
+        if let Some(cause) = self.cause(call.channel) {
             return cause.clone();
         }
         let me = call.rank();

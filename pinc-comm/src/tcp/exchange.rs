@@ -64,6 +64,13 @@ pub(super) fn run(
         state = state.and_then(|_| exchange.advance(&mut board));
     }
 
+    if call.name == START_UP && state.is_err() && board.deaths.is_empty() {
+        // A rank that dies before it has a link is missed only by those that dial it.
+        let left = |rank| board.peers.get(&rank)?.left.as_ref();
+        let gone =
+            exchange.needed().find(|&it| left(it).is_some_and(|it| it.how == Farewell::GONE));
+        gone.into_iter().for_each(|rank| board.mourn(rank));
+    }
     let id = exchange.watch.id;
     board.answers.retain(|(wait, _), _| *wait != id);
     exchange.watch.stop(&mut board.ledger);
@@ -145,6 +152,12 @@ impl Exchange<'_> {
         let deaths = board.deaths.iter().filter(|(dead, _)| self.involves(**dead));
         match deaths.min_by_key(|(_, when)| **when) {
             Some((&dead, _)) if dead != rank => Farewell::sudden("died").error(dead, self.call),
+            _ if farewell.how == Farewell::GONE => {
+                // Its last words went to others, who may have passed them on in their own.
+                let mut farewells = board.peers.values().filter_map(|peer| peer.left.as_ref());
+                let cause = farewells.find_map(|other| other.cause(self.call.channel));
+                cause.cloned().unwrap_or_else(|| farewell.error(rank, self.call))
+            }
             _ => farewell.error(rank, self.call),
         }
     }

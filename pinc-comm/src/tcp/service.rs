@@ -105,7 +105,7 @@ impl Service {
                     // Its port is closed, or someone else's now.
                     ErrorKind::ConnectionRefused
                     | ErrorKind::PermissionDenied
-                    | ErrorKind::InvalidData => "is gone".into(),
+                    | ErrorKind::InvalidData => Farewell::GONE.into(),
                     _ => format!("could not be dialled by rank {} ({error})", board.rank),
                 };
                 board.hear_out(rank);

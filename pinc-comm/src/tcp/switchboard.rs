@@ -300,7 +300,7 @@ impl Switchboard {
         }
     }
 
-    fn mourn(&mut self, dead: usize) {
+    pub(super) fn mourn(&mut self, dead: usize) {
         if self.farewell.is_none() && !self.deaths.contains_key(&dead) {
             self.deaths.insert(dead, Instant::now());
             self.spread(&Notice::Death(dead));

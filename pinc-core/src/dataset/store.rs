@@ -29,6 +29,7 @@ impl Dataset {
             "a room or an alignment is negative, or over 2^40"
         );
         self.header.lay_out(old, spacing)?;
+        self.header.check_size()?;
         let (records, sections) = (self.records.agreed, &self.header.sections);
         ensure!(
             records <= sections.most_records(),

@@ -19,6 +19,7 @@ use std::fmt::Display;
 use byteorder::{BigEndian, ByteOrder};
 
 use super::attribute::Bytes;
+use super::limits::{LONGEST_ATTRIBUTE, LONGEST_HEADER, LONGEST_NAME, MOST_ITEMS};
 use super::name::Name;
 use super::named::HasName;
 use super::{Attribute, AttributeValue, Dim, Format, Header, Named, Var};
@@ -114,6 +115,20 @@ impl Decoder<'_> {
         Err(error)
     }
 
+    /// The error for the count just read, of items of `size` bytes, which is above `most`. That the
+    /// file is too short for them is the likelier fault.
+    #[cold]
+    fn excess(&mut self, what: &str, (count, size): (u64, usize), most: u64) -> Error {
+        self.room(count, size).err().unwrap_or_else(|| {
+            let (at, what) = (
+                self.at - self.format.count_size(),
+                format!("{what} is above pinc's limit of {most}"),
+            );
+            self.blame(at, &what);
+            error!(TooLarge, "the header is damaged or too large at byte {at}: {what}")
+        })
+    }
+
     /// `count` values of `size` bytes, and their padding.
     #[inline(always)]
     fn take(&mut self, count: u64, size: usize) -> Result<&[u8]> {
@@ -135,6 +150,9 @@ impl Decoder<'_> {
     fn fetch(&mut self, count: u64, size: usize) -> Result<()> {
         let padded = self.room(count, size)?.next_multiple_of(4);
         let end = self.at + self.room(padded as u64, 1)?;
+        if end as u64 > LONGEST_HEADER {
+            return Err(self.excess("its size in bytes", (0, 0), LONGEST_HEADER));
+        }
         if end > self.bytes.len() { (self.fetch)(self.bytes, end) } else { Ok(()) }
     }
 
@@ -161,6 +179,9 @@ impl Decoder<'_> {
 
     fn name(&mut self) -> Result<Name> {
         let len = self.count()?;
+        if len > LONGEST_NAME {
+            return Err(self.excess("the length of a name", (len, 1), LONGEST_NAME));
+        }
         if let Some(trace) = &mut self.trace {
             trace.names.push((self.at as u64, len));
         }
@@ -184,6 +205,9 @@ impl Decoder<'_> {
             let back = 4 + self.format.count_size();
             return Err(self.damaged(back, format_args!("a list has the tag {found}, not {tag}")));
         }
+        if count > MOST_ITEMS {
+            return Err(self.excess("the length of a list", (count, 8), MOST_ITEMS));
+        }
         self.room(count, 8)?;
         let mut items = Vec::with_capacity(count.min(BELIEVED) as usize);
         for _ in 0..count {
@@ -195,6 +219,10 @@ impl Decoder<'_> {
     fn attributes(&mut self) -> Result<Named<Attribute>> {
         self.list(NC_ATTRIBUTE, |input| {
             let (name, data_type, count) = (input.name()?, input.data_type()?, input.count()?);
+            if count.saturating_mul(data_type.size() as u64) > LONGEST_ATTRIBUTE {
+                let what = format!("the size of {name} in bytes");
+                return Err(input.excess(&what, (count, data_type.size()), LONGEST_ATTRIBUTE));
+            }
             let bytes = Bytes::from_slice(input.take(count, data_type.size())?);
             Ok(Attribute { name, value: AttributeValue { data_type, bytes } })
         })

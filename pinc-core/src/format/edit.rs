@@ -1,6 +1,7 @@
 //! Definitions, each checked as it is made. One that is refused changes nothing.
 
 use super::attribute::FILL_VALUE;
+use super::limits::LONGEST_ATTRIBUTE;
 use super::name::Name;
 use super::{Attribute, AttributeValue, Dim, Dims, Header, LARGEST_OFFSET, MOST_AXES, Named, Var};
 use crate::DataType;
@@ -61,7 +62,7 @@ impl Header {
         };
         let check_attributes = |attributes: &[Attribute]| {
             attributes.iter().try_for_each(|Attribute { name, value }| {
-                let checked = format.check_type(value.data_type).and(check_len(value.len() as u64));
+                let checked = format.check_type(value.data_type);
                 checked.map_err(|error| error.during(format_args!("the attribute {name}")))
             })
         };
@@ -118,8 +119,8 @@ impl Header {
     ) -> Result<()> {
         let (value, format) = (self.fitted(owner, name, value)?, self.format);
         format.check_type(value.data_type)?;
-        let (len, most) = (value.len() as u64, format.largest_count());
-        ensure!(len <= most, TooLarge, "{len} values are above the {most} of {format}");
+        let (len, most) = (value.bytes.len() as u64, LONGEST_ATTRIBUTE);
+        ensure!(len <= most, TooLarge, "its {len} bytes are above pinc's {most}");
         let attributes = self.attributes_mut(owner);
         match attributes.find(name) {
             Some(index) => attributes[index].value = value,

@@ -9,6 +9,7 @@ mod edit;
 mod encode;
 mod examine;
 mod layout;
+mod limits;
 mod name;
 mod named;
 mod oddities;

@@ -125,6 +125,15 @@ fn each_format_has_its_limits() {
 }
 
 #[test]
+fn a_header_ends_at_its_limit() {
+    let mut header = sample(Format::Cdf5);
+    header.sections.header_len = limits::LONGEST_HEADER;
+    header.check_size().unwrap();
+    header.sections.header_len += 4;
+    assert_eq!(header.check_size().unwrap_err().kind(), ErrorKind::TooLarge);
+}
+
+#[test]
 fn names_follow_the_rules() {
     let mut header = Header::default();
     for good in ["a", "_a", "9 lives", "a.b-c+d@e", "é", &"x".repeat(256)] {

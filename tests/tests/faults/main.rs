@@ -5,6 +5,7 @@ mod contracts;
 mod crashes;
 mod door;
 mod forge;
+mod hostile;
 mod known;
 mod odd_files;
 mod ranks;
