@@ -53,6 +53,17 @@ impl Footprint {
         footprint
     }
 
+    /// Just these bytes.
+    pub(crate) fn of_bytes(bytes: Range<u64>) -> Self {
+        let (begin, len) = (bytes.start, bytes.end - bytes.start);
+        Self { pattern: Pattern::contiguous(0..len), begin, size: 1, records: None, bytes, len }
+    }
+
+    /// Whether its values lie one after another in the file.
+    pub(crate) fn is_one_run(&self) -> bool {
+        self.bytes.end - self.bytes.start == self.len * self.size
+    }
+
     pub(crate) fn size(&self) -> u64 {
         self.size
     }

@@ -70,6 +70,9 @@ impl Lattice {
 
     #[inline]
     pub(super) fn walk(&self, Range { mut start, end }: Range<u64>, mut visit: impl FnMut(Strip)) {
+        if self.repeats.is_empty() && start < end {
+            return visit(Strip::run(self.first.wrapping_add(start), end - start));
+        }
         while start < end {
             let (runs, within) = (start / self.run, start % self.run);
             let mut strip = Strip::run(self.at(start), (self.run - within).min(end - start));

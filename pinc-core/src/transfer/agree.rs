@@ -105,7 +105,7 @@ impl Envelope {
         bytes[SIZE..][..parcel.len()].copy_from_slice(parcel);
         session.allreduce_slices(&mut bytes, &Self::merge_bytes)?;
         let all: Self = pod_read_unaligned(&bytes[..SIZE]);
-        if all.other.call().is_empty() {
+        if all.other.call == [0; 16] {
             return Ok((all, bytes[SIZE..].get(..all.parcels as usize).map(Vec::from)));
         }
         let [first, other] =

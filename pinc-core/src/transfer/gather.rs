@@ -11,7 +11,8 @@ use crate::plan::{Direction, Footprint, Piece, Strategy, Summary};
 use crate::plan::{decode_shares, encode_shares};
 use crate::request::Request;
 
-/// A description of a rank's requests, followed by their packed values.
+/// A description of a rank's requests, followed by their packed values. The description is the
+/// length and the offset of a single run, or else 0 and the shares.
 #[derive(Debug, Default)]
 pub(crate) struct Parcel {
     /// The values are added only when they are sure to be sent.
@@ -27,7 +28,17 @@ impl Parcel {
         if own.bytes == 0 || own.bytes > Strategy::gather_limit(&io.tuning, ranks) {
             return Self { len: if own.bytes == 0 { 0 } else { u64::MAX }, ..Self::default() };
         }
-        let bytes = encode_shares(puts.iter().map(|it| (&it.footprint, 0..it.footprint.len())));
+        let mut out = Writer(Vec::with_capacity(256));
+        match puts {
+            [put] if put.footprint.is_one_run() => {
+                out.number(own.bytes).number(own.extent().start);
+            }
+            _ => {
+                let shares = puts.iter().map(|it| (&it.footprint, 0..it.footprint.len()));
+                out.number(0).0.extend(encode_shares(shares));
+            }
+        }
+        let bytes = out.0;
         Self { len: bytes.len() as u64 + own.bytes, bytes, all: None }
     }
 
@@ -66,6 +77,9 @@ pub(super) fn write(
     let Some(parcels) = parcel.all.filter(|_| session.world().rank() == 0) else {
         return Ok(Ok(()));
     };
+    if let Some(run) = joined(&parcels, all.writes.extent().start) {
+        return Ok(io.write(&run, all.writes.extent().start));
+    }
     let (footprints, packed) = open(&parcels).ok_or_else(|| garbled(session, 0))?;
     Ok(each_window(io, Direction::Write, footprints.iter(), |pieces| {
         let mut window = Outgoing::new(pieces);
@@ -109,11 +123,29 @@ fn collect(session: &Session<'_>, mut parcels: Vec<u8>, all: &Envelope) -> Resul
     Ok(None)
 }
 
+/// The values of the parcels, if those are single runs that follow each other from `start`.
+fn joined(parcels: &[u8], start: u64) -> Option<Vec<u8>> {
+    let (mut input, mut run) = (Reader(parcels), Vec::with_capacity(parcels.len()));
+    while !input.0.is_empty() {
+        let len = input.index().filter(|&len| len > 0)?;
+        input.number().filter(|&offset| offset == start + run.len() as u64)?;
+        run.extend_from_slice(input.0.split_off(..len)?);
+    }
+    Some(run)
+}
+
 /// Every request in the parcels, and its packed values.
 fn open(parcels: &[u8]) -> Option<(Vec<Footprint>, Vec<&[u8]>)> {
     let (mut input, mut footprints, mut packed) = (Reader(parcels), Vec::new(), Vec::new());
     while !input.0.is_empty() {
-        for footprint in decode_shares(&mut input)? {
+        let described = match input.number()? {
+            0 => decode_shares(&mut input)?,
+            len => {
+                let start = input.number()?;
+                vec![Footprint::of_bytes(start..start.checked_add(len)?)]
+            }
+        };
+        for footprint in described {
             packed.push(input.0.split_off(..footprint.packed(0..footprint.len()).end)?);
             footprints.push(footprint);
         }

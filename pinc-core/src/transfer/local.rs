@@ -21,8 +21,23 @@ pub(super) fn each_window<'a>(
     workers::for_each(effort, windows, |pieces| work(&pieces))
 }
 
+/// A single run of up to this many bytes needs no window.
+const SHORT: usize = 512;
+
+/// The only request and the bytes that it needs, if it is such a run.
+fn short_run<'r, 'a>(requests: &'r [Request<'a>]) -> Option<(&'r Request<'a>, usize)> {
+    let [request @ Request { footprint, .. }] = requests else { return None };
+    let len = footprint.packed(0..footprint.len()).end;
+    ((1..=SHORT).contains(&len) && footprint.is_one_run()).then_some((request, len))
+}
+
 /// The gaps between runs are left alone, unless this rank has the file `exclusive`ly.
 pub(super) fn write(io: &Io, puts: &[Request<'_>], exclusive: bool) -> Status {
+    if let Some((put, len)) = short_run(puts) {
+        let packed = &mut [0; SHORT][..len];
+        put.pack(0..put.footprint.len(), packed);
+        return io.write(packed, put.footprint.bytes().start);
+    }
     each_window(io, Direction::Write, footprints(puts), |pieces| {
         let mut window = Outgoing::new(pieces);
         io.stats.time(Phase::Convert, || {
@@ -34,6 +49,13 @@ pub(super) fn write(io: &Io, puts: &[Request<'_>], exclusive: bool) -> Status {
 
 /// Gaps of up to `gap` bytes are read along with the runs.
 pub(super) fn read(io: &Io, gets: &[Request<'_>], gap: u64) -> Status {
+    if let Some((get, len)) = short_run(gets) {
+        let packed = &mut [0; SHORT][..len];
+        io.read(packed, get.footprint.bytes().start)?;
+        // SAFETY: no other thread has a part in this read.
+        unsafe { get.unpack(0..get.footprint.len(), packed) };
+        return Ok(());
+    }
     each_window(io, Direction::Read, footprints(gets), |pieces| {
         let mut window = Incoming::new(pieces);
         window.read(io, pieces, gap)?;
