@@ -100,6 +100,15 @@ int pinc_type_indexed(int count, const int *blocklengths, const int *displacemen
                       PINC_Datatype oldtype, PINC_Datatype *newtype);
 int pinc_type_create_subarray(int ndims, const int *sizes, const int *subsizes, const int *starts,
                               int order, PINC_Datatype oldtype, PINC_Datatype *newtype);
+/* These three count in bytes. All the types of a struct must have one basic type. Values that are
+ * not a whole number of values apart, as in a packed struct, are transferred through a copy. */
+int pinc_type_create_hvector(PINC_Offset count, PINC_Offset blocklength, PINC_Offset stride,
+                             PINC_Datatype oldtype, PINC_Datatype *newtype);
+int pinc_type_create_struct(PINC_Offset count, const PINC_Offset *blocklengths,
+                            const PINC_Offset *displacements, const PINC_Datatype *types,
+                            PINC_Datatype *newtype);
+int pinc_type_create_resized(PINC_Datatype oldtype, PINC_Offset lb, PINC_Offset extent,
+                             PINC_Datatype *newtype);
 int pinc_type_commit(PINC_Datatype *type);
 int pinc_type_size(PINC_Datatype type, int *size);
 int pinc_type_free(PINC_Datatype *type);

@@ -91,4 +91,19 @@ impl Foreign {
         (self.address, self.places) = (copy.as_mut_ptr(), Places::Plain(values as usize));
         Ok(())
     }
+
+    /// Puts the values of `copy`, where they lie one after another, in their places.
+    ///
+    /// # Safety
+    /// The values can be written, nothing else uses them meanwhile, and they are not in `copy`.
+    pub unsafe fn fill_from(&self, mut copy: &[u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the values until this returns.
+        let Memory { region, positions, .. } = unsafe { self.memory(true) }?;
+        let size = self.data_type.size() as u64;
+        // SAFETY: as above.
+        positions.spots(0..positions.len(), size, 0, |spots| unsafe {
+            region.scatter(spots, &mut copy)
+        });
+        Ok(())
+    }
 }

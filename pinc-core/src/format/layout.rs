@@ -11,8 +11,8 @@ use std::ops::Range;
 use super::{Format, Header, LARGEST_OFFSET, Var};
 use crate::error::{Result, ensure, error};
 
-/// The gaps that a new layout leaves.
-#[derive(Clone, Debug, PartialEq, Hash)]
+/// The gaps that a new layout leaves. An alignment of 0 is the default one.
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub(crate) struct Spacing {
     /// Free bytes after the header, at least. By default a quarter of its size, and 1 KiB.
     pub(crate) header_room: Option<u64>,
@@ -20,21 +20,52 @@ pub(crate) struct Spacing {
     /// Free bytes before the records, at least.
     pub(crate) record_room: u64,
     pub(crate) record_alignment: u64,
+    /// Whether variables get the offsets that PnetCDF gives them.
+    pub(crate) as_pnetcdf: bool,
 }
 
 impl Spacing {
     pub(crate) fn is_sane(&self) -> bool {
-        let Self { header_room, data_alignment, record_room, record_alignment } = *self;
+        let Self { header_room, data_alignment, record_room, record_alignment, .. } = *self;
         [header_room.unwrap_or(0), data_alignment, record_room, record_alignment]
             .iter()
             .all(|&it| it <= 1 << 40)
     }
+
+    /// Where the data starts after a header of `len` bytes.
+    fn data_start(&self, new: &Header, len: u64, old: &Header) -> u64 {
+        let was = &old.sections;
+        if self.as_pnetcdf {
+            // Room and alignment are restored each time, even if all data has to move for it.
+            let least = len.saturating_add(self.header_room.unwrap_or(0)).max(was.fixed.start);
+            let only_records = new.vars.iter().all(|var| var.is_record);
+            let alignment = if only_records { self.record_alignment } else { self.data_alignment };
+            align(least, 0, or_default(alignment, 512))
+        } else if !old.vars.is_empty() && len <= was.fixed.start {
+            was.fixed.start
+        } else {
+            let room = self.header_room.unwrap_or((len / 4).max(1024));
+            // The new header is written over all of the old one.
+            align(len.max(was.header_len), room, or_default(self.data_alignment, 4096))
+        }
+    }
+
+    /// Where the records start after the `fixed` variables.
+    fn record_start(&self, fixed: Range<u64>, was: &Sections) -> u64 {
+        let alignment = or_default(self.record_alignment, 4);
+        if self.as_pnetcdf {
+            let room = if fixed.is_empty() { 0 } else { self.record_room };
+            align(fixed.end.saturating_add(room).max(was.record_begin), 0, alignment)
+        } else if was.record_size > 0 && fixed.end <= was.record_begin {
+            was.record_begin
+        } else {
+            align(fixed.end, self.record_room, alignment)
+        }
+    }
 }
 
-impl Default for Spacing {
-    fn default() -> Self {
-        Self { header_room: None, data_alignment: 4096, record_room: 0, record_alignment: 4 }
-    }
+fn or_default(alignment: u64, default: u64) -> u64 {
+    if alignment == 0 { default } else { alignment }
 }
 
 /// The parts of a file.
@@ -100,24 +131,20 @@ impl Header {
     /// are if they can, and otherwise move up together.
     pub(crate) fn lay_out(&mut self, old: &Header, spacing: &Spacing) -> Result<()> {
         let (len, was) = (self.encoded_len(), &old.sections);
-        let start = if !old.vars.is_empty() && len <= was.fixed.start {
-            was.fixed.start
-        } else {
-            let room = spacing.header_room.unwrap_or((len / 4).max(1024));
-            // The new header is written over all of the old one.
-            align(len.max(was.header_len), room, spacing.data_alignment)
-        };
+        let start = spacing.data_start(self, len, old);
         let old_fixed = was.fixed.end - was.fixed.start;
         let end = self.place(old, false, (was.fixed.start, old_fixed), start);
 
-        let record_begin = if was.record_size > 0 && end <= was.record_begin {
-            was.record_begin
-        } else {
-            align(end, spacing.record_room, spacing.record_alignment)
-        };
+        let record_begin = spacing.record_start(start..end, was);
         self.place(old, true, (was.record_begin, was.record_size), record_begin);
         self.check_limits()?;
-        self.survey(len)
+        self.survey(len)?;
+        // PnetCDF keeps the place of records that have no variables yet, while the file is open.
+        if self.sections.record_size == 0 && !self.vars.is_empty() {
+            let kept = if spacing.as_pnetcdf { record_begin } else { was.record_begin };
+            self.sections.record_begin = kept.clamp(self.sections.fixed.end, LARGEST_OFFSET);
+        }
+        Ok(())
     }
 
     /// Moves a section of `old_len` bytes from `old_start` to `start`, adds the new variables of

@@ -19,6 +19,8 @@ pub(super) struct File {
     pub(super) writable: bool,
     /// Whether it is in independent data mode.
     pub(super) independent: bool,
+    /// The hint `pnetcdf_rules`.
+    pub(super) as_pnetcdf: bool,
     /// As they were given.
     pub(super) hints: Hints,
     /// For each variable that was in the file when it was opened: whether no call has set its fill

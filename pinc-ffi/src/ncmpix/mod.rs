@@ -8,6 +8,7 @@ mod attribute;
 pub(crate) mod data;
 mod define;
 mod file;
+mod hints;
 mod inquire;
 mod library;
 mod modes;

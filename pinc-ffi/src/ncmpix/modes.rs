@@ -37,7 +37,7 @@ pub(crate) fn _enddef(
         file.check_defining()?;
         let spacing = [room, alignment, record_room, record_alignment];
         // All ranks must give the same numbers, so pinc-core checks them once it has compared them.
-        Ok(file.raw.finish(spacing.map(|bytes| bytes as u64))?)
+        Ok(file.raw.finish(spacing.map(|bytes| bytes as u64), file.as_pnetcdf)?)
     })
 }
 
@@ -100,8 +100,10 @@ pub(crate) fn abort(ncid: i32) -> Result {
 
 pub(crate) fn close(ncid: i32) -> Result {
     let mut file = take_file(ncid)?;
-    let finished =
-        if file.is_defining() { file.raw.finish([0; 4]).map_err(Into::into) } else { Ok(()) };
+    let finished = match file.is_defining() {
+        true => file.raw.finish([0; 4], file.as_pnetcdf).map_err(Into::into),
+        false => Ok(()),
+    };
     file.raw.discard_definitions();
     let completed = finished.clone().and(file.complete_puts());
     let closed = if finished.is_ok() { file.raw.close() } else { file.raw.abort() };

@@ -8,43 +8,13 @@ use pinc_core::{Error, ErrorKind, Format, Options, World};
 
 use super::data::Background;
 use super::file::{File, register};
+use super::hints::{follows_pnetcdf, options};
 use super::library::default_format;
 use crate::constants::*;
 use crate::fault::{Fault, Result, ensure, fault};
 use crate::handle::Handle;
-use crate::pinc::{Hints, group, hints};
+use crate::pinc::{group, hints};
 use crate::pointer::{In, Out};
-
-/// The keys of PnetCDF and ROMIO that mean something here, and pinc's for the same.
-const SYNONYMS: [(&str, &str); 7] = [
-    ("striping_factor", "stripe_count"),
-    ("cb_nodes", "aggregators"),
-    ("cb_buffer_size", "round_size"),
-    ("striping_unit", "stripe_size"),
-    ("nc_header_align_size", "data_alignment"),
-    ("nc_var_align_size", "data_alignment"),
-    ("nc_record_align_size", "record_alignment"),
-];
-/// Their other keys start like this, and are ignored without a word.
-const FOREIGN: [&str; 7] =
-    ["nc_", "pnetcdf_", "romio_", "cb_", "ind_", "striping_", "start_iodevice"];
-
-/// As in MPI, a foreign key with a value that makes no sense is ignored. pinc's own keys win.
-fn options(hints: &Hints) -> Options {
-    let is_foreign =
-        |(key, _): &&(String, String)| FOREIGN.iter().any(|start| key.starts_with(start));
-    let translated =
-        hints.iter().filter(is_foreign).filter_map(|(key, value)| match (&**key, &**value) {
-            ("romio_cb_write", "enable") => Some(("strategy", "two_phase")),
-            ("romio_cb_write", "disable") => Some(("strategy", "direct")),
-            (key, value) => {
-                let (_, own) = SYNONYMS.iter().find(|(foreign, _)| *foreign == key)?;
-                pinc_core::internal::is_valid_hint(own, value).then_some((*own, value))
-            }
-        });
-    let own = hints.iter().filter(|hint| !is_foreign(hint)).map(|(key, value)| (&**key, &**value));
-    translated.chain(own).fold(Options::new(), |options, (key, value)| options.hint(key, value))
-}
 
 fn path_of<'a>(path: In<u8>) -> Result<&'a Path> {
     let path = path.path().filter(|path| !path.as_os_str().is_empty());
@@ -70,6 +40,7 @@ fn open_with<T>(
         raw,
         writable,
         independent: false,
+        as_pnetcdf: follows_pnetcdf(&hints),
         hints,
         fill_unknown,
         queue,

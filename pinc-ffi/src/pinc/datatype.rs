@@ -1,6 +1,8 @@
-//! `PINC_Datatype`. A layout has one basic type, and is counted in values of it. It stays a few
-//! strides for as long as it is regular.
+//! `PINC_Datatype`. A layout has one basic type, and is counted in values of it, or in bytes if
+//! its values are not a whole number of values apart. It stays a few strides for as long as it is
+//! regular.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use pinc_core::DataType;
@@ -17,8 +19,10 @@ const REACH: i128 = 1 << 56;
 #[derive(Clone, Debug)]
 pub(crate) struct Datatype {
     pub(crate) element: DataType,
+    /// The bytes that all else is counted in: the size of `element`, or 1.
+    pub(crate) unit: usize,
     pub(crate) places: Places,
-    /// The number of values.
+    /// The number of units.
     pub(crate) len: usize,
     /// Where it starts and ends; the distance is that between two of them in a row.
     bounds: (isize, isize),
@@ -53,9 +57,39 @@ pub(crate) fn reserve_runs(count: usize) -> Result<Vec<(isize, usize)>> {
     Ok(runs)
 }
 
+/// Runs of one length at one distance are strides.
+fn simplest(runs: Vec<(isize, usize)>) -> Places {
+    let Some(&(first, len)) = runs.first() else { return Places::Plain(0) };
+    let stride = runs.get(1).map_or(0, |(second, _)| second - first);
+    match runs.windows(2).all(|pair| pair[1] == (pair[0].0 + stride, len)) {
+        true => Places::Strided(first, vec![(runs.len(), stride), (len, 1)]),
+        false => Places::Runs(runs.into()),
+    }
+}
+
 impl Datatype {
     pub(crate) fn basic(element: DataType) -> Self {
-        Self { element, places: Places::Plain(1), len: 1, bounds: (0, 1) }
+        Self { element, unit: element.size(), places: Places::Plain(1), len: 1, bounds: (0, 1) }
+    }
+
+    /// The same in a unit that all these distances in bytes are multiples of.
+    fn fit_for(&self, distances: &[i64]) -> Cow<'_, Self> {
+        if distances.iter().all(|bytes| bytes % self.unit as i64 == 0) {
+            return Cow::Borrowed(self);
+        }
+        let (unit, bytes) = (self.unit, |units: isize| units * self.unit as isize);
+        let places = match &self.places {
+            Places::Plain(len) => Places::Plain(len * unit),
+            Places::Strided(first, axes) => {
+                let axes = axes.iter().map(|&(count, stride)| (count, bytes(stride)));
+                Places::Strided(bytes(*first), axes.chain([(unit, 1)]).collect())
+            }
+            Places::Runs(runs) => {
+                Places::Runs(runs.iter().map(|&(at, len)| (bytes(at), len * unit)).collect())
+            }
+        };
+        let bounds = (bytes(self.bounds.0), bytes(self.bounds.1));
+        Cow::Owned(Self { element: self.element, unit: 1, places, len: self.len * unit, bounds })
     }
 
     fn extent(&self) -> isize {
@@ -88,7 +122,7 @@ impl Datatype {
         Ok(runs.into())
     }
 
-    /// `count` copies, `stride` values apart.
+    /// `count` copies, `stride` units apart.
     pub(crate) fn repeated(&self, count: usize, stride: i128) -> Result<Self> {
         let stride = within_reach(if count > 1 { stride } else { 0 })?;
         let reach = (count as i128 - 1) * stride as i128;
@@ -113,7 +147,7 @@ impl Datatype {
                 Places::Runs(runs.into())
             }
         };
-        Ok(Self { element: self.element, places, len, bounds })
+        Ok(Self { places, len, bounds, ..*self })
     }
 
     /// `count` copies in a row.
@@ -123,7 +157,8 @@ impl Datatype {
 
     fn shifted(mut self, shift: i128) -> Result<Self> {
         let shift = within_reach(shift)?;
-        self.bounds = (self.bounds.0 + shift, self.bounds.1 + shift);
+        let moved = |bound: isize| within_reach(bound as i128 + shift as i128);
+        self.bounds = (moved(self.bounds.0)?, moved(self.bounds.1)?);
         self.places = match self.places {
             Places::Plain(len) => Places::Strided(shift, vec![(len, 1)]),
             Places::Strided(first, axes) => Places::Strided(first + shift, axes),
@@ -132,6 +167,27 @@ impl Datatype {
             }
         };
         Ok(self)
+    }
+
+    /// One after another. They have the element and the unit of `like`.
+    fn joined(like: &Self, blocks: impl Iterator<Item = Result<Self>>) -> Result<Self> {
+        let (mut runs, mut len, mut bounds) = (Vec::<(isize, usize)>::new(), 0, None);
+        for block in blocks {
+            let block = block?;
+            if block.len == 0 {
+                continue;
+            }
+            let (low, high) = bounds.unwrap_or(block.bounds);
+            bounds = Some((block.bounds.0.min(low), block.bounds.1.max(high)));
+            len = within_reach(len as i128 + block.len as i128)? as usize;
+            for &(start, len) in block.runs()?.iter() {
+                match runs.last_mut() {
+                    Some((at, so_far)) if *at + *so_far as isize == start => *so_far += len,
+                    _ => runs.push((start, len)),
+                }
+            }
+        }
+        Ok(Self { places: simplest(runs), len, bounds: bounds.unwrap_or_default(), ..*like })
     }
 
     fn register(self, new: Out<Handle>) -> Result {
@@ -163,20 +219,62 @@ pub(crate) fn type_indexed(
     new: Out<Handle>,
 ) -> Result {
     let old = datatype(old)?;
-    let (mut runs, mut len, mut bounds) = (Vec::new(), 0, None);
+    let block = |index| {
+        old.times(size(lens.at(index, "blocklengths")?, "a block length")?)?
+            .shifted(i128::from(places.at(index, "displacements")?) * old.extent() as i128)
+    };
+    Datatype::joined(&old, (0..size(count, "count")?).map(block))?.register(new)
+}
+
+pub(crate) fn type_create_hvector(
+    count: i64,
+    block: i64,
+    stride: i64,
+    old: Handle,
+    new: Out<Handle>,
+) -> Result {
+    let block = datatype(old)?.fit_for(&[stride]).times(size(block, "blocklength")?)?;
+    block.repeated(size(count, "count")?, (stride / block.unit as i64).into())?.register(new)
+}
+
+pub(crate) fn type_create_struct(
+    count: i64,
+    lens: In<i64>,
+    places: In<i64>,
+    types: In<Handle>,
+    new: Out<Handle>,
+) -> Result {
+    let mut blocks = Vec::new();
     for index in 0..size(count, "count")? {
-        let block = old.times(size(lens.at(index, "blocklengths")?, "a block length")?)?;
-        let block =
-            block.shifted(i128::from(places.at(index, "displacements")?) * old.extent() as i128)?;
-        if block.len > 0 {
-            let (low, high) = bounds.unwrap_or(block.bounds);
-            bounds = Some((block.bounds.0.min(low), block.bounds.1.max(high)));
-            len = within_reach(len as i128 + block.len as i128)? as usize;
-            runs.extend_from_slice(&block.runs()?);
+        let len = size(lens.at(index, "blocklengths")?, "a block length")?;
+        let (old, place) =
+            (datatype(types.at(index, "types")?)?, places.at(index, "displacements")?);
+        blocks.extend((len > 0 && old.len > 0).then_some((old, len, place)));
+    }
+    let mut like = Datatype::basic(blocks.first().map_or(DataType::U8, |(old, ..)| old.element));
+    for (old, _, place) in &blocks {
+        let (first, other) = (like.element, old.element);
+        ensure!(first == other, NC_EMULTITYPES, "the layout has both {first} and {other}");
+        if old.unit == 1 || place % old.unit as i64 != 0 {
+            like.unit = 1;
         }
     }
-    let (places, bounds) = (Places::Runs(runs.into()), bounds.unwrap_or_default());
-    Datatype { element: old.element, places, len, bounds }.register(new)
+    let unit = like.unit as i64;
+    let placed = |(old, len, place): &(Arc<Datatype>, usize, i64)| {
+        old.fit_for(&[unit]).times(*len)?.shifted((place / unit).into())
+    };
+    match &blocks[..] {
+        [only] => placed(only),
+        _ => Datatype::joined(&like, blocks.iter().map(placed)),
+    }?
+    .register(new)
+}
+
+pub(crate) fn type_create_resized(old: Handle, low: i64, extent: i64, new: Out<Handle>) -> Result {
+    let old = datatype(old)?.fit_for(&[low, extent]).into_owned();
+    let units = |bytes: i128| within_reach(bytes / old.unit as i128);
+    let bounds = (units(low.into())?, units(i128::from(low) + i128::from(extent))?);
+    Datatype { bounds, ..old }.register(new)
 }
 
 pub(crate) fn type_create_subarray(
@@ -217,7 +315,7 @@ pub(crate) fn type_commit(handle: Out<Handle>) -> Result {
 
 pub(crate) fn type_size(handle: Handle, size: Out<i32>) -> Result {
     let found = datatype(handle)?;
-    let bytes = found.len * found.element.size();
+    let bytes = found.len * found.unit;
     size.give(bytes.try_into().map_err(|_| fault!(NC_EINTOVERFLOW, "{bytes} does not fit an int"))?)
 }
 

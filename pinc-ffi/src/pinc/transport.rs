@@ -4,6 +4,7 @@ use std::ffi::{CString, c_char, c_void};
 
 use pinc_core::comm::internal::Escaped;
 use pinc_core::comm::{self, Buffer, Call, Channel, Comm, Error, ErrorKind, Expected, Message};
+use smallvec::SmallVec;
 
 use crate::constants::*;
 use crate::fault::{Result, ensure, fault};
@@ -121,10 +122,11 @@ impl Comm for Transport {
             peer: peer as i32,
         };
         let mut buffers: Vec<_> = receives.iter().map(|it| Buffer::new(it.len)).collect();
-        let out: Vec<_> = sends.iter_mut().map(|it| raw(it.peer, &mut it.data)).collect();
-        let mut into: Vec<_> =
-            receives.iter().zip(&mut buffers).map(|(it, data)| raw(it.peer, data)).collect();
-        let mut said = [0; 1024];
+        let mut messages = SmallVec::<[_; 2]>::with_capacity(sends.len() + receives.len());
+        sends.iter_mut().for_each(|it| messages.push(raw(it.peer, &mut it.data)));
+        receives.iter().zip(&mut buffers).for_each(|(it, data)| messages.push(raw(it.peer, data)));
+        let (out, into) = messages.split_at_mut(sends.len());
+        let mut said = [0; 512];
         let mut exchange = RawExchange {
             sends: out.as_ptr(),
             nsends: out.len(),
@@ -143,7 +145,7 @@ impl Comm for Transport {
             return Err(self.failure(call, code, &said));
         }
         let Some((Expected { peer, len }, came)) =
-            receives.iter().zip(&into).find(|(a, b)| a.len != b.len)
+            receives.iter().zip(&*into).find(|(a, b)| a.len != b.len)
         else {
             return Ok(buffers);
         };

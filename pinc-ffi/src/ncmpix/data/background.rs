@@ -38,6 +38,10 @@ impl Background {
         Self { bound, thread: None, status: Ok(()), spare: Vec::new(), returns, held: 0 }
     }
 
+    pub(super) fn is_off(&self) -> bool {
+        self.bound == 0 && self.thread.is_none()
+    }
+
     /// What a call with this `result` reports, which settles all earlier failures.
     pub(in crate::ncmpix) fn merged_with(&mut self, result: Result) -> Result {
         Fault::worse(std::mem::replace(&mut self.status, Ok(())), result)

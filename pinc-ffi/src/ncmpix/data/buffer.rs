@@ -37,15 +37,29 @@ impl Buffer {
         Self { address, content: Content::Flexible(count, datatype) }
     }
 
+    /// Its address and type, if it has just as many values as are selected, one after another.
+    pub(super) fn plain(&self) -> Option<(*mut u8, DataType)> {
+        match self.content {
+            Content::Typed(data_type) => Some((self.address, data_type)),
+            Content::Flexible(..) => None,
+        }
+    }
+
     /// The type in a function's name is checked before the selection, and a datatype after it.
     pub(super) fn check_text(&self, stored: DataType) -> Result {
         if let Content::Typed(memory) = self.content { check_text(memory, stored) } else { Ok(()) }
     }
 
+    /// The type of the values, and where they are; or their bytes, if they are out of step.
     /// `None` if there is nothing to transfer. A `bufcount` of 0 says so, whatever is selected.
-    pub(super) fn locate(&self, stored: DataType, selected: &Selected) -> Result<Option<Foreign>> {
+    pub(super) fn locate(
+        &self,
+        stored: DataType,
+        selected: &Selected,
+        bytes_are_text: bool,
+    ) -> Result<Option<(DataType, Foreign)>> {
         let plain = |data_type| Datatype::basic(data_type).times(selected.len);
-        let layout = match self.content {
+        let mut layout = match self.content {
             Content::Typed(memory) => plain(memory),
             Content::Flexible(_, Handle::NULL) => plain(stored),
             Content::Flexible(0, _) => return Ok(None),
@@ -56,8 +70,13 @@ impl Buffer {
             Content::Flexible(count @ ..0, _) => Err(fault!(NC_EINVAL, "bufcount is {count}")),
             Content::Flexible(count, handle) => datatype(handle)?.times(count as usize),
         }?;
+        if bytes_are_text && stored == DataType::Char && layout.element.size() == 1 {
+            layout.element = stored;
+        }
         check_text(layout.element, stored)?;
-        let (wanted, given) = (selected.len, layout.len);
+        let (element, size) = (layout.element, layout.element.size());
+        let in_step = layout.unit == size;
+        let (wanted, given) = (selected.len, if in_step { layout.len } else { layout.len / size });
         ensure!(
             wanted == given,
             NC_EIOMISMATCH,
@@ -69,9 +88,14 @@ impl Buffer {
         ensure!(!self.address.is_null(), NC_ENULLBUF, "the buffer is null");
         let places = match &selected.map {
             None => layout.places,
-            Some(map) => mapped(&layout, map)?,
+            Some(map) if in_step => mapped(&layout, map)?,
+            Some(map) => {
+                let axes = map.iter().map(|it| (it.0, it.1.saturating_mul(size as isize)));
+                mapped(&layout, &Vec::from_iter(axes.chain([(size, 1)])))?
+            }
         };
-        Ok(Some(Foreign { address: self.address, data_type: layout.element, places }))
+        let data_type = if in_step { element } else { DataType::U8 };
+        Ok(Some((element, Foreign { address: self.address, data_type, places })))
     }
 }
 

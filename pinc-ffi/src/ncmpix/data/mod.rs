@@ -6,8 +6,8 @@ mod lists;
 mod place;
 pub(super) mod queue;
 
-use pinc_core::internal::{Foreign, Raw, Transfer};
-use pinc_core::{Selection, VarId};
+use pinc_core::internal::{Foreign, Places, Raw, Transfer};
+use pinc_core::{DataType, Selection, VarId};
 
 pub(super) use self::background::Background;
 pub(crate) use self::buffer::Buffer;
@@ -47,9 +47,11 @@ struct Request {
     len: usize,
     /// The values, if `memory` points to a copy of them.
     copy: Vec<u8>,
+    /// The bytes that a get spreads `copy` over.
+    spread: Option<Box<Foreign>>,
 }
 
-// SAFETY: `memory` points into `copy`, or at a buffer that C has lent to the request, whichever
+// SAFETY: `memory` and `spread` point into `copy`, or at a buffer that C has lent to the request, whichever
 // thread completes it.
 unsafe impl Send for Request {}
 
@@ -57,6 +59,16 @@ impl Request {
     /// The bytes of its values in memory.
     fn size(&self) -> usize {
         self.len.saturating_mul(self.memory.data_type.size())
+    }
+
+    /// Values that are not a whole number of values apart go through a copy of their bytes.
+    #[cold]
+    fn stage(&mut self, data_type: DataType) -> Result {
+        self.spread = (self.verb == Verb::Get).then(|| self.memory.clone().into());
+        // SAFETY: C has lent the buffer for at least this call.
+        unsafe { self.memory.move_to(&mut self.copy) }?;
+        (self.memory.data_type, self.memory.places) = (data_type, Places::Plain(self.len));
+        Ok(())
     }
 }
 
@@ -70,6 +82,10 @@ fn run(raw: &mut Raw, call: Option<&'static str>, requests: &[Request]) -> Resul
     });
     // SAFETY: C has lent each buffer to its request until that is complete.
     let failures = unsafe { raw.run(call, transfers) }?;
+    for Request { spread, copy, .. } in requests {
+        // SAFETY: as above.
+        spread.as_ref().map_or(Ok(()), |bytes| unsafe { bytes.fill_from(copy) })?;
+    }
     Ok(failures.into_iter().map(|(index, error)| (index, error.into())).collect())
 }
 
@@ -101,9 +117,36 @@ impl File {
             self.queue.capacity()?;
         }
         let selected = place.select(&self.raw, var, verb, &mut self.lists).map_err(about)?;
-        let memory = buffer.locate(var.data_type(), &selected).map_err(about)?;
+        let located = buffer.locate(var.data_type(), &selected, self.as_pnetcdf).map_err(about)?;
+        let Some((data_type, memory)) = located else { return Ok(None) };
         let (var, Selected { selection, len, .. }) = (var.id(), selected);
-        Ok(memory.map(|memory| Request { verb, var, selection, memory, len, copy: Vec::new() }))
+        let mut request =
+            Request { verb, var, selection, memory, len, copy: Vec::new(), spread: None };
+        if request.memory.data_type != data_type {
+            request.stage(data_type)?;
+        }
+        Ok(Some(request))
+    }
+
+    /// Runs an item the short way, if it is a good one that lies in a row on both sides.
+    #[inline]
+    fn run_stretch(
+        &mut self,
+        call: Option<&'static str>,
+        verb: Verb,
+        Item { varid, place, buffer }: &Item,
+    ) -> Option<pinc_core::Result<()>> {
+        let (start, count) = match *place {
+            Place::Element(start) => (start, None),
+            Place::Slab { start, count, stride, imap } if stride.is_null() && imap.is_null() => {
+                (start, Some(count))
+            }
+            _ => return None,
+        };
+        let memory = buffer.plain().filter(|_| self.background.is_off())?;
+        let axis = |axis| Some((start.get(axis)?, count.map_or(Some(1), |it| it.get(axis))?));
+        // SAFETY: C has lent the buffer for this call, and the mode has been checked.
+        unsafe { self.raw.run_stretch(call, (*varid as usize, verb != Verb::Get), axis, memory) }
     }
 
     /// [`run`], or else leaves that to the background.
@@ -129,6 +172,11 @@ pub(crate) fn now(
             file.check_writable()?;
         }
         file.check_data_mode(all)?;
+        let call = all.then_some(if verb == Verb::Get { "read" } else { "write" });
+        let only = (count == 1).then(|| item(0).ok()).flatten();
+        if let Some(result) = only.and_then(|item| file.run_stretch(call, verb, &item)) {
+            return Ok(result?);
+        }
         let mut requests = Vec::with_capacity(1);
         let checked = size(count, "num").and_then(|count| {
             let prepare = |index| file.prepare(verb, item(index)?).map(|it| requests.extend(it));
@@ -139,7 +187,6 @@ pub(crate) fn now(
         if checked.is_err() {
             requests.clear();
         }
-        let call = all.then_some(if verb == Verb::Get { "read" } else { "write" });
         checked.and(file.run(call, &mut requests).and_then(first))
     })
 }

@@ -45,7 +45,7 @@ impl Queue {
             );
         }
         let size = stored_size.min(request.size());
-        if buffered || (request.verb == Verb::Put && size <= COPIED) {
+        if request.copy.is_empty() && (buffered || request.verb == Verb::Put && size <= COPIED) {
             // SAFETY: C has lent the buffer for at least this call.
             unsafe { request.memory.move_to(&mut request.copy) }?;
         }
@@ -128,18 +128,20 @@ impl File {
         self.background.merged_with(failures.and_then(|failures| named.and(first(failures))))
     }
 
-    /// Before a close: writes what is queued, and reports reads that never will be done.
+    /// Before a close: writes what is queued, unless PnetCDF's rules apply, and reports the rest.
     pub(in crate::ncmpix) fn complete_puts(&mut self) -> Result {
         // Variables are gone if their definition has just failed.
         self.queue.pending.retain(|_, request| request.var.index() < self.raw.variable_count());
         if self.writable {
-            self.wait(Some("close"), NC_PUT_REQ_ALL, Out::default(), Out::default())?;
+            let count = if self.as_pnetcdf { 0 } else { NC_PUT_REQ_ALL };
+            self.wait(Some("close"), count, Out::default(), Out::default())?;
         }
         let (left, path) = (self.queue.pending.len(), self.raw.path().display());
+        let what = if self.as_pnetcdf { "requests" } else { "reads" };
         ensure!(
             left == 0,
             NC_EPENDING,
-            "{path} is closed, and {left} pending reads were cancelled"
+            "{path} is closed, and {left} pending {what} were cancelled"
         );
         Ok(())
     }

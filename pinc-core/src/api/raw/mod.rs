@@ -1,6 +1,8 @@
 //! The face that libpinc uses: modes are known at run time, ids are numbers, memory is a
 //! pointer, and each request has a result of its own. It is outside the API promise.
 
+mod stretch;
+
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
 use std::slice;
@@ -12,6 +14,7 @@ use crate::convert::Conversion;
 use crate::dataset::{Dataset, Facts};
 use crate::error::error;
 use crate::format::{Attribute, AttributeValue, LARGEST_OFFSET, Spacing};
+use crate::hints::Hints;
 use crate::plan::Direction;
 use crate::request::Request;
 use crate::{DataType, Error, ErrorKind, Result, Selection, World};
@@ -64,6 +67,11 @@ impl Raw {
         Dataset::refuse(world, call, error!(InvalidArgument, "{why}"));
     }
 
+    /// Whether there is a hint with this key.
+    pub fn knows_hint(key: &str) -> bool {
+        Hints::default().set(key, "") != Ok(false)
+    }
+
     /// An attribute's place in its list.
     pub fn attribute_index(&self, owner: Option<VarId>, name: &str) -> Result<usize> {
         self.find_attribute(owner.map(VarId::index), name)
@@ -111,18 +119,26 @@ impl Raw {
     }
 
     /// Leaves define mode. Each of the header room, the data's alignment, the room before the
-    /// records and their alignment replaces its hint, unless it is 0. Collective.
+    /// records and their alignment replaces its hint, unless it is 0. `as_pnetcdf` gives variables
+    /// PnetCDF's offsets, and there a hinted alignment wins. Collective.
     pub fn finish(
         &mut self,
         [room, alignment, record_room, record_alignment]: [u64; 4],
+        as_pnetcdf: bool,
     ) -> Result<()> {
         let (given, hinted) =
             (|value: u64| Some(value).filter(|&it| it > 0), self.dataset().spacing());
+        // A negative one is still to be refused.
+        let aligned = |own: u64, hinted: u64| match as_pnetcdf && own.cast_signed() >= 0 {
+            true => given(hinted).unwrap_or(own),
+            false => given(own).unwrap_or(hinted),
+        };
         self.0.0.finish_with(&Spacing {
             header_room: given(room).or(hinted.header_room),
-            data_alignment: given(alignment).unwrap_or(hinted.data_alignment),
+            data_alignment: aligned(alignment, hinted.data_alignment),
             record_room: given(record_room).unwrap_or(hinted.record_room),
-            record_alignment: given(record_alignment).unwrap_or(hinted.record_alignment),
+            record_alignment: aligned(record_alignment, hinted.record_alignment),
+            as_pnetcdf,
         })
     }
 
