@@ -1,4 +1,6 @@
 PREFIX ?= /usr/local
+# The compiler of the MPI that the drop-in for PnetCDF is built with.
+MPICC ?= mpicc
 # Real files from other writers, and where conda-forge's packages are or will be installed. The
 # tests that need one of these are left out, with a notice, if it is empty.
 PINC_CORPUS ?= $(wildcard ../shared/corpus)
@@ -20,7 +22,7 @@ PYTHON_SOURCES := bench/compare bench/chart.py
 LINTERS := target/linters/bin
 C_FLAGS := -Wall -Wextra -Werror -fsyntax-only -Iinclude -DWITH_PINC
 
-.PHONY: demo test lint bench bench-more install header
+.PHONY: demo test lint bench bench-more install install-mpi header
 
 demo:
 	cargo build --locked --release -p pinc-cli -p pinc-core --bin pinc --example heat
@@ -75,6 +77,9 @@ bench-more:
 install:
 	cargo build --locked --release -p pinc-cli -p pinc-ffi
 	pinc-ffi/package/install $(RELEASE) "$(DESTDIR)$(PREFIX)"
+
+install-mpi: install
+	MPICC="$(MPICC)" mpi/package/install "$(DESTDIR)$(PREFIX)"
 
 # Rewrites include/pinc/data.h from its table.
 header:

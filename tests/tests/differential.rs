@@ -1,13 +1,16 @@
-//! One C program of random calls, built against pinc and against PnetCDF 1.15.0.
+//! One C program of random calls, built against pinc, the drop-in and PnetCDF.
+
+#[path = "drop_in/mpi.rs"]
+mod mpi;
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use pinc_tests::{Program, installed, mpiexec, peer, repository, scratch, succeed, words};
+use pinc_tests::{Program, Scratch, installed, mpiexec, peer, repository, scratch, succeed, words};
 
-const CALLS: usize = 2000;
+use crate::mpi::Mpi;
 
 fn pnetcdf(path: &str) -> PathBuf {
     peer("openmpi").join(path)
@@ -62,67 +65,118 @@ fn conda_pnetcdf_programs_port_by_renaming() {
     succeed(compiler.args(Program::flags("--cflags")).arg(&*path));
 }
 
-fn build_both() -> [Program; 2] {
-    let sources = ["main", "header", "data", "dispatch"]
-        .map(|it| repository(&format!("tests/c/differential/{it}.c")));
-    let gcc = || Command::new("gcc");
-    let library = pnetcdf("lib").display().to_string();
-    let theirs = [
-        format!("-I{library}/../include"),
-        format!("-L{library}"),
-        format!("-Wl,-rpath,{library}"),
-    ];
-    [
-        Program::compile(gcc().arg("-DWITH_PINC"), &sources, &Program::flags("--cflags --libs")),
-        Program::compile(gcc().args(theirs), &sources, &["-lpnetcdf", "-lmpi"]),
-    ]
+fn sources() -> [PathBuf; 5] {
+    ["main", "header", "data", "dispatch", "types"]
+        .map(|it| repository(&format!("tests/c/differential/{it}.c")))
+}
+
+/// One run of the program. Every fourth has two groups of ranks.
+struct Trial {
+    seed: usize,
+    ranks: usize,
+    groups: usize,
+    calls: usize,
+    /// The minor version of PnetCDF if the drop-in is compared with it, or else 0.
+    drop_in: u32,
+}
+
+/// What the traces have shown.
+#[derive(Default)]
+struct Seen {
+    succeeded: BTreeSet<String>,
+    codes: BTreeSet<String>,
+}
+
+fn trials(seeds: usize, ranks: usize, calls: usize, drop_in: u32) -> impl Iterator<Item = Trial> {
+    let seeds = std::env::var("PINC_SEEDS").map_or(seeds, |seeds| seeds.parse().unwrap());
+    (0..seeds).map(move |seed| {
+        let (ranks, groups) = ([1, ranks][seed % 2], 1 + usize::from(seed % 4 == 3));
+        Trial { seed, ranks, groups, calls, drop_in }
+    })
+}
+
+impl Trial {
+    fn run(&self, mut command: Command) -> Scratch {
+        let (Self { seed, groups, calls, drop_in, .. }, results) = (self, scratch());
+        fs::create_dir(&results).unwrap();
+        command.args(words(&format!("{seed} {} {calls}", [1, 2, 5][seed % 3]))).arg(&*results);
+        succeed(command.args(words(&format!("{groups} {drop_in}"))));
+        results
+    }
+
+    fn compare(&self, results: [&Scratch; 2], seen: &mut Seen) {
+        let Self { seed, ranks, groups, .. } = self;
+        for rank in 0..*ranks {
+            let trace = format!("{}/trace.{}", rank % groups, rank / groups);
+            let [a, b] = results.map(|it| fs::read_to_string(it.join(&trace)).unwrap());
+            for (number, (ours, theirs)) in a.lines().zip(b.lines()).enumerate() {
+                assert_eq!(ours, theirs, "seed {seed}, {trace}, line {}", number + 1);
+                let mut fields = ours.split(' ').map(String::from);
+                let (name, code) = (fields.next().unwrap(), fields.next().unwrap_or_default());
+                if code == "NC_NOERR" || code == "NC_ENOTENABLED" || name == "delete" {
+                    seen.succeeded.insert(name);
+                }
+                seen.codes.extend(code.starts_with("NC_E").then_some(code));
+            }
+            assert_eq!(a.len(), b.len());
+        }
+        for group in 0..*groups {
+            let files = results.map(|it| it.join(format!("{group}/out.nc")));
+            let report = succeed(mpiexec(1).arg(pnetcdf("bin/ncmpidiff")).args(files));
+            assert!(!report.contains("DIFF"), "seed {seed}: {report}");
+        }
+    }
+}
+
+impl Seen {
+    fn assert_is_all(mut self) {
+        // Every line of a trace is made with these.
+        self.succeeded.extend(["strerrno", "strerror", "inq_libvers"].map(String::from));
+        let missed = Vec::from_iter(their_functions().difference(&self.succeeded).cloned());
+        assert_eq!(missed, [""; 0], "never succeeded");
+        println!("{} error codes: {:?}", self.codes.len(), self.codes);
+        assert!(self.codes.len() >= 35, "{:?}", self.codes);
+    }
 }
 
 #[test]
 #[ignore = "needs PINC_PEERS"]
 fn conda_pnetcdf_and_pinc_answer_random_calls_alike() {
-    let ([ours, theirs], mut succeeded, mut codes) =
-        (build_both(), BTreeSet::new(), BTreeSet::new());
-    let seeds = std::env::var("PINC_SEEDS").map_or(48, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
-        let (ranks, format, files) =
-            ([1, 3][seed % 2], [1, 2, 5][seed % 3], [scratch(), scratch()]);
-        let arguments = |side: usize| {
-            let folder = files[side].parent().unwrap().display();
-            [seed.to_string(), format.to_string(), CALLS.to_string(), folder.to_string()]
-        };
-        let wrapper = if seed == 1 { "valgrind -q --error-exitcode=99" } else { "" };
-        succeed(ours.on(ranks, wrapper).args(arguments(0)));
-        succeed(mpiexec(ranks).arg(theirs.path()).args(arguments(1)));
-
-        for rank in 0..ranks {
-            let [a, b] = files
-                .each_ref()
-                .map(|it| fs::read_to_string(it.with_file_name(format!("trace.{rank}"))).unwrap());
-            for (number, (ours, theirs)) in a.lines().zip(b.lines()).enumerate() {
-                assert_eq!(ours, theirs, "seed {seed}, rank {rank}, line {}", number + 1);
-                let mut fields = ours.split(' ').map(String::from);
-                let (name, code) = (fields.next().unwrap(), fields.next().unwrap_or_default());
-                if code == "NC_NOERR" || code == "NC_ENOTENABLED" || name == "delete" {
-                    succeeded.insert(name);
-                }
-                codes.insert(code);
-            }
-            assert_eq!(a.len(), b.len());
-        }
-        let report =
-            succeed(mpiexec(1).arg(pnetcdf("bin/ncmpidiff")).args(files.iter().map(|it| &**it)));
-        assert!(!report.contains("DIFF"), "seed {seed}: {report}");
+    let flags = Program::flags("--cflags --libs");
+    let ours = Program::compile(Command::new("gcc").arg("-DWITH_PINC"), &sources(), &flags);
+    let (theirs, mut seen) = (Mpi::Open.on_pnetcdf(&sources()), Seen::default());
+    for trial in trials(48, 3, 2000, 0) {
+        let wrapper = if trial.seed == 1 { "valgrind -q --error-exitcode=99" } else { "" };
+        let expected = trial.run(Mpi::Open.run(trial.ranks, &theirs.path()));
+        trial.compare([&trial.run(ours.on(trial.ranks, wrapper)), &expected], &mut seen);
     }
+    seen.assert_is_all();
+}
 
-    // Every line of a trace is made with these.
-    succeeded.extend(["strerrno", "strerror", "inq_libvers"].map(String::from));
-    assert_eq!(
-        Vec::from_iter(their_functions().difference(&succeeded)),
-        [""; 0],
-        "never succeeded"
-    );
-    codes.retain(|code| code.starts_with("NC_E"));
-    println!("{} error codes: {codes:?}", codes.len());
-    assert!(codes.len() >= 35, "{codes:?}");
+/// conda-forge has no PnetCDF 1.15.0 for MPICH, so both MPIs are held to that for Open MPI.
+#[test]
+#[ignore = "needs PINC_PEERS"]
+fn conda_pnetcdf_and_the_drop_in_answer_random_calls_alike() {
+    let ours = Mpi::ALL.map(|mpi| (mpi, mpi.on_drop_in(&sources())));
+    let (theirs, mut seen) = (Mpi::Open.on_pnetcdf(&sources()), Seen::default());
+    for trial in trials(24, 3, 6000, 15) {
+        let expected = trial.run(Mpi::Open.run(trial.ranks, &theirs.path()));
+        // MPICH's own barriers crawl with more ranks than cores.
+        for (mpi, program) in ours.iter().filter(|it| it.0 == Mpi::Open || trial.seed < 4) {
+            let results = trial.run(mpi.run(trial.ranks, &program.path()));
+            trial.compare([&results, &expected], &mut seen);
+        }
+    }
+    seen.assert_is_all();
+}
+
+#[test]
+#[ignore = "needs PINC_PEERS"]
+fn conda_pnetcdf_1_14_and_the_drop_in_answer_alike_under_mpich() {
+    let programs = [Mpi::on_drop_in, Mpi::on_pnetcdf].map(|build| build(Mpi::Mpich, &sources()));
+    for trial in trials(8, 2, 2000, 14) {
+        let results =
+            programs.each_ref().map(|it| trial.run(Mpi::Mpich.run(trial.ranks, &it.path())));
+        trial.compare(results.each_ref(), &mut Seen::default());
+    }
 }

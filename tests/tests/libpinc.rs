@@ -35,6 +35,11 @@ fn output_in_the_background() {
 }
 
 #[test]
+fn a_transport_is_checked_and_released() {
+    succeed(&mut Program::build("tests/c/transport.c", "").on(1, VALGRIND));
+}
+
+#[test]
 fn mistakes_get_codes() {
     succeed(&mut Program::build("tests/c/misuse.c", "").on(3, VALGRIND));
 }

@@ -96,7 +96,7 @@ static void describe_buffer(Call *call, int at, Part *part) {
     Datatype basic = (Datatype[]){TYPES(BASIC)}[part->type], *derived = &part->derived;
     int len = part->len, half = len / 2;
     call->buftypes[at] = basic, call->bufcounts[at] = len;
-    switch (len > 1 ? draw(8) : 7) {
+    switch (len > 1 ? draw(drop_in ? 20 : 8) : 7) {
     case 0: TYPE(contiguous)(len, basic, derived); break;
     case 1: TYPE(vector)(len, 1, 2, basic, derived); break;
     case 2: TYPE(indexed)(2, (int[]){half, len - half}, (int[]){len + 1, 0}, basic, derived); break;
@@ -110,6 +110,9 @@ static void describe_buffer(Call *call, int at, Part *part) {
         if (len % 2 == 0) TYPE(vector)(2, 1, 3, basic, derived);
         break;
     case 5: call->bufcounts[at] = -1; break;
+    case 6:
+    case 7: break;
+    default: *derived = some_mpi_type(basic, len, &call->bufs[at]);
     }
     if (*derived != M(DATATYPE_NULL)) {
         int size;
@@ -136,6 +139,7 @@ static Part *new_part(Call *call, int at, int var, int writes) {
                    : 1 + draw(TYPE_COUNT - 1);
     if (at == 0 && call->type != FLEXIBLE) call->type = type;
     part->type = call->type == FLEXIBLE ? type : call->type;
+    call->bufs[at] = part->buffer;
     if (call->type == FLEXIBLE && one_in(8))
         part->type = own_type(xtype), call->buftypes[at] = M(DATATYPE_NULL);
     else if (call->type == FLEXIBLE) describe_buffer(call, at, part);
@@ -149,7 +153,7 @@ static Part *new_part(Call *call, int at, int var, int writes) {
                                    : (i + salt) % 120);
     for (int slab = 0; slab < slabs; slab++)
         call->starts[at + slab] = part->start[slab], call->counts[at + slab] = part->count[slab];
-    call->strides[at] = part->stride, call->imaps[at] = part->imap, call->bufs[at] = part->buffer;
+    call->strides[at] = part->stride, call->imaps[at] = part->imap;
     return part;
 }
 
@@ -179,7 +183,6 @@ static void conclude(Part *part, int done) {
     if (all_known && !part->writes)
         for (int i = 0; i < 4 * part->len + 8; i++)
             fprintf(trace, " %g", load(part->type, part->buffer, i));
-    if (part->derived != M(DATATYPE_NULL)) TYPE(free)(&part->derived);
     free(part);
 }
 
@@ -218,7 +221,7 @@ static void describe(const Call *call, const Part *part) {
 
 void data_call(void) {
     Call call = {.num = 1};
-    call.nc = some_nc(), call.verb = draw(VERBS), call.type = one_in(4) ? FLEXIBLE : 0;
+    call.nc = some_nc(), call.verb = draw(VERBS), call.type = one_in(drop_in ? 2 : 4) ? FLEXIBLE : 0;
     int verb = call.verb, many = verb >= MPUT, queues = verb >= IPUT && !many;
     int writes = verb != GET && verb != IGET && verb != MGET, id = -9, vague = 0, taken = 0;
     call.form = draw(many ? VARN : FORMS), call.all = queues ? 0 : independent == one_in(20),
@@ -250,6 +253,8 @@ void data_call(void) {
         NC(wait)(nc, NC_REQ_ALL, NULL, NULL);
     /* listed: a queued put reports NC_ERANGE at its wait */
     note(name, status == NC_ERANGE && (vague || queues) ? NC_NOERR : status);
+    for (int i = 0; i < parts; i++)
+        if (part[i]->derived != M(DATATYPE_NULL)) TYPE(free)(&part[i]->derived);
     if (queues && done) fputs(id == NC_REQ_NULL ? " nothing" : " queued", trace);
     if (queues && done && id != NC_REQ_NULL) {
         part[0]->id = id, part[0]->posted = status, busy[part[0]->var] = 1,
@@ -263,9 +268,16 @@ void data_call(void) {
 /* Waits for, or cancels, some requests by their ids or all of a kind. */
 static void finish_requests(int cancels, int all, int count) {
     int ids[QUEUE + 1], statuses[QUEUE + 1], chosen[QUEUE] = {0}, listed = 0, file = some_nc();
-    for (int i = 0; i < queued; i++) {
+    int all_puts = 0;
+    for (int i = 0, has_records; i < queued; i++) {
         chosen[i] = count == NC_REQ_ALL ||
                     (count < 0 ? queue[i]->writes == (count == NC_PUT_REQ_ALL) : !one_in(3));
+        /* listed: PnetCDF's wait for only some puts may not count their records */
+        slice_of(queue[i]->var, &has_records);
+        all_puts |= chosen[i] && queue[i]->writes && has_records && !cancels;
+    }
+    for (int i = 0; i < queued; i++) {
+        chosen[i] |= all_puts && queue[i]->writes;
         if (chosen[i] && count == 0) ids[listed++] = queue[i]->id;
     }
     /* listed: PnetCDF takes a list as long as its queue for the whole queue */
@@ -306,6 +318,10 @@ void drain(void) {
     while (queued > 0) finish_requests(defining, !independent, NC_REQ_ALL);
 }
 
+void forget_requests(void) {
+    while (queued > 0) busy[queue[--queued]->var] = 0, conclude(queue[queued], 0);
+}
+
 void buffer_call(void) {
     Offset bytes = -1;
     int file = some_nc(), status;
@@ -324,7 +340,8 @@ void buffer_call(void) {
 
 void fill_record(void) {
     int var = some_var(), record = draw(MAX_RECORDS), has_records;
-    if (is_variable(var) && busy[var]) return;
+    /* PnetCDF 1.14 goes on after its checks of this call have failed, and may crash. */
+    if ((is_variable(var) && busy[var]) || drop_in == 14) return;
     if (CALL(fill_var_rec, some_nc(), var, record) == NC_NOERR) {
         int len = slice_of(var, &has_records);
         memset(known[var] + record * len, 1, len);

@@ -184,12 +184,14 @@ void inquire_something(void) {
         if (!defining) LENGTH(inq_header_size, file), LENGTH(inq_recsize, file);
         break;
     default: /* listed: offsets, counters and hints */
-        CALL(inq_varoffset, file, var, &len), CALL(inq_header_extent, file, &len);
+        if (drop_in == 15 && !defining && !NC(inq_nvars)(nc, n) && n[0] > 0)
+            LENGTH(inq_varoffset, file, var), LENGTH(inq_header_extent, file);
+        else CALL(inq_varoffset, file, var, &len), CALL(inq_header_extent, file, &len);
         CALL(inq_put_size, file, &len), CALL(inq_get_size, file, &len),
             CALL(inq_striping, file, n, n + 1);
         CALL(inq_malloc_size, &len), CALL(inq_malloc_max_size, &len),
             note("inq_malloc_list", NC(inq_malloc_list)());
-        if (CALL(inq_file_info, file, &info) == NC_NOERR) free_info(&info);
-        if (CALL(get_file_info, file, &info) == NC_NOERR) free_info(&info);
+        if (CALL(inq_file_info, file, &info) == NC_NOERR) INFO(free)(&info);
+        if (CALL(get_file_info, file, &info) == NC_NOERR) INFO(free)(&info);
     }
 }

@@ -1,16 +1,20 @@
-/* differential SEED FORMAT CALLS FOLDER
+/* differential SEED FORMAT CALLS FOLDER GROUPS DROP_IN
  *
- * Makes random calls, valid and not, and writes each with its results to FOLDER/trace.RANK. Built
- * against pinc and against PnetCDF, it must write the same traces and the same FOLDER/out.nc.
- * Where docs/c.md lists a difference, it steers around it, and says "listed". */
+ * The ranks split into GROUPS, and each works in FOLDER/GROUP. It makes random calls, valid and
+ * not, and writes each with its results to trace.RANK. Built against pinc and against PnetCDF, it
+ * must write the same traces and the same out.nc. Where docs/differences.md lists a difference, it
+ * steers around it, and says "listed". The drop-in has fewer: for it, DROP_IN is the minor
+ * version of the PnetCDF that it is compared with, and otherwise 0. */
 #define _POSIX_C_SOURCE 200809L
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "trace.h"
 
-int rank, ranks, nc, defining, independent, writable;
+int rank, ranks, nc, defining, independent, writable, drop_in;
+M(Comm) group;
 FILE *trace;
 static uint64_t state;
 static int stored_vars;
@@ -68,15 +72,31 @@ static void defined(int status) {
     NC(inq_nvars)(nc, &stored_vars);
 }
 
+/* With a group and hints that are freed at once. */
+static void start_file(int creates, int mode) {
+    static const char *keys[] = {"nc_header_align_size", "nc_var_align_size",
+                                 "nc_record_align_size", "cb_nodes", "of_no_library"};
+    const char *path = drop_in && one_in(2) ? "ufs:out.nc" : "out.nc";
+    M(Comm) comm;
+    M(Info) info;
+    COMM(dup)(group, &comm), INFO(create)(&info);
+    for (int i = 0; drop_in && i < 5; i++)
+        if (one_in(5)) INFO(set)(info, keys[i], (const char *[]){"1", "30", "256"}[draw(3)]);
+    if (creates ? CALL(create, comm, path, mode, info, &nc) : CALL(open, comm, path, mode, info, &nc))
+        exit(1);
+    COMM(free)(&comm), INFO(free)(&info);
+}
+
 static void reopen(int mode, int aborting) {
-    drain(); /* listed: close completes pending puts */
+    if (!drop_in || aborting) drain(); /* listed: close completes pending puts */
     if (defining && (!aborting || stored_vars == 0)) defined(CALL(enddef, nc));
     if (aborting) CALL(abort, nc);
     else CALL(close, nc);
+    forget_requests();
     CALL(sync, nc);
     barrier();
-    CALL(create, M(COMM_WORLD), "out.nc", NC_NOCLOBBER, M(INFO_NULL), &nc);
-    if (CALL(open, M(COMM_WORLD), "out.nc", mode, M(INFO_NULL), &nc) != NC_NOERR) exit(1);
+    CALL(create, group, "out.nc", NC_NOCLOBBER, M(INFO_NULL), &nc);
+    start_file(0, mode);
     defining = independent = 0;
     writable = mode == NC_WRITE;
 }
@@ -104,6 +124,7 @@ static void change_mode(void) {
     case 11: independent &= CALL(end_indep_data, some_nc()) != NC_NOERR; break;
     case 12:
     case 13:
+        if (drop_in == 14) break; /* PnetCDF 1.14 can misplace records when their size changes */
         if (CALL(redef, some_nc()) == NC_NOERR) defining = 1, independent = 0;
         break;
     default: {
@@ -118,11 +139,11 @@ static void file_call(void) {
     int found = 0, other, status;
     switch (draw(7)) {
     case 0:
-        CALL(open, M(COMM_WORLD), one_in(2) ? "absent.nc" : "", NC_NOWRITE, M(INFO_NULL), &other);
+        CALL(open, group, one_in(2) ? "absent.nc" : "", NC_NOWRITE, M(INFO_NULL), &other);
         break;
-    case 1: CALL(open, M(COMM_WORLD), "junk", NC_NOWRITE, M(INFO_NULL), &other); break;
+    case 1: CALL(open, group, "junk", NC_NOWRITE, M(INFO_NULL), &other); break;
     case 2:
-        CALL(create, M(COMM_WORLD), "bad.nc", NC_64BIT_DATA | NC_64BIT_OFFSET, M(INFO_NULL),
+        CALL(create, group, "bad.nc", NC_64BIT_DATA | NC_64BIT_OFFSET, M(INFO_NULL),
              &other);
         break;
     case 3: CALL(delete, "absent.nc", M(INFO_NULL)); break;
@@ -139,7 +160,7 @@ static void file_call(void) {
         CALL(set_default_format, 9, NULL);
         status = CALL(inq_default_format, &found);
         OUTPUT(status, " %d", found);
-        CALL(create, M(COMM_WORLD), "other.nc", NC_CLOBBER, M(INFO_NULL), &other);
+        CALL(create, group, "other.nc", NC_CLOBBER, M(INFO_NULL), &other);
         status = CALL(inq_format, other, &found);
         OUTPUT(status, " %d", found);
         /* listed: an attribute of a type that the other format lacks */
@@ -153,13 +174,20 @@ static void file_call(void) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 5 || chdir(argv[4])) return 2;
-    start_job(&rank, &ranks);
+    if (argc != 7 || chdir(argv[4])) return 2;
+    start_job();
+    COMM(rank)(M(COMM_WORLD), &rank);
+    int color = rank % atoi(argv[5]);
+    COMM(split)(M(COMM_WORLD), color, -rank, &group);
+    COMM(rank)(group, &rank), COMM(size)(group, &ranks);
     char name[32];
+    sprintf(name, "%d", color);
+    mkdir(name, 0777);
+    if (chdir(name)) return 2;
     sprintf(name, "trace.%d", rank);
     trace = fopen(name, "w");
     setvbuf(trace, NULL, _IOLBF, 0);
-    state = (uint64_t)atoi(argv[1]);
+    state = (uint64_t)atoi(argv[1]) + 1000003 * color, drop_in = atoi(argv[6]);
     if (rank == 0) {
         FILE *junk = fopen("junk", "w");
         fprintf(junk, "%100s", "no NetCDF here");
@@ -170,8 +198,8 @@ int main(int argc, char **argv) {
     int format = atoi(argv[2]), flag = format == 5   ? NC_64BIT_DATA
                                        : format == 2 ? NC_64BIT_OFFSET
                                                      : 0;
-    CALL(set_default_format, NC_FORMAT_CLASSIC, NULL);
-    if (CALL(create, M(COMM_WORLD), "out.nc", flag, M(INFO_NULL), &nc) != NC_NOERR) return 1;
+    if (!drop_in) CALL(set_default_format, NC_FORMAT_CLASSIC, NULL);
+    start_file(1, flag);
     defining = writable = 1;
     for (int i = 0; i < 12; i++) define_something();
 
@@ -192,6 +220,7 @@ int main(int argc, char **argv) {
     CALL(close, nc);
     fputs("\n", trace);
     fclose(trace);
+    COMM(free)(&group);
     end_job();
     return 0;
 }

@@ -1,4 +1,4 @@
-/* The same words for pinc (-DWITH_PINC) and for PnetCDF. */
+/* The same words for pinc (-DWITH_PINC) and for PnetCDF or the drop-in. */
 #ifndef PORT_H
 #define PORT_H
 
@@ -7,21 +7,22 @@
 #define NC(name) ncmpix_##name
 #define M(name) PINC_##name
 #define TYPE(name) pinc_type_##name
-#define start_job(rank, ranks) (pinc_comm_rank(M(COMM_WORLD), rank), pinc_comm_size(M(COMM_WORLD), ranks))
-#define barrier() pinc_comm_barrier(M(COMM_WORLD))
+#define COMM(name) pinc_comm_##name
+#define INFO(name) pinc_info_##name
+#define start_job() (void)0
+#define barrier() pinc_comm_barrier(group)
 #define end_job() pinc_commux_finalize()
-#define free_info pinc_info_free
 #else
 #include <mpi.h>
 #include <pnetcdf.h>
 #define NC(name) ncmpi_##name
 #define M(name) MPI_##name
 #define TYPE(name) MPI_Type_##name
-#define start_job(rank, ranks) \
-    (MPI_Init(NULL, NULL), MPI_Comm_rank(M(COMM_WORLD), rank), MPI_Comm_size(M(COMM_WORLD), ranks))
-#define barrier() MPI_Barrier(M(COMM_WORLD))
+#define COMM(name) MPI_Comm_##name
+#define INFO(name) MPI_Info_##name
+#define start_job() MPI_Init(NULL, NULL)
+#define barrier() MPI_Barrier(group)
 #define end_job() MPI_Finalize()
-#define free_info MPI_Info_free
 #endif
 
 typedef M(Offset) Offset;

@@ -15,6 +15,9 @@ enum { TYPES(AS_ENUM) TYPE_COUNT };
 
 extern int rank, ranks, nc;
 extern int defining, independent, writable;
+/* Whether the other side is the drop-in, which has PnetCDF's defaults and all of MPI's datatypes. */
+extern int drop_in;
+extern M(Comm) group;
 extern FILE *trace;
 
 int draw(int below);
@@ -41,12 +44,17 @@ void define_something(void);
 void attribute_call(void);
 void inquire_something(void);
 
+/* A datatype of `len` basic values at `*buffer`, which it may replace by MPI_BOTTOM. */
+Datatype some_mpi_type(Datatype basic, int len, void **buffer);
+
 void data_call(void);
 void wait_call(void);
 void buffer_call(void);
 void fill_record(void);
 /* Completes or cancels all requests. */
 void drain(void);
+/* After a close that has cancelled them. */
+void forget_requests(void);
 /* The variables from `first` on are new, and have just been filled if they are in fill mode. */
 void note_filled(int first);
 /* Writes each value that nothing has written, so that the files can be compared. */

@@ -5,9 +5,8 @@ mod setup;
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
-use std::process::Command;
 
-use pinc_tests::{Process, Program, file_of_one_rank, peer, repository, scratch, succeed, words};
+use pinc_tests::{Process, file_of_one_rank, scratch};
 
 use crate::setup::Setup;
 
@@ -104,21 +103,6 @@ fn conda_ucc_conforms() {
     let traced = Setup::ucc().with("UCC_COLL_TRACE", "info").run(2, "conform").remove(0).errors;
     for collective in ["Bcast", "Allgather", "Alltoallv"] {
         assert!(traced.matches(collective).count() > 3, "{traced}");
-    }
-}
-
-#[test]
-#[ignore = "needs PINC_PEERS"]
-fn conda_mpi_conforms_through_the_callbacks() {
-    let mpi = peer("openmpi").display().to_string();
-    let flags = format!("-I{mpi}/include -L{mpi}/lib -Wl,-rpath,{mpi}/lib -lmpi");
-    let flags = [Program::flags("--cflags --libs"), words(&flags)].concat();
-    let program =
-        Program::compile(&mut Command::new("gcc"), &[repository("tests/mpi/transport.c")], &flags);
-    for size in SIZES {
-        let mut mpiexec = pinc_tests::mpiexec(size);
-        succeed(mpiexec.arg(program.path()).current_dir(program.folder()));
-        assert!(fs::read(program.folder().join("out.nc")).unwrap() == file_of_one_rank());
     }
 }
 

@@ -1,0 +1,24 @@
+/* For MPI programs that call ncmpix_*. It is in libpinc-mpi; see `pkg-config pinc-mpi`. */
+#ifndef PINC_MPI_H
+#define PINC_MPI_H
+
+#include <mpi.h>
+
+#include <pnetcdf_comm.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A group with the ranks of an intra-communicator, which talks through a duplicate of it, so `mpi`
+ * may be freed at once. Collective. Free the group with pinc_comm_free.
+ *
+ * Its files and sub-groups may be used from several threads only under MPI_THREAD_MULTIPLE, and
+ * are then kept apart by a random tag each. Where MPI_TAG_UB is small, give each thread a group of
+ * its own from here. */
+int pinc_comm_from_mpi(MPI_Comm mpi, PINC_Comm *comm);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,69 @@
+//! The drop-in for PnetCDF, under Open MPI and MPICH. `differential.rs` has its random calls.
+
+mod install;
+mod mpi;
+
+use std::fs;
+
+use pinc_tests::{file_of_one_rank, repository, succeed};
+
+use crate::mpi::Mpi;
+
+#[test]
+#[ignore = "needs PINC_PEERS"]
+fn conda_mpi_conforms_as_a_backend() {
+    for mpi in Mpi::ALL {
+        let program = mpi.on_drop_in(&[repository("tests/mpi/transport.c")]);
+        for (turn, ranks) in [1, 2, 3, 5, 8].into_iter().enumerate() {
+            succeed(mpi.run(ranks, &program.path()).arg(["multiple", "single"][turn % 2]));
+            assert!(fs::read(program.folder().join("out.nc")).unwrap() == file_of_one_rank());
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs PINC_PEERS"]
+fn conda_any_datatype_moves_what_mpi_packs() {
+    for mpi in Mpi::ALL {
+        let program = mpi.on_drop_in(&[repository("tests/mpi/datatypes.c")]);
+        succeed(mpi.run(1, &program.path()).arg("3000"));
+    }
+}
+
+#[test]
+#[ignore = "needs PINC_PEERS"]
+fn conda_defaults_hints_and_safe_mode_are_pnetcdfs() {
+    let source = [repository("tests/mpi/rules.c")];
+    for mpi in Mpi::ALL {
+        succeed(&mut mpi.run(2, &mpi.on_pnetcdf(&source).path()));
+        let program = mpi.on_drop_in(&source);
+        let output = mpi.run(2, &program.path()).output().unwrap();
+        // It has nothing to say of the keys that it does not know.
+        let warning =
+            "pinc: ncmpix_close: out.nc is closed, and 1 pending requests were cancelled\n";
+        assert_eq!(String::from_utf8_lossy(&output.stderr), warning.repeat(2));
+        assert!(output.status.success());
+    }
+}
+
+#[test]
+#[ignore = "needs PINC_PEERS"]
+fn conda_no_rank_hangs_and_threads_keep_to_the_level() {
+    for mpi in Mpi::ALL {
+        let program = mpi.on_drop_in(&[repository("tests/mpi/promises.c")]);
+        succeed(mpi.run(2, &program.path()).arg("funneled"));
+        succeed(mpi.run(3, &program.path()).arg("multiple"));
+    }
+}
+
+#[test]
+#[ignore = "needs PINC_PEERS"]
+fn conda_the_yardstick_passes_on_the_drop_in() {
+    for mpi in Mpi::ALL {
+        let program = mpi.on_drop_in(&[repository("bench/yardstick.c")]);
+        for workload in ["slab", "block", "weather", "mesh", "series", "header"] {
+            let line = succeed(mpi.run(3, &program.path()).args([workload, "out.nc", "1", "48"]));
+            assert!(line.starts_with(workload), "{line}");
+        }
+    }
+}

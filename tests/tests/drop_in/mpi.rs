@@ -1,0 +1,79 @@
+//! The two MPIs, each with its PnetCDF and with the drop-in.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use pinc_tests::{Program, installed, mpiexec, peer, repository, succeed, words};
+
+/// Long messages are cut small, so that the tests have some.
+const CFLAGS: &str = "-g -Wall -Wextra -Werror -pedantic -DPIECE=1000003";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Mpi {
+    Open,
+    Mpich,
+}
+
+impl Mpi {
+    pub(crate) const ALL: [Self; 2] = [Self::Open, Self::Mpich];
+
+    pub(crate) fn path(self, path: &str) -> PathBuf {
+        peer(["openmpi", "mpich"][self as usize]).join(path)
+    }
+
+    /// A command that may run this MPI's compiler.
+    pub(crate) fn command(self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.env("OMPI_CC", "gcc").env("MPICH_CC", "gcc").env("MPICC", self.path("bin/mpicc"));
+        command
+    }
+
+    /// The last step of `make install-mpi`, on a copy of the installed pinc.
+    pub(crate) fn install(self, prefix: &Path) -> Command {
+        succeed(Command::new("cp").arg("-aT").arg(installed("")).arg(prefix));
+        let mut command = self.command(repository("mpi/package/install"));
+        command.env("CFLAGS", CFLAGS).arg(prefix);
+        command
+    }
+
+    /// A path within the prefix that has the drop-in for this MPI.
+    pub(crate) fn drop_in(self, path: &str) -> PathBuf {
+        static PREFIXES: [OnceLock<PathBuf>; 2] = [const { OnceLock::new() }; 2];
+        let install = || {
+            let prefix = installed("").with_extension(format!("{self:?}"));
+            let _ = std::fs::remove_dir_all(&prefix);
+            succeed(&mut self.install(&prefix));
+            prefix
+        };
+        PREFIXES[self as usize].get_or_init(install).join(path)
+    }
+
+    fn compile(self, sources: &[PathBuf], mut flags: Vec<String>) -> Program {
+        flags.push(format!("-Wl,-rpath,{}", self.path("lib").display()));
+        Program::compile(&mut self.command(self.path("bin/mpicc")), sources, &flags)
+    }
+
+    pub(crate) fn on_pnetcdf(self, sources: &[PathBuf]) -> Program {
+        self.compile(sources, words("-lpnetcdf"))
+    }
+
+    pub(crate) fn on_drop_in(self, sources: &[PathBuf]) -> Program {
+        let mut command = Command::new("pkg-config");
+        command.env("PKG_CONFIG_PATH", self.drop_in("lib/pkgconfig"));
+        self.compile(sources, words(&succeed(command.args(words("--cflags --libs pinc-mpi")))))
+    }
+
+    /// Runs a program in its folder, on ranks that talk through shared memory.
+    pub(crate) fn run(self, ranks: usize, program: &Path) -> Command {
+        let mut command = mpiexec(ranks);
+        if self == Self::Mpich {
+            command = Command::new(self.path("bin/mpiexec"));
+            command.args(words("-iface lo -n")).arg(ranks.to_string());
+            command.env("MPIEXEC_TIMEOUT", "120").env("UCX_TLS", "self,sm");
+            command.env("UCX_NET_DEVICES", "lo").env("LD_LIBRARY_PATH", self.path("lib"));
+        }
+        command.arg(program).current_dir(program.parent().unwrap()).env("PINC_TIMEOUT", "60");
+        command
+    }
+}
