@@ -1,0 +1,52 @@
+"""Parallel NetCDF I/O (CDF-1, CDF-2 and CDF-5), with no MPI needed.
+
+    world = pinc.world()  # one rank, if there is no launcher
+    with pinc.Dataset("out.nc", "w", parallel=True) as ds:
+        ds.createDimension("x", world.size)
+        ds.createVariable("v", "f4", "x")[world.rank] = 280.0
+
+`include_dir` and `library_dir` hold the headers and `libpinc.so`. C code that is built with them
+shares this package's job.
+"""
+
+from ._dataset import Dataset
+from ._decomposition import Decomposition
+from ._dimension import Dimension
+from ._group import Group, world
+from ._job import (
+    ReduceOp,
+    allreduce_int64,
+    barrier,
+    finalize,
+    init,
+    init_env,
+    rank,
+    recv_int64,
+    send_int64,
+    size,
+)
+from ._library import include_dir, library_dir
+from ._library import version as __version__
+from ._variable import Variable
+
+__all__ = [
+    "Dataset",
+    "Decomposition",
+    "Dimension",
+    "Group",
+    "ReduceOp",
+    "Variable",
+    "__version__",
+    "allreduce_int64",
+    "barrier",
+    "finalize",
+    "include_dir",
+    "init",
+    "init_env",
+    "library_dir",
+    "rank",
+    "recv_int64",
+    "send_int64",
+    "size",
+    "world",
+]

@@ -1,0 +1,98 @@
+"""NetCDF's types, and the way from any array to one that libpinc can use in place."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._library import ffi
+
+Array: TypeAlias = NDArray[Any]
+
+CHAR = np.dtype("S1")
+# By the number of the NC_ type, which is also that of the PINC_ datatype.
+_CODES = ("i1", "S1", "i2", "i4", "f4", "f8", "u1", "u2", "u4", "i8", "u8")
+DTYPES = {number: np.dtype(code) for number, code in enumerate(_CODES, start=1)}
+_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
+DATATYPES = {dtype: ffi.cast("PINC_Datatype", number) for dtype, number in _NUMBERS.items()}
+
+
+def type_number(dtype: DTypeLike) -> int:
+    """The NC_ type for a dtype of either byte order."""
+    native = np.dtype(dtype).newbyteorder("=")
+    if native not in _NUMBERS:
+        hint = "; text is S1, with a dimension for its length" if native.kind in "SUO" else ""
+        raise TypeError(f"classic NetCDF has no type for {native}{hint}")
+    return _NUMBERS[native]
+
+
+def _is_tensor(values: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(values, torch.Tensor)
+
+
+def _is_narrow(tensor: Any) -> bool:
+    """NumPy has neither bfloat16 nor floats of 8 bits."""
+    return bool(tensor.is_floating_point() and tensor.element_size() < 4)
+
+
+def source(values: Any) -> Array:
+    """Values to be written. They are copied only from a device, or from what is no array."""
+    if isinstance(values, np.ndarray):
+        return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    if _is_tensor(values):
+        return np.asarray((values.float() if _is_narrow(values) else values).numpy(force=True))
+    if hasattr(values, "__dlpack__"):
+        is_on_host = values.__dlpack_device__()[0] == 1
+        return np.from_dlpack(values) if is_on_host else np.from_dlpack(values, device="cpu")
+    return np.asarray(values)
+
+
+def _is_out_of_reach(tensor: Any) -> bool:
+    return bool(not tensor.is_cpu or _is_narrow(tensor))
+
+
+def destination(out: Any) -> Array:
+    """The memory of an array to be read into, or a stand-in that `deliver` copies to it."""
+    if _is_tensor(out):
+        if _is_out_of_reach(out):
+            out = out.new_empty(out.shape, device="cpu")
+        out = source(out)
+    elif not isinstance(out, np.ndarray):
+        if not hasattr(out, "__dlpack__"):
+            raise TypeError(f"cannot read into a {type(out).__name__}")
+        out = np.from_dlpack(out)
+    array = np.asarray(out)
+    if not array.flags.writeable:
+        raise ValueError("the array to read into is read-only")
+    return array
+
+
+def deliver(values: Array, out: Any) -> None:
+    """Ends a read into `values`, the `destination` of `out`."""
+    if _is_tensor(out) and _is_out_of_reach(out):
+        out.detach().copy_(sys.modules["torch"].from_numpy(values))
+
+
+def is_usable(array: Array) -> bool:
+    """Whether libpinc knows its type, and can count its strides in values."""
+    return array.dtype in DATATYPES and (
+        array.flags.c_contiguous or not any(step % array.itemsize for step in array.strides)
+    )
+
+
+def usable(array: Array, stored: np.dtype[Any]) -> Array:
+    """The array itself if possible, and else a copy. libpinc converts it to `stored`."""
+    if is_usable(array):
+        return array
+    dtype = array.dtype.newbyteorder("=")
+    if dtype.kind == "b":
+        return array.view(np.uint8)
+    if dtype.kind == "f" and dtype not in DATATYPES:
+        dtype = np.dtype("f4" if dtype.itemsize < 4 else "f8")
+    elif dtype.kind == "O" or (dtype == "U1" and stored == CHAR):
+        dtype = stored
+    elif dtype not in DATATYPES:
+        raise TypeError(f"{dtype} does not convert to {stored}")
+    return array.astype(dtype)

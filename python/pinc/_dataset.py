@@ -1,0 +1,355 @@
+"""Files."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+import os
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType, TracebackType
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _transfer
+from ._arrays import DTYPES, type_number
+from ._attributes import Attributes, name_from, normal, printable
+from ._dimension import Dimension, dimensions_of
+from ._file import File, refuse
+from ._group import SELF, WORLD, Group
+from ._library import encode, ffi, lib
+from ._packing import DEFAULT_FILLS, exactly
+from ._variable import Settings, Variable
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_Named = TypeVar("_Named", Dimension, Variable)
+
+# The flag that creates each, and its number.
+_FORMATS = {
+    "NETCDF3_CLASSIC": (lib.NC_CLASSIC_MODEL, lib.NC_FORMAT_CLASSIC),
+    "NETCDF3_64BIT_OFFSET": (lib.NC_64BIT_OFFSET, lib.NC_FORMAT_64BIT_OFFSET),
+    "NETCDF3_64BIT": (lib.NC_64BIT_OFFSET, lib.NC_FORMAT_64BIT_OFFSET),
+    "NETCDF3_64BIT_DATA": (lib.NC_64BIT_DATA, lib.NC_FORMAT_64BIT_DATA),
+}
+# Arguments of createVariable that netCDF4-python also ignores for classic files.
+_OF_NETCDF4 = {
+    *("chunk_cache", "chunksizes", "complevel", "compression", "contiguous"),
+    *("fletcher32", "shuffle", "zlib"),
+}
+
+
+def _hint(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _open(comm: Any, path: str, mode: str, flags: int, hints: Mapping[str, str]) -> File:
+    if mode == "r":
+        return File(path, hints, comm)
+    if mode in ("a", "r+"):
+        try:
+            return File(path, hints, comm, lib.NC_WRITE)
+        except FileNotFoundError:
+            if mode == "r+":
+                raise
+    return File(path, hints, comm, flags | (0 if mode == "w" else lib.NC_NOCLOBBER), create=True)
+
+
+def _find(items: dict[str, _Named], name: str, kind: type[Exception], what: str) -> _Named:
+    found = items.get(name)
+    if found is None and (found := items.get(normal(name))) is None:
+        raise kind(f"there is no {what} {name!r}")
+    return found
+
+
+class Dataset(Attributes):
+    """A classic NetCDF file, spelled as in netCDF4-python. Use it in a `with` statement.
+
+    On several ranks, opening, closing and every definition are made by all alike, and access to
+    data is collective until `set_collective(False)`.
+
+    If it is only for reading, it can be pickled and used after a fork. It then belongs to that
+    process alone.
+
+    Args:
+        filename: The path.
+        mode: "r" reads, "w" creates or replaces, "x" creates unless the file exists, "r+" changes
+            a file, and "a" changes it or else creates it.
+        clobber: If false, "w" is "x".
+        format: For a new file: "NETCDF3_64BIT_DATA" (CDF-5), "NETCDF3_64BIT_OFFSET" (CDF-2) or
+            "NETCDF3_CLASSIC" (CDF-1).
+        parallel: All ranks of the job open it together. Otherwise it is this process's alone.
+        comm: The ranks that open it instead: a `Group`, a process group of torch.distributed, or a
+            communicator of mpi4py.
+        atomic: A new file appears under its name only at a good close, whole and durable.
+        background: Collective writes copy their values and return, within this many bytes, such
+            as "512M". Their failures come from a later batch, `flush`, `sync` or `close`.
+        hints: Any others of libpinc's hints.
+    """
+
+    __slots__ = ("_dimensions", "_dimensions_by_id", "_variables")
+
+    def __init__(
+        self,
+        filename: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+        mode: Literal["r", "w", "x", "r+", "a"] = "r",
+        clobber: bool = True,
+        format: str = "NETCDF3_64BIT_DATA",
+        *,
+        parallel: bool = False,
+        comm: object = None,
+        atomic: bool = False,
+        background: int | str = 0,
+        hints: Mapping[str, object] | None = None,
+    ) -> None:
+        group = None if comm is None else Group(comm)
+        handle = group._handle if group else WORLD if parallel else SELF
+        try:
+            path = os.fsdecode(filename)
+            if mode not in ("r", "w", "x", "r+", "a"):
+                raise ValueError(f"the mode is 'r', 'w', 'x', 'r+' or 'a', not {mode!r}")
+            if format not in _FORMATS and mode not in ("r", "r+"):
+                raise ValueError(f"the format is one of {', '.join(_FORMATS)}, not {format!r}")
+            if atomic and mode not in ("w", "x"):
+                raise ValueError(f"atomic is for the modes 'w' and 'x', not {mode!r}")
+            named = {"atomic": bool(atomic), "background": background}
+            given = {**(hints or {}), **{key: value for key, value in named.items() if value}}
+            texts = {key: _hint(value) for key, value in given.items()}
+        except Exception:
+            refuse(lib.ncmpix_create if mode in ("w", "x") else lib.ncmpix_open, handle)
+            raise
+        flags, _ = _FORMATS.get(format, (0, 0))
+        self._adopt(_open(handle, path, "x" if mode == "w" and not clobber else mode, flags, texts))
+
+    def _adopt(self, file: File) -> None:
+        self._file, self._varid = file, lib.NC_GLOBAL
+        self._dimensions_by_id = dimensions_of(file)
+        self._dimensions = {dimension.name: dimension for dimension in self._dimensions_by_id}
+        varids = range(file.ask("int", lib.ncmpix_inq_nvars))
+        variables = (Variable(file, varid, self._dimensions_by_id) for varid in varids)
+        self._variables = {variable.name: variable for variable in variables}
+
+    @property
+    def dimensions(self) -> Mapping[str, Dimension]:
+        """The dimensions by name, in the file's order."""
+        return MappingProxyType(self._dimensions)
+
+    @property
+    def variables(self) -> Mapping[str, Variable]:
+        """The variables by name, in the file's order. `ds[name]` is one of them."""
+        return MappingProxyType(self._variables)
+
+    @property
+    def data_model(self) -> str:
+        """The format, such as "NETCDF3_64BIT_DATA"."""
+        number = self._file.ask("int", lib.ncmpix_inq_format)
+        return next(name for name, (_, its) in _FORMATS.items() if its == number)
+
+    file_format = data_model
+
+    def filepath(self) -> str:
+        """The path that it was opened by."""
+        return self._file.path
+
+    def isopen(self) -> bool:
+        """Whether it has not been closed."""
+        return self._file.is_open
+
+    def createDimension(self, dimname: str, size: int | None = None) -> Dimension:
+        """Adds a dimension. With a size of None or 0, it is the record dimension."""
+        file = self._file
+        with file.definition():
+            length = 0 if size is None else operator.index(size)
+            dimension = Dimension(
+                file, file.ask("int", lib.ncmpix_def_dim, encode(dimname), length)
+            )
+            self._dimensions_by_id.append(dimension)
+            self._dimensions[dimension.name] = dimension
+        return dimension
+
+    def createVariable(
+        self,
+        varname: str,
+        datatype: DTypeLike,
+        dimensions: str | Dimension | Iterable[str | Dimension] = (),
+        *,
+        fill_value: object = None,
+        **ignored: object,
+    ) -> Variable:
+        """Adds a variable.
+
+        Args:
+            varname: Its name.
+            datatype: A NumPy type of integers, "f4", "f8", or "S1" for characters.
+            dimensions: Its dimensions or their names; none for a scalar.
+            fill_value: What unwritten values hold: by default NetCDF's. False saves the filling.
+            ignored: netCDF-4's settings for compression and chunks, which classic files lack.
+        """
+        file = self._file
+        with file.definition():
+            if unknown := ignored.keys() - _OF_NETCDF4:
+                raise TypeError(f"createVariable has no argument {min(unknown)!r}")
+            number = type_number(datatype)
+            listed = [dimensions] if isinstance(dimensions, (str, Dimension)) else dimensions
+            names = (it.name if isinstance(it, Dimension) else it for it in listed)
+            dimids = [_find(self._dimensions, it, ValueError, "dimension")._dimid for it in names]
+            fill = _fill_value(fill_value, DTYPES[number])
+            varid = file.ask(
+                "int", lib.ncmpix_def_var, encode(varname), number, len(dimids), dimids
+            )
+            variable = Variable(file, varid, self._dimensions_by_id)
+            self._variables[variable.name] = variable
+            if fill_value is False:
+                file.call(lib.ncmpix_def_var_fill, varid, 1, ffi.NULL)
+            elif fill is not None:
+                file.call(lib.ncmpix_put_att, varid, b"_FillValue", number, 1, fill)
+        return variable
+
+    def renameDimension(self, oldname: str, newname: str) -> None:
+        """Renames a dimension."""
+        with self._file.definition():
+            dimension = _find(self._dimensions, oldname, KeyError, "dimension")
+            self._file.call(lib.ncmpix_rename_dim, dimension._dimid, encode(newname))
+            dimension._name = name_from(self._file, lib.ncmpix_inq_dimname, dimension._dimid)
+            self._dimensions = {it.name: it for it in self._dimensions.values()}
+
+    def renameVariable(self, oldname: str, newname: str) -> None:
+        """Renames a variable."""
+        with self._file.definition():
+            variable = self[oldname]
+            self._file.call(lib.ncmpix_rename_var, variable._varid, encode(newname))
+            variable._name = name_from(self._file, lib.ncmpix_inq_varname, variable._varid)
+            self._variables = {it.name: it for it in self._variables.values()}
+
+    def get_variables_by_attributes(self, **attributes: Any) -> list[Variable]:
+        """Those whose attributes have these values, or pass these tests (given None if absent)."""
+
+        def passes(value: object, wanted: Any) -> bool:
+            return bool(wanted(value)) if callable(wanted) else np.array_equal(value, wanted)  # type: ignore[arg-type]
+
+        return [
+            variable
+            for variable in self._variables.values()
+            if all(passes(variable.__dict__.get(name), it) for name, it in attributes.items())
+        ]
+
+    def set_fill_on(self) -> None:
+        """New variables and records are filled first. This is the default."""
+        with self._file.definition():
+            self._file.call(lib.ncmpix_set_fill, lib.NC_FILL, ffi.NULL)
+
+    def set_fill_off(self) -> None:
+        """Nothing is filled, which is faster if all will be written."""
+        with self._file.definition():
+            self._file.call(lib.ncmpix_set_fill, lib.NC_NOFILL, ffi.NULL)
+
+    def set_auto_mask(self, value: bool) -> None:
+        """Calls `Variable.set_auto_mask` for the variables that there are."""
+        for variable in self._variables.values():
+            variable.set_auto_mask(value)
+
+    def set_auto_scale(self, value: bool) -> None:
+        """Calls `Variable.set_auto_scale` for the variables that there are."""
+        for variable in self._variables.values():
+            variable.set_auto_scale(value)
+
+    def set_auto_maskandscale(self, value: bool) -> None:
+        """Both `set_auto_mask` and `set_auto_scale`."""
+        self.set_auto_mask(value)
+        self.set_auto_scale(value)
+
+    def set_always_mask(self, value: bool) -> None:
+        """Calls `Variable.set_always_mask` for the variables that there are."""
+        for variable in self._variables.values():
+            variable.set_always_mask(value)
+
+    def set_auto_chartostring(self, value: bool) -> None:
+        """Calls `Variable.set_auto_chartostring` for the variables that there are."""
+        for variable in self._variables.values():
+            variable.set_auto_chartostring(value)
+
+    def set_collective(self, value: bool) -> None:
+        """Whether all ranks read and write together, or each when it likes. Collective.
+
+        Records that ranks add independently are counted at the next collective call.
+        """
+        self._file.set_collective(bool(value))
+
+    def batch(self) -> contextlib.AbstractContextManager[None]:
+        """A `with` block whose writes are done at its end, in one step. Collective, if access is.
+
+        Ranks may make different writes, or none. The arrays are kept alive but are not copied, so
+        do not change them before the end. If the block raises, this rank writes nothing.
+        """
+        return _transfer.batch(self._file)
+
+    def flush(self) -> None:
+        """Waits for output in the background, and raises its failures."""
+        self._file.call(lib.ncmpix_flush)
+
+    def sync(self) -> None:
+        """Makes all that is written durable. A reader looks for new records instead. Collective."""
+        with self._file.lock:
+            self._file.check_no_batch("sync")
+            self._file.end_definitions()
+            self._file.call(lib.ncmpix_sync)
+
+    def close(self) -> None:
+        """Closes the file, unless that has been done. Collective."""
+        with self._file.lock:
+            self._file.check_no_batch("close")
+            self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        """After an exception, this waits for no other rank, and discards an atomic file."""
+        self._file.close(
+            orderly=error is None or (isinstance(error, SystemExit) and not error.code)
+        )
+
+    def __getitem__(self, name: str) -> Variable:
+        return _find(self._variables, name, KeyError, "variable")
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and not self._variables.keys().isdisjoint({name, normal(name)})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._file, {name: it._settings for name, it in self._variables.items()})
+
+    def __repr__(self) -> str:
+        if not self.isopen():
+            return f"<pinc.Dataset {self.filepath()!r}, closed>"
+        sizes = ", ".join(f"{name}({len(it)})" for name, it in self._dimensions.items())
+        declarations = ", ".join(it._declaration() for it in self._variables.values())
+        lines = [f"<pinc.Dataset {self.filepath()!r}, {self.data_model}>"]
+        lines += [f"    dimensions: {printable(sizes)}", f"    variables: {declarations}"]
+        return "\n".join(lines + self._describe_attributes())
+
+
+def _fill_value(given: Any, dtype: np.dtype[Any]) -> Any:
+    """For C; None if there is none to store."""
+    if given is None or given is False:
+        return None
+    if isinstance(given, str) and given == "default":
+        given = DEFAULT_FILLS[dtype.str[1:]]
+    value = np.array(given, dtype) if dtype.kind == "f" else exactly(given, dtype)
+    if value is None or value.size != 1:
+        raise ValueError(f"the fill value {given!r} does not fit {dtype}")
+    return ffi.from_buffer(value)
+
+
+def _restore(file: File, settings: dict[str, Settings]) -> Dataset:
+    dataset = Dataset.__new__(Dataset)
+    dataset._adopt(file)
+    for name, variable in dataset._variables.items():
+        variable._settings = settings.get(name, variable._settings)
+    return dataset

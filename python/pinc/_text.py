@@ -1,0 +1,39 @@
+"""Strings, as characters along the last axis."""
+
+import numpy as np
+
+from ._arrays import CHAR, Array
+
+
+def to_strings(characters: Array, encoding: str) -> Array:
+    """Joins the last axis. The encodings "none" and "bytes" leave it undecoded."""
+    length = characters.shape[-1]
+    joined = np.ascontiguousarray(characters).view(f"S{length}")[..., 0]
+    if encoding in ("none", "None", "bytes"):
+        return joined
+    return np.asarray(np.char.decode(joined, encoding), f"U{length}")
+
+
+def are_strings(given: object, values: Array, encoding: str | None) -> bool:
+    """Whether each value is a whole string, and not one character."""
+    if values.dtype.kind == "U":
+        return isinstance(given, str) or encoding is not None or values.itemsize > 4
+    return values.dtype.kind == "O" or (values.dtype.kind == "S" and values.itemsize > 1)
+
+
+def to_bytes(strings: Array, encoding: str | None) -> Array:
+    """Encodes what is not yet bytes."""
+    if strings.dtype.kind == "O":
+        strings = np.array(strings.tolist())
+    if strings.dtype.kind == "S":
+        return strings
+    return np.asarray(np.char.encode(strings, encoding or "utf-8"), "S")
+
+
+def to_characters(strings: Array, length: int) -> Array:
+    """Adds a last axis, and pads with NULs."""
+    longest = int(np.char.str_len(strings).max(initial=0))
+    if longest > length:
+        raise ValueError(f"a string of {longest} bytes does not fit {length} characters")
+    padded = np.array(strings, f"S{max(length, 1)}", order="C")
+    return padded[..., np.newaxis].view(CHAR)[..., :length]

@@ -1,0 +1,219 @@
+"""Moves values between an array and a variable.
+
+In collective access, a read or a write is one collective call whatever this rank selects.
+"""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ._arrays import DATATYPES, Array, is_usable
+from ._decomposition import Decomposition
+from ._dimension import Dimension
+from ._file import File
+from ._library import ffi, lib
+from ._selection import Axis, Selection, Shape, Share
+
+# A slab costs about as much as this many runs of a decomposition.
+_RUNS_PER_SLAB = 64
+
+
+class Slab(NamedTuple):
+    varid: int
+    # The start, the count, the stride in the file and that in memory.
+    place: list[Any]
+    values: Array
+
+
+class Part(NamedTuple):
+    varid: int
+    decomposition: Decomposition
+    record: int
+    values: Array
+
+
+Request: TypeAlias = Slab | Part
+
+
+def _slab(varid: int, axes: list[range], values: Array) -> Slab:
+    if any(axis.step < 0 for axis in axes):
+        # libpinc goes forwards through the file, but either way through memory.
+        values = values[tuple(slice(None, None, 1 if it.step > 0 else -1) for it in axes)]
+        axes = [axis if axis.step > 0 else axis[::-1] for axis in axes]
+    numbers = [axis.start for axis in axes]
+    numbers += values.shape
+    numbers += [axis.step if len(axis) > 1 else 1 for axis in axes]
+    numbers += [step // values.itemsize for step in values.strides]
+    start, ndim = ffi.new("PINC_Offset[]", numbers), len(axes)
+    imap = ffi.NULL if values.flags.c_contiguous else start + 3 * ndim
+    return Slab(varid, [start, start + ndim, start + 2 * ndim, imap], values)
+
+
+def _inner_run(axes: list[Axis], shape: Shape) -> tuple[int, int]:
+    """The axis from which on the selected values are adjacent in the file, and their number."""
+    outer, length = len(axes), 1
+    for axis, whole in zip(reversed(axes), reversed(shape), strict=True):
+        if not isinstance(axis, range) or (axis.step != 1 and len(axis) > 1):
+            break
+        outer, length = outer - 1, length * len(axis)
+        if len(axis) != whole:
+            break
+    return outer, length
+
+
+def _decomposition(axes: list[Axis], shape: Shape, outer: int, length: int) -> Decomposition:
+    offsets = np.zeros((), np.int64)
+    for number, (axis, whole) in enumerate(zip(axes, shape, strict=True)):
+        if number >= outer:
+            axis = axis[:1]
+        if isinstance(axis, range):
+            axis = axis.start + np.arange(len(axis)) * (axis.step if len(axis) > 1 else 1)
+        offsets = np.add.outer(offsets * whole, axis)
+    return Decomposition(shape, offsets, np.full(offsets.size, length) if length > 1 else None)
+
+
+def can_fill(selection: Selection | Share, out: Array) -> bool:
+    """Whether `plan` uses this array in place."""
+    if not is_usable(out):
+        return False
+    is_slab = isinstance(selection, Selection) and all(type(it) is range for it in selection.axes)
+    return out.flags.c_contiguous or (is_slab and 0 not in out.strides)
+
+
+def plan(
+    varid: int, dimensions: Sequence[Dimension], selection: Selection | Share, values: Array
+) -> list[Request]:
+    """The requests for `values`. Only a decomposition may need a contiguous copy of them."""
+    if isinstance(selection, Share):
+        return [
+            Part(varid, selection.decomposition, selection.record, np.ascontiguousarray(values))
+        ]
+    if values.size == 0:
+        return []
+    axes = selection.axes
+    values = values.reshape([len(axis) for axis in axes])
+    ranges = [axis for axis in axes if isinstance(axis, range)]
+    if len(ranges) == len(axes):
+        return [_slab(varid, ranges, values)]
+
+    shape = tuple(int(np.max(axes[0])) + 1 if it.isunlimited() else len(it) for it in dimensions)
+    outer, length = _inner_run(axes, shape)
+    slabs = math.prod(len(axis) for axis in axes if not isinstance(axis, range))
+    if values.size // length < slabs * _RUNS_PER_SLAB:
+        decomposition = _decomposition(axes, shape, outer, length)
+        return [Part(varid, decomposition, lib.PINC_NO_RECORD, np.ascontiguousarray(values))]
+
+    def parts(axis: Axis) -> list[tuple[range, slice]]:
+        if isinstance(axis, range):
+            return [(axis, slice(None))]
+        return [(range(it, it + 1), slice(at, at + 1)) for at, it in enumerate(axis.tolist())]
+
+    return [
+        _slab(varid, [part for part, _ in piece], values[tuple(at for _, at in piece)])
+        for piece in itertools.product(*map(parts, axes))
+    ]
+
+
+def _buffer(values: Array) -> tuple[Any, int, Any]:
+    return ffi.cast("void *", values.ctypes.data), lib.NC_COUNT_IGNORE, DATATYPES[values.dtype]
+
+
+def _run_now(file: File, verb: str, requests: list[Request]) -> None:
+    """Does a "put" or a "get" of any slabs, or of one part."""
+    suffix = "_all" if file.collective else ""
+    slabs = [request for request in requests if isinstance(request, Slab)]
+    if len(slabs) == len(requests):
+        rows = [(it.varid, *it.place, *_buffer(it.values)) for it in slabs]
+        columns = zip(*rows, strict=True) if rows else [ffi.NULL] * 8
+        file.call(getattr(lib, f"ncmpix_m{verb}_varm{suffix}"), len(rows), *columns)
+    elif file.collective:
+        file.call(getattr(lib, f"pinc_{verb}_decomp_all"), *_arguments(requests[0]))
+    else:
+        _run_queued(file, verb, requests)
+
+
+def _arguments(request: Request) -> tuple[Any, ...]:
+    if isinstance(request, Slab):
+        return request.varid, *request.place, *_buffer(request.values)
+    return request.varid, request.decomposition._handle, request.record, *_buffer(request.values)
+
+
+def _run_queued(file: File, verb: str, requests: list[Request]) -> None:
+    """Does any mix of requests in one step; none of them, if libpinc refuses one."""
+    wait = lib.ncmpix_wait_all if file.collective else lib.ncmpix_wait
+    everything, is_queued = (lib.NC_REQ_ALL, ffi.NULL, ffi.NULL), False
+    try:
+        for request in requests:
+            name = f"ncmpix_i{verb}_varm" if isinstance(request, Slab) else f"pinc_i{verb}_decomp"
+            file.call(getattr(lib, name), *_arguments(request), ffi.NULL)
+        is_queued = True
+        file.call(wait, *everything)
+    except BaseException as error:
+        # The arrays may be freed once this returns.
+        with contextlib.suppress(Exception):
+            file.call(lib.ncmpix_cancel, *everything)
+            if isinstance(error, Exception) and not is_queued:
+                file.call(wait, *everything)
+        raise
+
+
+@contextlib.contextmanager
+def _step(
+    file: File, verb: str, run: Callable[[File, str, list[Request]], None]
+) -> Iterator[list[Request]]:
+    """Runs the requests that the block adds. If the block fails, this rank takes part with none."""
+    requests: list[Request] = []
+    try:
+        yield requests
+    except Exception:
+        if file.shared and file.collective:
+            with contextlib.suppress(Exception):
+                run(file, verb, [])
+        raise
+    run(file, verb, requests)
+
+
+@contextlib.contextmanager
+def reading(file: File) -> Iterator[list[Request]]:
+    """One read."""
+    with file.lock:
+        file.check_no_batch("read")
+        file.end_definitions()
+        with _step(file, "get", _run_now) as requests:
+            yield requests
+
+
+@contextlib.contextmanager
+def writing(file: File) -> Iterator[list[Request]]:
+    """One write, or a part of the open batch."""
+    with file.lock:
+        if file.batch is not None:
+            yield file.batch
+            return
+        file.begin_writes()
+        with _step(file, "put", _run_now) as requests:
+            yield requests
+
+
+def _end_batch(file: File, verb: str, requests: list[Request]) -> None:
+    file.batch = None
+    file.begin_writes()
+    _run_queued(file, verb, requests)
+
+
+@contextlib.contextmanager
+def batch(file: File) -> Iterator[None]:
+    """Collects writes. An inner batch is a part of the outer one."""
+    with file.lock:
+        if file.batch is not None:
+            yield
+            return
+        try:
+            with _step(file, "put", _end_batch) as file.batch:
+                yield
+        finally:
+            file.batch = None

@@ -1,0 +1,1 @@
+"""Groups whose messages another library carries, through `PINC_Transport`."""

@@ -1,0 +1,236 @@
+"""Variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _arrays, _packing, _text, _transfer
+from ._arrays import CHAR, DTYPES, Array
+from ._attributes import Attributes, name_from, printable
+from ._dimension import Dimension, dimensions_of
+from ._file import File
+from ._library import encode, ffi, lib
+from ._packing import Packing
+from ._selection import Selection, Shape, Share, fit, select
+
+
+@dataclass
+class Settings:
+    """What is done to values on their way."""
+
+    masks: bool = True
+    scales: bool = True
+    always_masks: bool = True
+    joins_characters: bool = True
+
+
+class Variable(Attributes):
+    """A variable of a Dataset. Index it to read, and assign to an index to write.
+
+    Indices are NumPy's, but each list of integers or booleans acts on its own axis alone. A
+    `Decomposition` is an index too. A write past the last record adds records.
+
+    In collective access, all ranks read together and write together. Each may name another
+    variable, or select nothing. One with a bad index or bad values fails alone.
+    """
+
+    __slots__ = ("_dimensions", "_dtype", "_name", "_settings")
+
+    def __init__(self, file: File, varid: int, dimensions: Sequence[Dimension]) -> None:
+        dimids = ffi.new("int[]", file.ask("int", lib.ncmpix_inq_varndims, varid))
+        file.call(lib.ncmpix_inq_vardimid, varid, dimids)
+        self._file, self._varid = file, varid
+        self._name = name_from(file, lib.ncmpix_inq_varname, varid)
+        self._dtype = DTYPES[file.ask("nc_type", lib.ncmpix_inq_vartype, varid)]
+        self._dimensions = tuple(dimensions[dimid] for dimid in dimids)
+        self._settings = Settings()
+
+    @property
+    def name(self) -> str:
+        """Its name."""
+        return self._name
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the stored values, in native byte order."""
+        return self._dtype
+
+    datatype = dtype
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        """The names of its dimensions."""
+        return tuple(dimension.name for dimension in self._dimensions)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The current lengths of its dimensions."""
+        return tuple(map(len, self._dimensions))
+
+    @property
+    def ndim(self) -> int:
+        """The number of its dimensions."""
+        return len(self._dimensions)
+
+    @property
+    def size(self) -> int:
+        """The current number of its values."""
+        return math.prod(self.shape)
+
+    def get_dims(self) -> tuple[Dimension, ...]:
+        """Its dimensions."""
+        return self._dimensions
+
+    def get_fill_value(self) -> Any:
+        """What its unwritten values hold; None if it is not filled."""
+        value, is_off = np.empty((), self._dtype), ffi.new("int *")
+        self._file.call(lib.ncmpix_inq_var_fill, self._varid, is_off, ffi.from_buffer(value))
+        return None if is_off[0] else value[()]
+
+    def set_auto_mask(self, mask: bool) -> None:
+        """Whether reads mask fill values, `missing_value` and what is outside the valid range."""
+        self._settings.masks = bool(mask)
+
+    def set_auto_scale(self, scale: bool) -> None:
+        """Whether `scale_factor`, `add_offset` and `_Unsigned` are applied."""
+        self._settings.scales = bool(scale)
+
+    def set_auto_maskandscale(self, maskandscale: bool) -> None:
+        """Both `set_auto_mask` and `set_auto_scale`."""
+        self._settings.masks = self._settings.scales = bool(maskandscale)
+
+    def set_always_mask(self, always_mask: bool) -> None:
+        """Whether a read gives a masked array even if nothing in it is masked."""
+        self._settings.always_masks = bool(always_mask)
+
+    def set_auto_chartostring(self, chartostring: bool) -> None:
+        """Whether characters with an `_Encoding` are read as strings."""
+        self._settings.joins_characters = bool(chartostring)
+
+    def set_collective(self, value: bool) -> None:
+        """The same as `Dataset.set_collective`: it holds for all variables of the file."""
+        self._file.set_collective(bool(value))
+
+    def getValue(self) -> Any:
+        """Reads a scalar variable."""
+        return self[...]
+
+    def assignValue(self, val: object) -> None:
+        """Writes a scalar variable."""
+        self[...] = val
+
+    def read_into(self, out: Any, key: Any = ...) -> None:
+        """Reads `self[key]` into an array or a tensor of that shape, with any strides.
+
+        Values are converted to its type. A masked array gets its mask; in any other, missing
+        values stay as they are stored.
+        """
+        with _transfer.reading(self._file) as requests:
+            target, packing = _arrays.destination(out), self._packing()
+            selection = self._select(key)
+            if target.shape != selection.shape:
+                raise ValueError(f"the selection {selection.shape} does not fit {target.shape}")
+            dtype = target.dtype.newbyteorder("=")
+            scales = self._settings.scales and packing.scales
+            masks = self._settings.masks and (scales or np.ma.isMaskedArray(out))
+            if masks or scales or dtype not in _arrays.DATATYPES:
+                dtype = self._dtype
+            in_place = dtype == target.dtype and _transfer.can_fill(selection, target)
+            values = target if in_place else np.empty(selection.shape, dtype)
+            requests += self._plan(selection, values)
+        values, mask = packing.unpack(values, masks, scales)
+        if values is not target:
+            np.copyto(target, values)
+        _arrays.deliver(target, out)
+        if np.ma.isMaskedArray(out):
+            out.mask = False if mask is None else mask
+
+    def __getitem__(self, key: Any) -> Any:
+        with _transfer.reading(self._file) as requests:
+            selection, packing = self._select(key), self._packing()
+            stored = np.empty(selection.shape, self._dtype)
+            requests += self._plan(selection, stored)
+        settings = self._settings
+        is_text = packing.encoding is not None and settings.joins_characters
+        if is_text and stored.ndim and stored.shape[-1:] == self.shape[-1:] != (0,):
+            return _text.to_strings(stored, str(packing.encoding))
+        values, mask = packing.unpack(stored, settings.masks, settings.scales)
+        if mask is not None:
+            fill_value = packing.fill_value(stored, mask, settings.scales)
+            values = np.ma.MaskedArray(values, mask, fill_value=fill_value)
+        elif settings.masks and settings.always_masks and (values.ndim or values is stored):
+            return np.ma.MaskedArray(values)
+        return values if values.ndim else values[()]
+
+    def __setitem__(self, key: Any, given: object) -> None:
+        with _transfer.writing(self._file) as requests:
+            values, packing = _arrays.source(given), self._packing()
+            if self._dtype == CHAR and _text.are_strings(given, values, packing.encoding):
+                values = _text.to_bytes(values, packing.encoding)
+                selection = self._select(key, (*values.shape, values.itemsize))
+                values = _text.to_characters(values, selection.shape[-1] if selection.shape else 1)
+            else:
+                selection = self._select(key, values.shape)
+            values = _arrays.usable(values, self._dtype)
+            values = packing.pack(values, self._settings.masks, self._settings.scales)
+            values = fit(_arrays.usable(values, self._dtype), selection.shape)
+            requests += self._plan(selection, values)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _packing.MASKING:
+            # These are compared with stored values, so they take that type if it holds them.
+            cast = _packing.exactly(value, self._dtype)
+            value = value if cast is None else cast
+        super().__setattr__(name, value)
+
+    def _select(self, key: Any, written: Shape | None = None) -> Selection | Share:
+        grows = self._dimensions and self._dimensions[0].isunlimited()
+        return select(key, self._dimensions, written if grows else None)
+
+    def _plan(self, selection: Selection | Share, values: Array) -> list[_transfer.Request]:
+        return _transfer.plan(self._varid, self._dimensions, selection, values)
+
+    def _packing(self) -> Packing:
+        packing = self._file.packings.get(self._varid)
+        if packing is None:
+            found = {
+                name: self.getncattr(name) for name in self.ncattrs() if name in _packing.NAMES
+            }
+            packing = Packing(self._name, self._dtype, found)
+            self._file.packings[self._varid] = packing
+        return packing
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("a variable's values must be read into a new array")
+        return np.asarray(self[...], dtype)
+
+    def __len__(self) -> int:
+        if not self._dimensions:
+            raise TypeError(f"{self._name!r} is a scalar, and has no length")
+        return len(self._dimensions[0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._file, self._name, self._settings)
+
+    def _declaration(self) -> str:
+        return f"{self._dtype} {printable(self._name)}({printable(', '.join(self.dimensions))})"
+
+    def __repr__(self) -> str:
+        if not self._file.is_open:
+            return f"<pinc.Variable {self._declaration()}, closed>"
+        title = f"<pinc.Variable {self._declaration()}, shape {self.shape}>"
+        return "\n".join([title, *self._describe_attributes()])
+
+
+def _restore(file: File, name: str, settings: Settings) -> Variable:
+    varid = file.ask("int", lib.ncmpix_inq_varid, encode(name))
+    variable = Variable(file, varid, dimensions_of(file))
+    variable._settings = settings
+    return variable

@@ -1,0 +1,120 @@
+"""`xarray.open_dataset(path, engine="pinc")`. xarray loads this module by its entry point."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import xarray
+from xarray.backends import (
+    AbstractDataStore,
+    BackendArray,
+    BackendEntrypoint,
+    CachingFileManager,
+    StoreBackendEntrypoint,
+)
+from xarray.core import indexing
+
+from ._arrays import Array
+from ._dataset import Dataset
+from ._variable import Variable
+
+
+def _open(path: str, mode: str) -> Dataset:
+    """Decoding is left to xarray."""
+    dataset = Dataset(path)
+    dataset.set_auto_maskandscale(False)
+    dataset.set_auto_chartostring(False)
+    return dataset
+
+
+class _LazyArray(BackendArray):
+    def __init__(self, manager: CachingFileManager[Any], variable: Variable) -> None:
+        self.manager, self.name = manager, variable.name
+        self.shape, self.dtype = variable.shape, variable.dtype
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        support = indexing.IndexingSupport.OUTER
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def _read(self, key: tuple[Any, ...]) -> Array:
+        # The file may have gained records since.
+        key = tuple(_within(item, length) for item, length in zip(key, self.shape, strict=True))
+        with self.manager.acquire_context() as dataset:
+            return np.asarray(dataset[self.name][key])
+
+
+def _within(item: Any, length: int) -> Any:
+    if not isinstance(item, slice):
+        return np.where(item < 0, item + length, item)
+    # xarray turns negative steps around itself.
+    return slice(*item.indices(length))
+
+
+class _Store(AbstractDataStore):
+    def __init__(self, path: str) -> None:
+        self.path, self.manager = path, CachingFileManager(_open, path, mode="r")
+
+    def get_variables(self) -> dict[str, xarray.Variable]:
+        def lazy(variable: Variable) -> xarray.Variable:
+            values = indexing.LazilyIndexedArray(_LazyArray(self.manager, variable))
+            encoding = {"source": self.path, "original_shape": variable.shape}
+            return xarray.Variable(variable.dimensions, values, variable.__dict__, encoding)
+
+        with self.manager.acquire_context() as dataset:
+            return {name: lazy(variable) for name, variable in dataset.variables.items()}
+
+    def get_attrs(self) -> dict[str, Any]:
+        with self.manager.acquire_context() as dataset:
+            return dataset.__dict__
+
+    def get_encoding(self) -> dict[str, Any]:
+        with self.manager.acquire_context() as dataset:
+            dimensions = dataset.dimensions.values()
+        return {"unlimited_dims": {it.name for it in dimensions if it.isunlimited()}}
+
+    def close(self) -> None:
+        self.manager.close()
+
+
+class Backend(BackendEntrypoint):
+    """Reads lazily. The file is opened again where it is needed, as in dask's workers."""
+
+    description = "Open classic NetCDF files (CDF-1, CDF-2 and CDF-5) with pinc"
+
+    def guess_can_open(self, filename_or_obj: Any) -> bool:
+        try:
+            with open(os.path.expanduser(filename_or_obj), "rb") as file:
+                return file.read(4) in (b"CDF\x01", b"CDF\x02", b"CDF\x05")
+        except (OSError, TypeError, ValueError):
+            return False
+
+    def open_dataset(
+        self,
+        filename_or_obj: Any,
+        *,
+        drop_variables: str | Iterable[str] | None = None,
+        mask_and_scale: Any = True,
+        decode_times: Any = True,
+        concat_characters: Any = True,
+        decode_coords: Any = True,
+        use_cftime: Any = None,
+        decode_timedelta: Any = None,
+    ) -> xarray.Dataset:
+        store = _Store(os.path.abspath(os.path.expanduser(filename_or_obj)))
+        try:
+            return StoreBackendEntrypoint().open_dataset(
+                store,
+                drop_variables=drop_variables,
+                mask_and_scale=mask_and_scale,
+                decode_times=decode_times,
+                concat_characters=concat_characters,
+                decode_coords=decode_coords,
+                use_cftime=use_cftime,
+                decode_timedelta=decode_timedelta,
+            )
+        except BaseException:
+            store.close()
+            raise
