@@ -18,7 +18,8 @@ BENCH_PREFIX := target/bench
 COMPARE := PINC_CORPUS="$(PINC_CORPUS)" PINC_PEERS="$(PINC_PEERS)" python3 -B bench/compare \
 	--prefix $(BENCH_PREFIX) --ranks $(RANKS) --turns $(TURNS) --dir "$(BENCH_DIR)"
 E3SM := e3sm_f e3sm_f_decomp e3sm_g e3sm_g_decomp
-PYTHON_SOURCES := bench/compare bench/chart.py
+SCRIPTS := bench/compare bench/chart.py bench/commands
+PYTHON_SOURCES := $(SCRIPTS) bench/arrays.py python tests/python
 LINTERS := target/linters/bin
 C_FLAGS := -Wall -Wextra -Werror -fsyntax-only -Iinclude -DWITH_PINC
 
@@ -36,6 +37,7 @@ test:
 	PINC_CORPUS="$(abspath $(PINC_CORPUS))" PINC_PEERS="$(abspath $(PINC_PEERS))" \
 		UCX_NET_DEVICES=lo cargo test $(EVERYTHING) -- --include-ignored \
 		$(if $(PINC_CORPUS),,--skip corpus_) $(if $(PINC_PEERS),,--skip conda_)
+	PINC_CORPUS="$(abspath $(PINC_CORPUS))" PINC_PEERS="$(abspath $(PINC_PEERS))" tests/python/run
 	@$(if $(PINC_CORPUS),,echo "Not run: the tests on other writers' files. Set PINC_CORPUS.")
 	@$(if $(PINC_PEERS),,echo "Not run: the tests on conda-forge's packages. Install micromamba.")
 
@@ -48,9 +50,10 @@ lint: $(LINTERS)/ruff
 	gcc -std=c99 $(C_FLAGS) $(C_SOURCES)
 	g++ -std=c++17 $(C_FLAGS) tests/c/*.cpp
 	gcc $(C_FLAGS) tests/doubles/*.c
-	$(LINTERS)/ruff check $(PYTHON_SOURCES) tests/python
-	$(LINTERS)/ruff format --check $(PYTHON_SOURCES) tests/python
-	$(LINTERS)/mypy --strict --cache-dir target/mypy $(PYTHON_SOURCES)
+	$(LINTERS)/ruff check $(PYTHON_SOURCES)
+	$(LINTERS)/ruff format --check $(PYTHON_SOURCES)
+	$(LINTERS)/mypy --strict --cache-dir target/mypy $(SCRIPTS)
+	tests/python/run --mypy
 
 $(LINTERS)/ruff:
 	python3 -m venv $(dir $(LINTERS))

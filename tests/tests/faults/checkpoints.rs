@@ -37,7 +37,8 @@ fn the_file_takes_its_place_at_close_with_the_old_ones_mode_and_behind_its_link(
         file.sync()?;
         assert_eq!((first_value(&link), neighbours(&target).len()), (1, 2));
         file.close()?;
-        Ok(assert_eq!(first_value(&link), 2))
+        assert_eq!(first_value(&link), 2);
+        Ok(())
     });
     assert!(link.is_symlink() && neighbours(&target) == ["out.nc"]);
     assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, 0o640);
@@ -64,7 +65,8 @@ fn a_file_that_is_dropped_aborted_or_has_had_a_failure_is_given_up() {
             });
             assert_fails(file.put_independent("v", (0, 1), &5), Io, &["quota"]);
         }
-        Ok(assert_fails(file.close(), Io, &["given up", "quota"]))
+        assert_fails(file.close(), Io, &["given up", "quota"]);
+        Ok(())
     });
     assert!(first_value(&path) == 1 && neighbours(&path) == ["out.nc"]);
 }

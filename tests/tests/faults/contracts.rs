@@ -39,7 +39,8 @@ fn definitions_are_compared_and_rank_0s_attributes_count() {
         file.close()?;
         let theirs = netcdf::open(path).unwrap();
         assert_eq!(theirs.attribute("stamp").unwrap().value().unwrap(), "#".into());
-        Ok(assert_eq!(theirs.variable("v").unwrap().get_values::<i8, _>(..).unwrap(), [1, 2, 3]))
+        assert_eq!(theirs.variable("v").unwrap().get_values::<i8, _>(..).unwrap(), [1, 2, 3]);
+        Ok(())
     });
 }
 

@@ -50,7 +50,10 @@ fn stop_anywhere(power_cut: bool, mut survives: impl FnMut(usize) -> bool) {
             let (inode, old) = (path.metadata().unwrap().ino(), fs::read(&path).unwrap());
             ranks(3, |world| {
                 let options = spy.options(world.rank()).hint("strategy", strategy);
-                let note = |step| Ok(ends.lock().unwrap().push((spy.count(), step)));
+                let note = |step| {
+                    ends.lock().unwrap().push((spy.count(), step));
+                    Ok(())
+                };
                 story.tell((world, options, &path), note)
             });
             let (calls, ends) = (spy.take(), ends.into_inner().unwrap());

@@ -66,11 +66,9 @@ fn a_small_file_costs_little_whatever_it_promises() {
 
         let records = Forge::new(5, 1 << 55).dims(&[("time", 0)]).attributes(&[]);
         let path = records.vars(&[var("v", INT, &[0], 200)]).save();
-        Ok(assert_fails(
-            pinc_core::open(world, &path)?.get_vec::<i32>("v", ..),
-            Truncated,
-            &["short"],
-        ))
+        let values = pinc_core::open(world, &path)?.get_vec::<i32>("v", ..);
+        assert_fails(values, Truncated, &["short"]);
+        Ok(())
     });
 }
 

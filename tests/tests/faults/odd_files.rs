@@ -158,6 +158,9 @@ fn what_cannot_be_read_is_named_on_all_ranks() {
         (both, Damaged, &["`a` (bytes 200 to 212) overlaps `b` (bytes 208 to 220)"]),
     ] {
         let path = file.save();
-        ranks(2, |world| Ok(assert_fails(pinc_core::open(world, &path), kind, words)));
+        ranks(2, |world| {
+            assert_fails(pinc_core::open(world, &path), kind, words);
+            Ok(())
+        });
     }
 }

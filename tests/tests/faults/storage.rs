@@ -125,7 +125,8 @@ fn a_failed_sync_is_not_forgotten() {
         let (mut file, var) = series(world, &spy.options(world.rank()), &path, 2)?;
         file.put(var, (0, world.rank()), &1)?;
         (0..2).for_each(|_| assert_fails(file.sync(), ErrorKind::Io, &["fsync"]));
-        Ok(assert_fails(file.close(), ErrorKind::Io, &["fsync"]))
+        assert_fails(file.close(), ErrorKind::Io, &["fsync"]);
+        Ok(())
     });
 }
 
