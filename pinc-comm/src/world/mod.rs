@@ -1,6 +1,7 @@
 //! A group of ranks, as programs see it.
 
-use std::collections::HashMap;
+mod internal;
+
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -12,8 +13,7 @@ use crate::job::{Job, Placement};
 use crate::launch::{self, Launch};
 use crate::session::Session;
 use crate::text::Escaped;
-use crate::{Channel, Comm, Error, ErrorKind, Number, Reduce, Result, ThreadComm};
-use crate::{backend, host, number};
+use crate::{Channel, Comm, Error, Number, Reduce, Result, ThreadComm, host};
 
 /// A group of ranks: a whole job, or a part of one.
 ///
@@ -235,101 +235,6 @@ impl World {
             return Ok(());
         }
         Err(Error::invalid(format!("there is no rank {rank} among {} ranks", self.size())))
-    }
-}
-
-/// For pinc's other crates; outside the API promise.
-#[doc(hidden)]
-impl World {
-    /// Joins a job of processes. Collective.
-    pub fn join(launch: &Launch) -> Result<Self> {
-        if launch.size == 1 && !launch.backend.is_named() {
-            return Self::single();
-        }
-        Self::over(backend::join(launch)?, host::here())
-    }
-
-    /// [`new`](Self::new), as if this rank were on the host with this number.
-    pub fn on_host(comm: impl Comm + 'static, host: u64) -> Result<Self> {
-        let [_, kernel, set, cores] = host::here();
-        Self::over(Box::new(comm), [host, kernel, set, cores])
-    }
-
-    /// A job of one rank that keeps to the cores of `job`, if this process is also a rank of that.
-    pub fn alone(job: Option<&Self>) -> Result<Self> {
-        let mut world = Self::single()?;
-        let placement = Arc::get_mut(&mut world.job).and_then(|own| own.placement.get_mut());
-        if let (Some(Placement { cores, .. }), Some(job)) = (placement, job) {
-            *cores = job.cores();
-        }
-        Ok(world)
-    }
-
-    /// [`allreduce`](Self::allreduce), of values that lie in `bytes`.
-    pub fn allreduce_unaligned<T: Number>(&self, bytes: &mut [u8], op: Reduce) -> Result<()> {
-        let name = match op {
-            Reduce::Sum => "allreduce sum",
-            Reduce::Min => "allreduce min",
-            Reduce::Max => "allreduce max",
-        };
-        let combine = |into: &mut [u8], other: &[u8]| number::combine::<T>(into, other, op);
-        self.begin(name).allreduce_slices(bytes, &combine)
-    }
-
-    /// Starts a collective call of the class `name`, of at most 16 bytes. It may take many steps.
-    pub fn begin(&self, name: &'static str) -> Session<'_> {
-        Session::collective(self, name, self.calls.fetch_add(1, Ordering::Relaxed))
-    }
-
-    /// Closes the group on this rank, and releases the members that wait for it.
-    pub fn abort(&self, cause: &Error) {
-        if self.failure.set(cause.clone()).is_ok() && self.size() > 1 {
-            // To its peers, a rank with a bad argument is one that gave up.
-            let blamed = (cause.kind() == ErrorKind::InvalidArgument).then(|| {
-                Error::new(
-                    ErrorKind::RankLost,
-                    format!("rank {} gave up: {cause}", self.job_rank()),
-                )
-            });
-            self.job.abort(self.channel, blamed.as_ref().unwrap_or(cause));
-        }
-    }
-
-    /// The first call that has failed on this rank, in any group of the job.
-    pub fn job_failure(&self) -> Option<&Error> {
-        self.job.failure.get()
-    }
-
-    /// This rank's number in the whole job, which is the one that messages use.
-    pub fn job_rank(&self) -> usize {
-        self.members[self.rank]
-    }
-
-    /// See [`Comm::is_concurrent`].
-    pub fn is_concurrent(&self) -> bool {
-        self.job.comm.is_concurrent()
-    }
-
-    /// The threads that this rank may keep busy without oversubscribing its host.
-    pub fn cores(&self) -> usize {
-        self.job.placement.get().map_or(1, |placement| placement.cores)
-    }
-
-    /// Whether all hosts of the job are containers on one machine.
-    pub fn is_one_kernel(&self) -> bool {
-        self.job.placement.get().is_some_and(|placement| placement.is_one_kernel)
-    }
-
-    /// The group's ranks, host by host.
-    pub fn hosts(&self) -> Vec<Vec<usize>> {
-        let (mut hosts, mut known) = (Vec::<Vec<usize>>::new(), HashMap::new());
-        for (rank, &member) in self.members.iter().enumerate() {
-            let id = self.job.placement.get().map(|placement| placement.hosts[member]);
-            let host = *known.entry(id).or_insert(hosts.len());
-            hosts.resize(hosts.len().max(host + 1), Vec::new());
-            hosts[host].push(rank);
-        }
-        hosts
     }
 }
 

@@ -3,8 +3,9 @@
 //! Nothing here blocks. Whichever thread holds the lock moves frames for everyone, and sorts
 //! what arrives into inboxes.
 
+mod notices;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
@@ -19,8 +20,6 @@ use crate::{Channel, Error, ErrorKind};
 /// Data that no call has asked for is read only up to this much. Beyond it, TCP holds the
 /// senders back.
 const UNCLAIMED_BYTES: usize = 4 << 20;
-/// Questions remembered per peer, to pass on an abort at once. Each is repeated anyway.
-const REMEMBERED_QUESTIONS: usize = 8;
 
 #[derive(Debug, Default)]
 pub(super) struct Peer {
@@ -239,112 +238,5 @@ impl Switchboard {
         }
         self.inbox_bytes -= Head::SIZE + frame.payload.len();
         Some(frame)
-    }
-
-    fn heed(&mut self, from: usize, way: Way, frame: &Frame) {
-        match Notice::decode(&frame.payload) {
-            Some(Notice::Question { .. }) if self.farewell.is_some() => {}
-            Some(Notice::Question { wait, channel }) => {
-                let questions = &mut self.peer(from).questions;
-                questions.truncate(REMEMBERED_QUESTIONS - 1);
-                questions.push_front((channel, wait));
-                let answer = self.ledger.answer(channel);
-                self.notify(from, way, &Notice::Answer { wait, answer });
-            }
-            Some(Notice::Answer { wait, answer }) => {
-                if let Some(slot) = self.answers.get_mut(&(wait, from)) {
-                    self.news |= matches!(answer, Answer::Aborted(_));
-                    *slot = Some((answer, Instant::now()));
-                }
-            }
-            Some(Notice::Death(rank)) => self.mourn(rank),
-            Some(Notice::Breakdown(cause)) => self.break_down(cause),
-            Some(Notice::Goodbye(farewell)) => {
-                if way == Way::Lane {
-                    self.notify(from, way, &Notice::Receipt);
-                }
-                self.part(from, farewell);
-            }
-            Some(Notice::Receipt) => self.part(from, Farewell::sudden("has let this rank go")),
-            None => self.lose(from, &io::ErrorKind::InvalidData.into()),
-        }
-    }
-
-    /// Nothing more will come from `rank`. What has come can still be taken.
-    pub(super) fn part(&mut self, rank: usize, farewell: Farewell) {
-        self.wanted.remove(&rank);
-        let peer = self.peer(rank);
-        peer.link = None;
-        peer.outbox.discard();
-        peer.left.get_or_insert(farewell);
-        self.news = true;
-    }
-
-    /// Takes in what the lane still has from a rank whose socket is gone.
-    pub(super) fn hear_out(&mut self, rank: usize) {
-        self.drain();
-        self.read(rank, Way::Lane, Reading::All);
-    }
-
-    /// The link to `rank` broke without a goodbye.
-    fn lose(&mut self, rank: usize, error: &io::Error) {
-        use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
-        self.hear_out(rank);
-        if self.peer(rank).left.is_none() {
-            let how = match error.kind() {
-                UnexpectedEof | ConnectionReset | BrokenPipe => "died".into(),
-                _ => format!("was cut off ({error})"),
-            };
-            self.part(rank, Farewell::sudden(how));
-            self.mourn(rank);
-        }
-    }
-
-    pub(super) fn mourn(&mut self, dead: usize) {
-        if self.farewell.is_none() && !self.deaths.contains_key(&dead) {
-            self.deaths.insert(dead, Instant::now());
-            self.spread(&Notice::Death(dead));
-        }
-    }
-
-    pub(super) fn break_down(&mut self, cause: Error) {
-        if self.farewell.is_none() && self.breakdown.is_none() {
-            self.breakdown = Some(cause.clone());
-            self.spread(&Notice::Breakdown(cause));
-        }
-    }
-
-    /// Sends news over all links. Those of the bootstrap stay open, and reach every rank.
-    fn spread(&mut self, notice: &Notice) {
-        self.news = true;
-        self.linked().into_iter().for_each(|rank| self.notify(rank, Way::Link, notice));
-    }
-
-    pub(super) fn linked(&self) -> Vec<usize> {
-        self.peers.iter().filter(|(_, peer)| peer.link.is_some()).map(|(rank, _)| *rank).collect()
-    }
-
-    pub(super) fn abort(&mut self, channel: Channel, cause: &Error) {
-        self.ledger.abort(channel, cause);
-        let stale = self.inbox.keys().filter(|(_, route)| route.0 == channel).copied();
-        for (from, route) in Vec::from_iter(stale) {
-            while self.take(from, route).is_some() {}
-        }
-        for rank in Vec::from_iter(self.peers.keys().copied()) {
-            let asked = self.peer(rank).questions.iter().find(|(about, _)| *about == channel);
-            if let Some(&(_, wait)) = asked {
-                let answer = self.ledger.answer(channel);
-                self.notify(rank, self.way(channel), &Notice::Answer { wait, answer });
-            }
-        }
-    }
-
-    /// If this rank is leaving, tells a peer once, after all that is queued for it that way.
-    pub(super) fn say_goodbye(&mut self, rank: usize, way: Way) {
-        if let Some(farewell) = self.farewell.clone()
-            && !std::mem::replace(&mut self.peer(rank).has_goodbye, true)
-        {
-            self.notify(rank, way, &Notice::Goodbye(farewell));
-        }
     }
 }
