@@ -5,6 +5,7 @@
 //! is carried through the collective steps, and returned at the end.
 
 mod access;
+mod briefing;
 mod close;
 mod define;
 mod draft;

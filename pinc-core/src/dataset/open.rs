@@ -1,21 +1,20 @@
 //! Creating and opening. Rank 0 goes first, and tells the others what it found.
 
-use std::ffi::OsStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use pinc_comm::World;
-use pinc_comm::internal::{Level, Reader, Session, Writer, log, online_cores};
+use pinc_comm::internal::{Level, Session, log, online_cores};
 
+use super::briefing::Briefing;
 use super::{Dataset, Draft, Records};
 use crate::error::{Result, error};
 use crate::format::{Format, Header, decode};
 use crate::hints::{self, Hints};
 use crate::plan::{Site, Tuning};
-use crate::storage::{Access, FileSystem, Medium, Posix, Striping};
+use crate::storage::{Access, FileSystem, Posix, Striping};
 use crate::transfer::{Envelope, Io, agree, agree_on_first, announce, garbled};
 
 /// The most bytes of a header that are read at a time.
@@ -38,53 +37,6 @@ impl Default for Settings {
             hints: Vec::new(),
             file_system: Arc::new(Posix),
         }
-    }
-}
-
-/// What rank 0 tells the others, before the file's first bytes.
-#[derive(Debug)]
-struct Briefing {
-    hints: Vec<(String, String)>,
-    fill: bool,
-    site: Site,
-    file_len: u64,
-    /// Where the file is until it is closed; empty unless it is created atomically.
-    draft: PathBuf,
-}
-
-impl Briefing {
-    fn encode(&self, header: &[u8]) -> Vec<u8> {
-        let mut out = Writer::default();
-        out.index(self.hints.len());
-        self.hints.iter().for_each(|(key, value)| _ = out.text(key).text(value));
-        let Site { medium, striping, cores, one_kernel } = self.site;
-        out.number(self.fill.into())
-            .number(medium as u64)
-            .number(striping.size)
-            .number(striping.count)
-            .index(cores)
-            .number(one_kernel.into());
-        out.number(self.file_len).bytes(self.draft.as_os_str().as_bytes()).0.extend(header);
-        out.0
-    }
-
-    /// Leaves those bytes in `message`.
-    fn decode(message: &mut Vec<u8>) -> Option<Self> {
-        let mut input = Reader(message);
-        let briefing = Self {
-            hints: input.list(|input| Some((input.text()?.into(), input.text()?.into())))?,
-            fill: input.number()? != 0,
-            site: Site {
-                medium: *Medium::ALL.get(input.index()?)?,
-                striping: Striping { size: input.number()?, count: input.number()? },
-                cores: input.index()?,
-                one_kernel: input.number()? != 0,
-            },
-            file_len: input.number()?,
-            draft: OsStr::from_bytes(input.bytes()?).into(),
-        };
-        message.drain(..message.len() - input.0.len());
-        Some(briefing)
     }
 }
 

@@ -85,7 +85,7 @@ impl Header {
         Encoder { format: self.format, emit }.header(self, records);
     }
 
-    pub(super) fn encoded_len(&self) -> u64 {
+    pub(crate) fn encoded_len(&self) -> u64 {
         let mut len = 0;
         self.emit(0, |part| len += part.len());
         len as u64

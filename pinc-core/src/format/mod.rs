@@ -4,6 +4,7 @@
 
 mod attribute;
 mod compare;
+mod count;
 mod decode;
 mod edit;
 mod encode;
