@@ -1,0 +1,146 @@
+//! The public names, against their records in `tests/surface`. `make surface` adds new ones.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use pinc_core::internal::Raw;
+use pinc_core::{
+    Background, Decomposition, Error, File, Layout, Options, Schema, Selection, World,
+};
+use pinc_tests::{built, installed, repository, scratch, succeed, words};
+
+#[track_caller]
+fn assert_recorded(name: &str, found: BTreeSet<String>) {
+    let path = repository(&format!("tests/surface/{name}.txt"));
+    let text = fs::read_to_string(&path).unwrap();
+    let recorded = BTreeSet::from_iter(text.lines().map(String::from));
+    let gone = Vec::from_iter(recorded.difference(&found));
+    assert!(gone.is_empty(), "these are promised, and must stay: {gone:#?}");
+    if env::var_os("PINC_WRITE_SURFACE").is_some() {
+        return fs::write(path, String::from_iter(found.into_iter().map(|it| it + "\n"))).unwrap();
+    }
+    let new = Vec::from_iter(found.difference(&recorded));
+    assert!(new.is_empty(), "hide these, or promise them with `make surface`: {new:#?}");
+}
+
+/// Each text from a `start` to the next `end`.
+fn between<'a>(text: &'a str, start: &'a str, end: &'a str) -> impl Iterator<Item = &'a str> {
+    text.split(start).skip(1).filter_map(move |rest| Some(rest.split_once(end)?.0))
+}
+
+fn files_below(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
+}
+
+/// All symbols, the types of pinc's own functions, and the values of macros. The types of
+/// `ncmpix_*` are PnetCDF's, which the differential test holds them to.
+#[test]
+fn of_c() {
+    let mut nm = Command::new("nm");
+    let symbols = succeed(nm.args(words("-Dj --defined-only")).arg(installed("lib/libpinc.so")));
+
+    // Without the system's headers, so that none of the macros are libnetcdf's.
+    let (own, prototypes) =
+        (succeed(Command::new("gcc").arg("-print-file-name=include")), scratch());
+    let gcc = || {
+        let mut gcc = Command::new("gcc");
+        gcc.args(words(&format!("-ffreestanding -nostdinc -isystem {own} -xc")));
+        gcc.arg(installed("include/pnetcdf_comm.h"));
+        gcc
+    };
+    succeed(gcc().args(words("-fsyntax-only -aux-info")).arg(&*prototypes));
+    let prototypes = fs::read_to_string(&prototypes).unwrap();
+    let macros = succeed(gcc().args(["-E", "-dM"]));
+    let prototypes = between(&prototypes, "extern ", ";").filter(|it| it.contains("pinc_"));
+
+    let is_ours = |it: &&str| ["NC_", "PINC_"].iter().any(|start| it.starts_with(start));
+    let is_lasting = |it: &&str| !it.ends_with("_H ") && !it.starts_with("PINC_VERSION");
+    let macros = between(&macros, "#define ", "\n").filter(is_ours).filter(is_lasting);
+    let found = symbols.lines().chain(prototypes).chain(macros).map(String::from).collect();
+    assert_recorded("c", found);
+}
+
+/// An item's own members, and the traits that it implements, from its page of rustdoc.
+fn members(item: &str, html: &str) -> Vec<String> {
+    let before = |text, id| str::split(text, &format!("<h2 id=\"{id}")).next().unwrap();
+    let declared = ["synthetic", "foreign", "implementors", "aliased"].iter().fold(html, before);
+    let traits = between(declared, "<section id=\"impl-", "-for-").filter(|it| !it.contains('"'));
+    let traits = traits.map(|it| it.split('%').next().unwrap());
+    let traits = traits.filter(|it| !["Drop", "StructuralPartialEq"].contains(it));
+    let mut found = Vec::from_iter(traits.map(|it| format!("{item}: {it}")));
+    let own = ["deref-methods", "trait-implementations"].iter().fold(declared, before);
+    for kind in ["method", "tymethod", "variant", "structfield", "associatedconstant"] {
+        let start = format!(" id=\"{kind}.");
+        found.extend(between(own, &start, "\"").map(|member| format!("{item}::{member}")));
+    }
+    found
+}
+
+#[test]
+fn of_rust() {
+    let mut cargo = Command::new(env!("CARGO"));
+    succeed(cargo.args(words("doc --locked --no-deps --all-features")).current_dir(repository("")));
+    let mut found = BTreeSet::new();
+    for name in ["pinc_comm", "pinc_core"] {
+        let docs = built("pinc").parent().unwrap().with_file_name("doc").join(name);
+        let all = fs::read_to_string(docs.join("all.html")).unwrap();
+        // Each is such as `conformance/fn.run.html`.
+        for page in between(&all, "<li><a href=\"", "\"").filter(|it| it.ends_with(".html")) {
+            let mut path = Vec::from_iter([name].into_iter().chain(page.split('/')));
+            let last = path.last_mut().unwrap();
+            *last = last.split('.').nth(1).unwrap();
+            let item = path.join("::");
+            found.extend(members(&item, &fs::read_to_string(docs.join(page)).unwrap()));
+            found.insert(item);
+        }
+    }
+    assert_recorded("rust", found);
+}
+
+/// What threads may do with these is promised too.
+const _: () = {
+    const fn shared<T: Send + Sync>() {}
+    const fn sent<T: Send>() {}
+    shared::<(World, File, Schema, Options, Error, Selection, Decomposition, Layout)>();
+    sent::<Background>();
+};
+
+#[test]
+fn of_the_command() {
+    let help = |words: &[&str]| succeed(Command::new(built("pinc")).args(words).arg("-h"));
+    let (overview, mut found) = (help(&[]), BTreeSet::new());
+    let commands = between(&overview, "Commands:\n", "\n\n").next().unwrap().lines();
+    for command in commands.map(|line| words(line).remove(0)).filter(|it| it != "help") {
+        for line in help(&[command.as_str()]).lines() {
+            let flags = words(line).into_iter().take_while(|word| word.starts_with('-'));
+            found
+                .extend(flags.map(|flag| format!("pinc {command} {}", flag.trim_end_matches(','))));
+        }
+    }
+    assert_recorded("command", found);
+}
+
+/// The hints of the manual, which must be known, and the variables of the code, which must be in
+/// the manual.
+#[test]
+fn of_hints_and_variables() {
+    let read = |path: &PathBuf| String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
+    let hints = read(&repository("docs/hints.md"));
+    let mut found = BTreeSet::from_iter(between(&hints, "\n| `", "`").map(String::from));
+    found.iter().for_each(|key| assert!(Raw::knows_hint(key), "{key}"));
+
+    let manual = String::from_iter(files_below(&repository("docs")).iter().map(read));
+    for source in ["pinc-comm/src", "pinc-core/src"].map(|it| files_below(&repository(it))).concat()
+    {
+        let code = read(&source);
+        let names = between(&code, "\"PINC_", "\"").map(|it| format!("PINC_{it}"));
+        for name in names.filter(|it| !it.contains([' ', '=', ':']) && it != "PINC_PEERS") {
+            assert!(manual.contains(&name), "{name} is not in the manual");
+            found.insert(name);
+        }
+    }
+    assert_recorded("settings", found);
+}
