@@ -9,8 +9,12 @@ PINC_PEERS ?= $(if $(shell command -v micromamba),$(HOME)/.cache/pinc-peers)
 BENCH_DIR ?= target
 RANKS ?= 2
 TURNS ?= 1
+# How many jobs meet a fault, and for how long each parser is fuzzed.
+JOBS ?= 1000
+SECONDS ?= 600
 
-RELEASE := $(or $(CARGO_TARGET_DIR),target)/release
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+RELEASE := $(TARGET)/release
 RUN := $(RELEASE)/pinc run
 EVERYTHING := --locked --workspace --all-features
 C_SOURCES := $(wildcard pinc-ffi/examples/*.c tests/c/*.c tests/c/*/*.c bench/*.c)
@@ -23,7 +27,7 @@ PYTHON_SOURCES := $(SCRIPTS) bench/arrays.py python tests/python
 LINTERS := target/linters/bin
 C_FLAGS := -Wall -Wextra -Werror -fsyntax-only -Iinclude -DWITH_PINC
 
-.PHONY: demo test lint bench bench-more install install-mpi header
+.PHONY: demo test lint soak fuzz bench bench-more install install-mpi header surface
 
 demo:
 	cargo build --locked --release -p pinc-cli -p pinc-core --bin pinc --example heat
@@ -44,8 +48,10 @@ test:
 lint: $(LINTERS)/ruff
 	tests/install-oracles
 	cargo fmt --all --check
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy $(EVERYTHING) --all-targets -- -D warnings
 	cargo clippy --locked -- -D warnings
+	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir $(TARGET) -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --all-features
 	gcc -std=c99 $(C_FLAGS) $(C_SOURCES)
 	g++ -std=c++17 $(C_FLAGS) tests/c/*.cpp
@@ -59,6 +65,14 @@ $(LINTERS)/ruff:
 	python3 -m venv $(dir $(LINTERS))
 	$(LINTERS)/pip install -q ruff==0.17.8 mypy==2.5.0
 
+soak:
+	tests/install-oracles
+	cargo build $(EVERYTHING)
+	UCX_NET_DEVICES=lo $(TARGET)/debug/drill soak $(JOBS)
+
+fuzz:
+	PINC_CORPUS="$(abspath $(PINC_CORPUS))" fuzz/run $(SECONDS)
+
 # Against PnetCDF. It fails if a gain is below its target.
 bench:
 	$(MAKE) install PREFIX=$(BENCH_PREFIX) DESTDIR=
@@ -71,6 +85,7 @@ bench-more:
 	$(MAKE) install PREFIX=$(BENCH_PREFIX) DESTDIR=
 	cargo build --locked --release -p pinc-bench
 	$(COMPARE) --patience 20 --only strided transposed each $(if $(PINC_CORPUS),$(E3SM))
+	PINC_PEERS="$(PINC_PEERS)" bench/commands $(RELEASE)/pinc --ranks $(RANKS) --dir "$(BENCH_DIR)"
 	bench/cluster $(BENCH_PREFIX) "$(BENCH_DIR)"
 	$(RUN) -n $(RANKS) -- $(RELEASE)/pinc-bench "$(BENCH_DIR)"
 	for ranks in 1 $(RANKS); do \
@@ -87,3 +102,8 @@ install-mpi: install
 # Rewrites include/pinc/data.h from its table.
 header:
 	PINC_WRITE_HEADER=1 cargo test --locked -p pinc-ffi --lib
+
+# Adds new public names to their records in tests/surface.
+surface:
+	cargo build $(EVERYTHING)
+	PINC_WRITE_SURFACE=1 cargo test $(EVERYTHING) --test promises surface

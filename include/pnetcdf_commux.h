@@ -26,7 +26,8 @@ extern "C" {
 const char *pinc_commux_last_error(void);
 
 /* Joins the job; collective. A null, empty or "commux" backend means PINC_BACKEND. The method is
- * null, "env://" or "tcp://host:port". A negative rank or size comes from RANK or WORLD_SIZE. */
+ * null, "env://", "tcp://host:port" or "file:///path". A negative rank or size comes from the
+ * launcher, or from RANK or WORLD_SIZE. */
 int pinc_commux_init(const char *backend, const char *init_method, int rank, int world_size);
 int pinc_commux_init_env(const char *backend);
 /* Leaves the job; collective. It succeeds when not initialised, and init may follow. */

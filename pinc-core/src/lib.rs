@@ -2,7 +2,7 @@
 //!
 //! The ranks of a [`World`] [`create`] a file together, define it through a [`Schema`], and then
 //! write and read it as a [`File`]. The same program runs alone, or on many ranks under
-//! `pinc run` or torchrun.
+//! `pinc run`, torchrun, srun or mpirun.
 //!
 //! ```
 //! # let folder = tempfile::tempdir()?;
@@ -36,6 +36,7 @@
 //! | leave out ghost cells, or transpose | [`Layout`] |
 //! | move many variables in one call | [`File::batch`] |
 //! | compute while the last step is written | [`File::into_background`] |
+//! | replace a checkpoint only by a whole one | [`Options::atomic`] |
 //! | choose the format, fill or hints | [`Options`] |
 //! | ask what a file holds | [`Header`] |
 //!

@@ -1,4 +1,4 @@
-//! Jobs of real processes over TCP, and the programs that the README promises.
+//! Jobs of real processes over TCP.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
@@ -6,48 +6,11 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use pinc_core::{Options, Reduce};
-use pinc_tests::{assert_valid, built, own_processes, processes, ranks, scratch, series};
+use pinc_tests::{built, own_processes, processes, ranks, scratch, series};
 
 fn raise(signal: libc::c_int) {
     // SAFETY: `raise` takes no pointers.
     unsafe { libc::raise(signal) };
-}
-
-#[test]
-fn the_readmes_first_example_runs_on_any_number_of_ranks() {
-    let readme = include_str!("../../README.md");
-    let example = readme.split("```rust\n").nth(1).unwrap().split("```").next().unwrap();
-    assert_eq!(example, include_str!("../../pinc-core/examples/hello.rs"));
-
-    let (path, pinc, hello) = (scratch(), built("pinc"), built("examples/hello"));
-    let folder = path.parent().unwrap();
-    for size in [1, 3] {
-        let mut command = Command::new(if size == 1 { &hello } else { &pinc });
-        if size > 1 {
-            command.args(["run", "-n", "3", "--"]).arg(&hello);
-        }
-        assert!(command.current_dir(folder).status().unwrap().success());
-        let file = netcdf::open(folder.join("hello.nc")).unwrap();
-        let last = file.variable("temp").unwrap().get_values::<f32, _>((2, .., 3)).unwrap();
-        assert_eq!(last, [300.0, 300.0, 301.0, 301.0, 302.0, 302.0][..2 * size]);
-    }
-}
-
-#[test]
-fn the_demo_restarts_on_fewer_ranks() {
-    let path = scratch();
-    for (size, mode, words) in
-        [("4", "start", "has 11 records"), ("3", "restart", "has 21 records")]
-    {
-        let mut command = Command::new(built("pinc"));
-        command.args(["run", "-n", size, "--"]).arg(built("examples/heat")).arg(mode).arg(&*path);
-        let output = command.output().unwrap();
-        assert!(
-            output.status.success() && String::from_utf8_lossy(&output.stdout).contains(words),
-            "{output:?}"
-        );
-    }
-    assert_valid(&path);
 }
 
 #[test]
