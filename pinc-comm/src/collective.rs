@@ -18,7 +18,7 @@ fn step<C: Comm + ?Sized>(
 ) -> Result<Buffer> {
     let send = send.map(|(peer, data)| Message { peer: call.members[peer], data: data.into() });
     let receive = receive.map(|(peer, len)| Expected { peer: call.members[peer], len });
-    Ok(comm.exchange(call, Vec::from_iter(send), receive.as_slice())?.pop().unwrap_or_default())
+    comm.exchange_one(call, send, receive)
 }
 
 /// Where ranks take turns on their cores, a step costs each of them a turn, and a few small

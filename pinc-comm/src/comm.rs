@@ -43,6 +43,17 @@ pub trait Comm: Send + Sync {
         receives: &[Expected],
     ) -> Result<Vec<Buffer>>;
 
+    /// An exchange with at most one send and one receive. It is outside the API promise.
+    #[doc(hidden)]
+    fn exchange_one(
+        &self,
+        call: &Call<'_>,
+        send: Option<Message>,
+        receive: Option<Expected>,
+    ) -> Result<Buffer> {
+        Ok(self.exchange(call, Vec::from_iter(send), receive.as_slice())?.pop().unwrap_or_default())
+    }
+
     /// Leaves `channel` for good, without blocking.
     ///
     /// What this rank has already sent still arrives. A peer that waits for more, now or

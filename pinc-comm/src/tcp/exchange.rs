@@ -91,11 +91,11 @@ impl Exchange<'_> {
             let (queued, sent) = board.tally(rank, self.way);
             if sent < queued || board.has_left(rank) {
                 self.unsent.push((rank, queued.saturating_sub(slack)));
-                self.check_peer(board, rank)?;
                 board.chores |= slack > 0 && self.way == Way::Link;
             }
         }
-        Ok(())
+        // Only now, so that a peer that is lost keeps nothing from the others.
+        self.unsent.iter().try_for_each(|&(rank, _)| self.check_peer(board, rank))
     }
 
     fn awaited(&self) -> impl Iterator<Item = usize> {

@@ -13,7 +13,8 @@ use crate::ucx::Lane;
 /// How long a rank that has failed waits for its last words to arrive.
 const HASTE: Duration = Duration::from_secs(1);
 /// Launchers report the first rank to exit. A rank that has only lost another stays this long,
-/// so that the one at fault, which said goodbye before it exited, is the first.
+/// so that the one at fault, which said goodbye before it exited, is the first. Its door stays open
+/// too, so a rank that was just about to link to it still hears the cause.
 const PRECEDENCE: Duration = Duration::from_millis(250);
 
 /// A peer on the lane that gives no receipt for this long may be gone, which only a link shows.
@@ -68,13 +69,11 @@ pub(super) fn leave(endpoint: &Endpoint) {
         if started.elapsed() >= RECEIPT_DELAY {
             on_lane.iter().for_each(|&rank| board.want(rank));
         }
-        (on_lane.is_empty() && all_delivered(&board)).then(|| close(&mut board)).is_some()
+        let may_go = failure != Some(ErrorKind::RankLost) || started.elapsed() >= PRECEDENCE;
+        (on_lane.is_empty() && all_delivered(&board) && may_go).then(|| close(&mut board)).is_some()
     };
     if !wait_until(limit, delivered) {
         close(&mut endpoint.lock());
-    }
-    if failure == Some(ErrorKind::RankLost) {
-        thread::sleep(PRECEDENCE);
     }
 }
 
