@@ -4,7 +4,6 @@ use std::ffi::{CString, c_char, c_void};
 
 use pinc_core::comm::internal::Escaped;
 use pinc_core::comm::{self, Buffer, Call, Channel, Comm, Error, ErrorKind, Expected, Message};
-use smallvec::SmallVec;
 
 use crate::constants::*;
 use crate::fault::{Result, ensure, fault};
@@ -21,6 +20,12 @@ struct RawMessage {
     data: *mut u8,
     len: usize,
     peer: i32,
+}
+
+impl RawMessage {
+    fn new(peer: usize, data: &mut Buffer) -> Self {
+        Self { data: data.as_mut_ptr(), len: data.len(), peer: peer as i32 }
+    }
 }
 
 #[repr(C)]
@@ -84,6 +89,44 @@ impl Transport {
         Ok(Self { raw, name: Escaped(name).to_string(), exchange, abort })
     }
 
+    /// One exchange. `owners` have the messages' data, and are leaked if the transport fails.
+    #[inline(always)]
+    fn carry<T>(
+        &self,
+        call: &Call<'_>,
+        sends: &[RawMessage],
+        (receives, expected): (&mut [RawMessage], &[Expected]),
+        owners: T,
+    ) -> comm::Result<T> {
+        let mut said = [0; 512];
+        let mut exchange = RawExchange {
+            sends: sends.as_ptr(),
+            nsends: sends.len(),
+            receives: receives.as_mut_ptr(),
+            nreceives: receives.len(),
+            channel: call.channel().number(),
+            tag: call.tag().map_or(PINC_NO_TAG.into(), i64::from),
+            timeout: call.timeout().as_secs_f64(),
+            error: said.as_mut_ptr(),
+            error_size: said.len(),
+        };
+        // SAFETY: all that it points to lives through the call, and the data beyond a failure.
+        let code = unsafe { (self.exchange)(self.raw.context, &mut exchange) };
+        if code != 0 {
+            std::mem::forget(owners);
+            return Err(self.failure(call, code, &said));
+        }
+        let Some((Expected { peer, len }, came)) =
+            expected.iter().zip(&*receives).find(|(a, b)| a.len != b.len)
+        else {
+            return Ok(owners);
+        };
+        let (me, sent) = (self.rank(), came.len);
+        let message =
+            format!("rank {me} expected {len} bytes in {call}, but rank {peer} sent {sent}");
+        Err(Error::new(ErrorKind::Mismatch, message))
+    }
+
     fn failure(&self, call: &Call<'_>, code: i32, said: &[u8]) -> Error {
         let kind = KINDS.iter().find(|it| it.0 == code).map_or(ErrorKind::Transport, |it| it.1);
         match said.split(|&byte| byte == 0).next().unwrap_or_default() {
@@ -116,43 +159,25 @@ impl Comm for Transport {
         mut sends: Vec<Message>,
         receives: &[Expected],
     ) -> comm::Result<Vec<Buffer>> {
-        let raw = |peer: usize, data: &mut Buffer| RawMessage {
-            data: data.as_mut_ptr(),
-            len: data.len(),
-            peer: peer as i32,
-        };
         let mut buffers: Vec<_> = receives.iter().map(|it| Buffer::new(it.len)).collect();
-        let mut messages = SmallVec::<[_; 2]>::with_capacity(sends.len() + receives.len());
-        sends.iter_mut().for_each(|it| messages.push(raw(it.peer, &mut it.data)));
-        receives.iter().zip(&mut buffers).for_each(|(it, data)| messages.push(raw(it.peer, data)));
-        let (out, into) = messages.split_at_mut(sends.len());
-        let mut said = [0; 512];
-        let mut exchange = RawExchange {
-            sends: out.as_ptr(),
-            nsends: out.len(),
-            receives: into.as_mut_ptr(),
-            nreceives: into.len(),
-            channel: call.channel().number(),
-            tag: call.tag().map_or(PINC_NO_TAG.into(), i64::from),
-            timeout: call.timeout().as_secs_f64(),
-            error: said.as_mut_ptr(),
-            error_size: said.len(),
-        };
-        // SAFETY: all that it points to lives through the call, and the data beyond a failure.
-        let code = unsafe { (self.exchange)(self.raw.context, &mut exchange) };
-        if code != 0 {
-            std::mem::forget((sends, buffers));
-            return Err(self.failure(call, code, &said));
-        }
-        let Some((Expected { peer, len }, came)) =
-            receives.iter().zip(&*into).find(|(a, b)| a.len != b.len)
-        else {
-            return Ok(buffers);
-        };
-        let (me, sent) = (self.rank(), came.len);
-        let message =
-            format!("rank {me} expected {len} bytes in {call}, but rank {peer} sent {sent}");
-        Err(Error::new(ErrorKind::Mismatch, message))
+        let out = Vec::from_iter(sends.iter_mut().map(|it| RawMessage::new(it.peer, &mut it.data)));
+        let into =
+            receives.iter().zip(&mut buffers).map(|(it, data)| RawMessage::new(it.peer, data));
+        let mut into = Vec::from_iter(into);
+        Ok(self.carry(call, &out, (&mut into, receives), (sends, buffers))?.1)
+    }
+
+    fn exchange_one(
+        &self,
+        call: &Call<'_>,
+        mut send: Option<Message>,
+        receive: Option<Expected>,
+    ) -> comm::Result<Buffer> {
+        let mut buffer = receive.map_or_else(Buffer::default, |it| Buffer::new(it.len));
+        let out = send.as_mut().map(|it| RawMessage::new(it.peer, &mut it.data));
+        let mut into = receive.map(|it| RawMessage::new(it.peer, &mut buffer));
+        let receives = (into.as_mut_slice(), receive.as_slice());
+        Ok(self.carry(call, out.as_slice(), receives, (send, buffer))?.1)
     }
 
     fn abort(&self, channel: Channel, cause: &Error) {
