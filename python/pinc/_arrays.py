@@ -39,14 +39,13 @@ def _is_narrow(tensor: Any) -> bool:
 
 def source(values: Any) -> Array:
     """Values to be written. They are copied only from a device, or from what is no array."""
-    if isinstance(values, np.ndarray):
-        return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
     if _is_tensor(values):
         return np.asarray((values.float() if _is_narrow(values) else values).numpy(force=True))
-    if hasattr(values, "__dlpack__"):
+    if not isinstance(values, np.ndarray) and hasattr(values, "__dlpack__"):
         is_on_host = values.__dlpack_device__()[0] == 1
         return np.from_dlpack(values) if is_on_host else np.from_dlpack(values, device="cpu")
-    return np.asarray(values)
+    array = np.asanyarray(values)
+    return array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
 
 
 def _is_out_of_reach(tensor: Any) -> bool:
@@ -67,6 +66,22 @@ def destination(out: Any) -> Array:
     if not array.flags.writeable:
         raise ValueError("the array to read into is read-only")
     return array
+
+
+def convert(values: Array, target: Array, mask: Array | None) -> None:
+    """Copies as libpinc converts: fractions are cut off, and no value wraps around."""
+    if (values.dtype == CHAR) != (target.dtype == CHAR) or target.dtype.kind not in "Siuf":
+        raise TypeError(f"{values.dtype} does not convert to {target.dtype}")
+    with np.errstate(all="ignore"):
+        np.copyto(target, values, casting="unsafe")
+        if np.can_cast(values.dtype, target.dtype):
+            return
+        if target.dtype.kind == "f":
+            is_lost = np.isinf(target) & np.isfinite(values)
+        else:
+            is_lost = target != (np.trunc(values) if values.dtype.kind == "f" else values)
+    if (is_lost if mask is None else is_lost & ~mask).any():
+        raise OverflowError(f"a value does not fit {target.dtype}")
 
 
 def deliver(values: Array, out: Any) -> None:
@@ -91,7 +106,11 @@ def usable(array: Array, stored: np.dtype[Any]) -> Array:
         return array.view(np.uint8)
     if dtype.kind == "f" and dtype not in DATATYPES:
         dtype = np.dtype("f4" if dtype.itemsize < 4 else "f8")
-    elif dtype.kind == "O" or (dtype == "U1" and stored == CHAR):
+    elif dtype.kind == "O":
+        # Python's integers keep all their bits. Anything else may yet be scaled, so is not cut.
+        are_integers = stored.kind in "iu" and all(isinstance(it, int) for it in array.flat)
+        dtype = np.dtype(f"{stored.kind}8" if are_integers else "f8")
+    elif dtype == "U1" and stored == CHAR:
         dtype = stored
     elif dtype not in DATATYPES:
         raise TypeError(f"{dtype} does not convert to {stored}")

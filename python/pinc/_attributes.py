@@ -80,12 +80,14 @@ class Attributes:
 
     def setncattr(self, name: str, value: object) -> None:
         """Sets an attribute to a str (as UTF-8), to bytes, or to numbers of their own type."""
-        file = self._file
-        with file.definition():
-            has_int64 = file.ask("int", lib.ncmpix_inq_format) == lib.NC_FORMAT_64BIT_DATA
-            values = _stored(value, has_int64)
-            content = type_number(values.dtype), values.size, ffi.from_buffer(values)
-            file.call(lib.ncmpix_put_att, self._varid, encode(name), *content)
+        with self._file.definition():
+            self._put_attribute(name, value)
+
+    def _put_attribute(self, name: str, value: object) -> None:
+        has_int64 = self._file.ask("int", lib.ncmpix_inq_format) == lib.NC_FORMAT_64BIT_DATA
+        values = _stored(value, has_int64)
+        content = type_number(values.dtype), values.size, ffi.from_buffer(values)
+        self._file.call(lib.ncmpix_put_att, self._varid, encode(name), *content)
 
     def setncatts(self, attributes: Mapping[str, object]) -> None:
         """Sets several attributes."""

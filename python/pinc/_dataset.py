@@ -19,7 +19,7 @@ from ._dimension import Dimension, dimensions_of
 from ._file import File, refuse
 from ._group import SELF, WORLD, Group
 from ._library import encode, ffi, lib
-from ._packing import DEFAULT_FILLS, exactly
+from ._packing import as_fill_value
 from ._variable import Settings, Variable
 
 if TYPE_CHECKING:
@@ -34,10 +34,10 @@ _FORMATS = {
     "NETCDF3_64BIT": (lib.NC_64BIT_OFFSET, lib.NC_FORMAT_64BIT_OFFSET),
     "NETCDF3_64BIT_DATA": (lib.NC_64BIT_DATA, lib.NC_FORMAT_64BIT_DATA),
 }
-# Arguments of createVariable that netCDF4-python also ignores for classic files.
+# Arguments of netCDF4-python's createVariable that mean nothing for classic files.
 _OF_NETCDF4 = {
     *("chunk_cache", "chunksizes", "complevel", "compression", "contiguous"),
-    *("fletcher32", "shuffle", "zlib"),
+    *("endian", "fletcher32", "shuffle", "zlib"),
 }
 
 
@@ -185,7 +185,7 @@ class Dataset(Attributes):
             datatype: A NumPy type of integers, "f4", "f8", or "S1" for characters.
             dimensions: Its dimensions or their names; none for a scalar.
             fill_value: What unwritten values hold: by default NetCDF's. False saves the filling.
-            ignored: netCDF-4's settings for compression and chunks, which classic files lack.
+            ignored: netCDF-4's settings for compression, chunks and byte order.
         """
         file = self._file
         with file.definition():
@@ -195,7 +195,8 @@ class Dataset(Attributes):
             listed = [dimensions] if isinstance(dimensions, (str, Dimension)) else dimensions
             names = (it.name if isinstance(it, Dimension) else it for it in listed)
             dimids = [_find(self._dimensions, it, ValueError, "dimension")._dimid for it in names]
-            fill = _fill_value(fill_value, DTYPES[number])
+            has_fill = fill_value is not None and fill_value is not False
+            fill = as_fill_value(fill_value, DTYPES[number]) if has_fill else None
             varid = file.ask(
                 "int", lib.ncmpix_def_var, encode(varname), number, len(dimids), dimids
             )
@@ -204,7 +205,7 @@ class Dataset(Attributes):
             if fill_value is False:
                 file.call(lib.ncmpix_def_var_fill, varid, 1, ffi.NULL)
             elif fill is not None:
-                file.call(lib.ncmpix_put_att, varid, b"_FillValue", number, 1, fill)
+                variable._put_attribute("_FillValue", fill)
         return variable
 
     def renameDimension(self, oldname: str, newname: str) -> None:
@@ -281,7 +282,8 @@ class Dataset(Attributes):
         """A `with` block whose writes are done at its end, in one step. Collective, if access is.
 
         Ranks may make different writes, or none. The arrays are kept alive but are not copied, so
-        do not change them before the end. If the block raises, this rank writes nothing.
+        do not change them before the end. If the block raises, this rank writes nothing. Other
+        threads wait for the end before they use the Dataset.
         """
         return _transfer.batch(self._file)
 
@@ -319,6 +321,9 @@ class Dataset(Attributes):
     def __getitem__(self, name: str) -> Variable:
         return _find(self._variables, name, KeyError, "variable")
 
+    # Otherwise Python would iterate by `ds[0]`, `ds[1]`, and so on.
+    __iter__ = None
+
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and not self._variables.keys().isdisjoint({name, normal(name)})
 
@@ -333,18 +338,6 @@ class Dataset(Attributes):
         lines = [f"<pinc.Dataset {self.filepath()!r}, {self.data_model}>"]
         lines += [f"    dimensions: {printable(sizes)}", f"    variables: {declarations}"]
         return "\n".join(lines + self._describe_attributes())
-
-
-def _fill_value(given: Any, dtype: np.dtype[Any]) -> Any:
-    """For C; None if there is none to store."""
-    if given is None or given is False:
-        return None
-    if isinstance(given, str) and given == "default":
-        given = DEFAULT_FILLS[dtype.str[1:]]
-    value = np.array(given, dtype) if dtype.kind == "f" else exactly(given, dtype)
-    if value is None or value.size != 1:
-        raise ValueError(f"the fill value {given!r} does not fit {dtype}")
-    return ffi.from_buffer(value)
 
 
 def _restore(file: File, settings: dict[str, Settings]) -> Dataset:

@@ -3,7 +3,7 @@
 import operator
 import weakref
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,7 +46,7 @@ class Decomposition:
         runs = len(starts), ffi.from_buffer("PINC_Offset[]", starts), counts
         call(lib.pinc_decomp_create, len(self._shape), self._shape, *runs, handle)
         self._handle: Any = handle[0]
-        weakref.finalize(self, lib.pinc_decomp_free, handle).atexit = False
+        weakref.finalize(self, call, lib.pinc_decomp_free, handle).atexit = False
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -56,6 +56,9 @@ class Decomposition:
     def __len__(self) -> int:
         """The number of values in the share."""
         return self._len
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("cannot pickle or copy a Decomposition; make it where it is used")
 
     def __repr__(self) -> str:
         return f"<pinc.Decomposition: {self._len} values of {self._shape}>"

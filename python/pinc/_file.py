@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import errno
 import os
+import re
 import threading
 import warnings
 import weakref
@@ -36,13 +37,19 @@ def _open(function: Function, comm: Any, path: str, flags: int, hints: Mapping[s
             raise
         return int(ask("int", function, comm, os.fsencode(path), flags, info[0]))
     finally:
-        lib.pinc_info_free(info)
+        call(lib.pinc_info_free, info)
 
 
 def refuse(function: Function, comm: Any) -> None:
     """Takes part in a create or an open, and makes it fail on the other ranks."""
     with contextlib.suppress(Exception):
         ask("int", function, comm, ffi.NULL, 0, ffi.NULL)
+
+
+def _is_atomic(hints: Mapping[str, str]) -> bool:
+    """As libpinc reads the hints: those of the environment win."""
+    overriding = re.findall(r"(?:^|;)\s*atomic\s*=\s*(\w*)", os.environ.get("PINC_HINTS", ""))
+    return [hints.get("atomic", ""), *overriding][-1].lower() in ("true", "1")
 
 
 def _identity(path: str) -> tuple[int, int] | None:
@@ -70,8 +77,7 @@ class File:
         self._absolute_path = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
         self.writable = create or bool(flags & lib.NC_WRITE)
         self.shared = comm != SELF and ask("int", lib.pinc_comm_size, comm) > 1
-        asks_atomic = "atomic=true" in os.environ.get("PINC_HINTS", "").replace(" ", "")
-        self._atomic = create and (asks_atomic or hints.get("atomic") == "true")
+        self._atomic = create and _is_atomic(hints)
         self.lock = threading.RLock()
         self.collective = True
         # The writes of the batch that is open, if one is.
@@ -182,7 +188,9 @@ class File:
         self.close(orderly=False)
         if self.writable and (self.shared or self._atomic):
             outcome = "is discarded" if self._atomic else "may lack its last changes"
-            warnings.warn(f"{self.path!r} was not closed, and {outcome}", RuntimeWarning, 2)
+            # No line of the program is running that the warning could point to.
+            message = f"{self.path!r} was not closed, and {outcome}"
+            warnings.warn_explicit(message, RuntimeWarning, "<pinc>", 0, "pinc")
 
     def __del__(self) -> None:
         if self._ncid is not None:

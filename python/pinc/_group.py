@@ -14,7 +14,7 @@ WORLD, SELF, NONE = (ffi.cast("PINC_Comm", number) for number in range(3))
 
 def _free(handle: Any, process: int) -> None:
     if process == os.getpid():
-        lib.pinc_comm_free(ffi.new("PINC_Comm *", handle))
+        call(lib.pinc_comm_free, ffi.new("PINC_Comm *", handle))
 
 
 class Group:

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
@@ -71,6 +72,29 @@ class _Pending(threading.local):
 
 _pending = _Pending()
 
+# The threads that are in libpinc. No more enter while a fork holds the gate.
+_callers: set[int] = set()
+_gate = threading.RLock()
+
+
+def _before_fork() -> None:
+    """A child would find libpinc's tables locked for good, if a thread was using one at the fork.
+
+    A call uses them only for moments, so one that outlasts the patience is busy elsewhere.
+    """
+    _gate.acquire()
+    deadline = time.monotonic() + 0.5
+    while _callers - {threading.get_ident()} and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
+def _in_child() -> None:
+    _callers.clear()
+    _gate.release()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_gate.release, after_in_child=_in_child)
+
 
 def _exception(code: int) -> BaseException:
     raised, _pending.exception = _pending.exception, None
@@ -79,14 +103,24 @@ def _exception(code: int) -> BaseException:
     message = ffi.string(lib.pinc_commux_last_error()).decode(errors="replace")
     # The name of the C function means nothing here.
     message = re.sub(r"^\w+( on |: )", "", message)
-    if code in _ERRNOS:
-        return OSError(_ERRNOS[code], message)
-    return next((kind for kind, codes in _KINDS.items() if code in codes), RuntimeError)(message)
+    kind = next((kind for kind, codes in _KINDS.items() if code in codes), RuntimeError)
+    if kind is not OSError and code not in _ERRNOS:
+        return kind(message)
+    # NetCDF has few codes for the system's errors, so the message is the better source.
+    if found := re.search(r" \(os error (\d+)\)$", message):
+        return OSError(int(found[1]), message[: found.start()])
+    return OSError(_ERRNOS[code], message) if code in _ERRNOS else OSError(message)
 
 
 def call(function: Function, *arguments: object) -> None:
     """Calls libpinc, and raises its failure."""
-    code = function(*arguments)
+    thread = threading.get_ident()
+    try:
+        with _gate:
+            _callers.add(thread)
+        code = function(*arguments)
+    finally:
+        _callers.discard(thread)
     if code or _pending.exception is not None:
         raise _exception(code)
 

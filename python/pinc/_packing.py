@@ -1,6 +1,5 @@
 """Masking and scaling, by the attributes of NetCDF's conventions, as netCDF4-python does them."""
 
-import functools
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -27,6 +26,9 @@ NAMES = (*MASKING, "scale_factor", "add_offset", "_Unsigned", "_Encoding")
 # Values that are searched at a time, so that the temporary arrays stay in the cache.
 _BLOCK = 1 << 18
 
+# A comparison that finds missing or invalid values, and what it compares them with.
+_Test = tuple[Callable[[Array, Array], Any], Array]
+
 
 def exactly(value: object, dtype: np.dtype[Any]) -> Array | None:
     """The value in another type, unless that changes it."""
@@ -36,6 +38,20 @@ def exactly(value: object, dtype: np.dtype[Any]) -> Array | None:
     with np.errstate(all="ignore"):
         cast = given.astype(dtype)
     return cast if np.array_equal(cast, given, equal_nan=dtype.kind == "f") else None
+
+
+def as_fill_value(given: Any, dtype: np.dtype[Any]) -> Array:
+    """A `_FillValue` has the type of its variable. Only a float may be rounded to get it."""
+    if isinstance(given, str) and given == "default":
+        given = DEFAULT_FILLS[dtype.str[1:]]
+    value = exactly(given, dtype)
+    if value is None and dtype.kind == "f" and np.asarray(given).dtype.kind in "iuf":
+        with np.errstate(over="ignore"):
+            value = np.array(given, dtype)
+        value = value if np.isfinite(value).all() else None
+    if value is None or value.size != 1:
+        raise ValueError(f"the fill value {given!r} does not fit {dtype}")
+    return value
 
 
 def _equal(values: Array, marker: Array) -> Any:
@@ -52,6 +68,8 @@ class Packing:
         self._unsigned = np.dtype(f"u{dtype.itemsize}") if is_unsigned else None
         self._default = np.array(DEFAULT_FILLS[dtype.str[1:]], dtype)
         self._known: dict[str, Any] = {}
+        # Not a cached_property: before Python 3.12 those share a lock, which a fork can leave held.
+        self._tests: list[_Test] | None = None
 
     def _attribute(self, name: str) -> Any:
         """None if there is none that can be used. Only who needs it hears of that."""
@@ -81,6 +99,10 @@ class Packing:
         lists = [missing, self._default if fill is None else fill]
         return [np.array(one, self._stored) for it in lists if it is not None for one in it.flat]
 
+    def _several_missing(self) -> Any:
+        missing = self._attribute("missing_value")
+        return missing if missing is not None and missing.size > 1 else None
+
     def _limits(self) -> list[tuple[np.ufunc, Array]]:
         if self._stored == CHAR:
             return []
@@ -92,8 +114,7 @@ class Packing:
         tests = zip((np.less, np.greater), limits, strict=True)
         return [(test, it.reshape(())) for test, it in tests if it is not None and it.size == 1]
 
-    @functools.cached_property
-    def _tests(self) -> list[tuple[Callable[[Array, Array], Any], Array]]:
+    def _make_tests(self) -> list[_Test]:
         markers = self._markers()
         # Any value of a byte is likely to be data.
         if self._stored in (np.int8, np.uint8) and self._attribute("_FillValue") is None:
@@ -102,17 +123,19 @@ class Packing:
 
     def mask(self, values: Array) -> Array | None:
         """Which of the stored values are missing or invalid; None if none is."""
+        if self._tests is None:
+            self._tests = self._make_tests()
         # With `_Unsigned`, the attributes are stored as signed too.
         tests = [(test, it.view(values.dtype)) for test, it in self._tests]
-        blocks = [values]
-        if values.size > _BLOCK and values.flags.c_contiguous:
-            blocks = np.array_split(values.reshape(-1), values.size // _BLOCK)
-        if not any(test(block, it).any() for block in blocks for test, it in tests):
-            return None
-        mask = np.zeros(values.shape, bool)
-        for test, it in tests:
-            mask |= test(values, it)
-        return mask
+        flat = values.reshape(-1) if values.flags.c_contiguous else values.flat
+        mask = None
+        for start in range(0, values.size, _BLOCK):
+            block = flat[start : start + _BLOCK]
+            for test, it in tests:
+                if (found := test(block, it)).any():
+                    mask = np.zeros(values.size, bool) if mask is None else mask
+                    mask[start : start + _BLOCK] |= found
+        return None if mask is None else mask.reshape(values.shape)
 
     def unpack(self, values: Array, masks: bool, scales: bool) -> tuple[Array, Array | None]:
         """The values that stored ones stand for, and their mask. Masked ones are not scaled."""
@@ -144,15 +167,18 @@ class Packing:
         """The values to store. They are the same array, if nothing has to change."""
         mask = np.ma.getmask(values) if masks or scales else np.ma.nomask
         given = values = np.asarray(values)
-        if mask is not np.ma.nomask and mask.all() and self._attribute("missing_value") is None:
+        if mask is not np.ma.nomask and mask.all() and self._several_missing() is None:
             return np.broadcast_to(self._markers()[0], values.shape)
         factor, offset = self._scaling() if scales else (None, None)
         if factor is not None or offset is not None:
+            # In integers, the difference could wrap around.
+            if values.dtype.kind in "iu" and values.itemsize < 8 and isinstance(offset, np.integer):
+                values = values.astype(np.int64)
             with np.errstate(all="ignore"):
                 values = values if offset is None else values - offset
                 values = np.asarray(values if factor is None else values / factor)
-            if self._stored.kind in "iu":
-                values = np.asarray(np.around(values))
+            if self._stored.kind in "iu" and values.dtype.kind == "f":
+                np.rint(values, out=values)
         if scales and self._unsigned is not None:
             values = self._signed(values, self._unsigned, mask)
         if mask is np.ma.nomask or not mask.any():
@@ -178,10 +204,10 @@ class Packing:
             dtype, shown = self._stored, values[~mask]
             if not ((shown >= np.iinfo(dtype).min) & (shown < np.iinfo(dtype).max + 1.0)).all():
                 raise OverflowError(f"a value does not fit {dtype}, the type of {self._name!r}")
-        packed = np.full(values.shape, marker, dtype)
-        np.copyto(packed, values, casting="unsafe", where=~mask)
+        with np.errstate(invalid="ignore"):
+            packed = values.astype(dtype)
+        np.copyto(packed, marker, where=mask)
         # Of several missing values, each keeps its meaning.
-        missing = self._attribute("missing_value")
-        if missing is not None and missing.size > 1:
+        if (missing := self._several_missing()) is not None:
             np.copyto(packed, given, casting="unsafe", where=mask & np.isin(given, missing))
         return packed

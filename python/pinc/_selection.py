@@ -35,6 +35,10 @@ def _item(item: Any) -> Any:
     if item is None or item is ... or type(item) in (int, slice):
         return item
     array = source(item)
+    if isinstance(array, np.ma.MaskedArray):
+        if array.dtype.kind != "b" and np.ma.is_masked(array):
+            raise IndexError("an index has masked values")
+        array = np.asarray(array.filled(0))
     if array.ndim == 0 and array.dtype.kind in "iu":
         return int(array)
     if array.ndim == 1 and (array.dtype.kind in "iub" or array.size == 0):
@@ -141,7 +145,12 @@ def select(key: Any, dimensions: Sequence[Dimension], written: Shape | None) -> 
             axis = _positions(item, dimension, grows)
         elif written is not None and grows:
             from_end = sum(not isinstance(other, int) for other in items) - len(shape)
-            axis = _new_records(item, written[-from_end] if from_end <= len(written) else None)
+            count = written[-from_end] if from_end <= len(written) else None
+            # One record's values are broadcast over no records: they are meant to be the first.
+            is_one_record = len(written) + 1 == from_end == len(dimensions)
+            if is_one_record and item == slice(None) and len(dimension) == 0:
+                count = 1
+            axis = _new_records(item, count)
         axes.append(range(len(dimension))[item] if axis is None else axis)
         shape.append(len(axes[-1]))
     return Selection(axes, tuple(shape))

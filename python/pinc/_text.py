@@ -18,13 +18,17 @@ def are_strings(given: object, values: Array, encoding: str | None) -> bool:
     """Whether each value is a whole string, and not one character."""
     if values.dtype.kind == "U":
         return isinstance(given, str) or encoding is not None or values.itemsize > 4
-    return values.dtype.kind == "O" or (values.dtype.kind == "S" and values.itemsize > 1)
+    return values.dtype.kind in "OT" or (values.dtype.kind == "S" and values.itemsize > 1)
 
 
 def to_bytes(strings: Array, encoding: str | None) -> Array:
-    """Encodes what is not yet bytes."""
-    if strings.dtype.kind == "O":
-        strings = np.array(strings.tolist())
+    """Encodes what is not yet bytes. A masked string is empty."""
+    if isinstance(strings, np.ma.MaskedArray):
+        strings = strings.filled("")
+    if strings.dtype.kind in "OT":
+        strings = np.array(strings.tolist()) if strings.size else strings.astype("S1")
+    if strings.dtype.kind not in "SU":
+        raise TypeError(f"{strings.dtype} does not convert to characters")
     if strings.dtype.kind == "S":
         return strings
     return np.asarray(np.char.encode(strings, encoding or "utf-8"), "S")

@@ -76,6 +76,10 @@ def _decomposition(axes: list[Axis], shape: Shape, outer: int, length: int) -> D
     return Decomposition(shape, offsets, np.full(offsets.size, length) if length > 1 else None)
 
 
+def _end(axis: Axis) -> int:
+    return 1 + (max(axis[0], axis[-1]) if isinstance(axis, range) else int(axis.max()))
+
+
 def can_fill(selection: Selection | Share, out: Array) -> bool:
     """Whether `plan` uses this array in place."""
     if not is_usable(out):
@@ -100,7 +104,7 @@ def plan(
     if len(ranges) == len(axes):
         return [_slab(varid, ranges, values)]
 
-    shape = tuple(int(np.max(axes[0])) + 1 if it.isunlimited() else len(it) for it in dimensions)
+    shape = tuple(_end(axes[0]) if it.isunlimited() else len(it) for it in dimensions)
     outer, length = _inner_run(axes, shape)
     slabs = math.prod(len(axis) for axis in axes if not isinstance(axis, range))
     if values.size // length < slabs * _RUNS_PER_SLAB:
@@ -209,8 +213,13 @@ def _end_batch(file: File, verb: str, requests: list[Request]) -> None:
 def batch(file: File) -> Iterator[None]:
     """Collects writes. An inner batch is a part of the outer one."""
     with file.lock:
-        if file.batch is not None:
-            yield
+        if (outer := file.batch) is not None:
+            before = len(outer)
+            try:
+                yield
+            except BaseException:
+                del outer[before:]
+                raise
             return
         try:
             with _step(file, "put", _end_batch) as file.batch:

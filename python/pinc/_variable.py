@@ -41,6 +41,8 @@ class Variable(Attributes):
     """
 
     __slots__ = ("_dimensions", "_dtype", "_name", "_settings")
+    # `np.ma.array` asks for this. Without it, a mask from `__array__` makes NumPy recurse.
+    _baseclass = np.ndarray
 
     def __init__(self, file: File, varid: int, dimensions: Sequence[Dimension]) -> None:
         dimids = ffi.new("int[]", file.ask("int", lib.ncmpix_inq_varndims, varid))
@@ -128,8 +130,8 @@ class Variable(Attributes):
     def read_into(self, out: Any, key: Any = ...) -> None:
         """Reads `self[key]` into an array or a tensor of that shape, with any strides.
 
-        Values are converted to its type. A masked array gets its mask; in any other, missing
-        values stay as they are stored.
+        Values are converted to its type, and must fit it. A masked array gets its mask; in any
+        other, missing values stay as they are stored.
         """
         with _transfer.reading(self._file) as requests:
             target, packing = _arrays.destination(out), self._packing()
@@ -146,7 +148,7 @@ class Variable(Attributes):
             requests += self._plan(selection, values)
         values, mask = packing.unpack(values, masks, scales)
         if values is not target:
-            np.copyto(target, values)
+            _arrays.convert(values, target, mask if np.ma.isMaskedArray(out) else None)
         _arrays.deliver(target, out)
         if np.ma.isMaskedArray(out):
             out.mask = False if mask is None else mask
@@ -158,7 +160,7 @@ class Variable(Attributes):
             requests += self._plan(selection, stored)
         settings = self._settings
         is_text = packing.encoding is not None and settings.joins_characters
-        if is_text and stored.ndim and stored.shape[-1:] == self.shape[-1:] != (0,):
+        if is_text and self._spans_last_axis(selection):
             return _text.to_strings(stored, str(packing.encoding))
         values, mask = packing.unpack(stored, settings.masks, settings.scales)
         if mask is not None:
@@ -182,6 +184,16 @@ class Variable(Attributes):
             values = fit(_arrays.usable(values, self._dtype), selection.shape)
             requests += self._plan(selection, values)
 
+    def setncattr(self, name: str, value: object) -> None:
+        """Sets an attribute to a str (as UTF-8), to bytes, or to numbers of their own type.
+
+        A `_FillValue` takes the type of the variable, which must have no data yet.
+        """
+        with self._file.definition():
+            if name == "_FillValue":
+                value = _packing.as_fill_value(value, self._dtype)
+            self._put_attribute(name, value)
+
     def __setattr__(self, name: str, value: object) -> None:
         if name in _packing.MASKING:
             # These are compared with stored values, so they take that type if it holds them.
@@ -192,6 +204,11 @@ class Variable(Attributes):
     def _select(self, key: Any, written: Shape | None = None) -> Selection | Share:
         grows = self._dimensions and self._dimensions[0].isunlimited()
         return select(key, self._dimensions, written if grows else None)
+
+    def _spans_last_axis(self, selection: Selection | Share) -> bool:
+        if isinstance(selection, Share) or not selection.shape or not selection.axes:
+            return False
+        return len(selection.axes[-1]) == selection.shape[-1] == len(self._dimensions[-1]) > 0
 
     def _plan(self, selection: Selection | Share, values: Array) -> list[_transfer.Request]:
         return _transfer.plan(self._varid, self._dimensions, selection, values)
@@ -209,7 +226,7 @@ class Variable(Attributes):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("a variable's values must be read into a new array")
-        return np.asarray(self[...], dtype)
+        return np.asanyarray(self[...], dtype)
 
     def __len__(self) -> int:
         if not self._dimensions:

@@ -42,8 +42,11 @@ class _LazyArray(BackendArray):
     def _read(self, key: tuple[Any, ...]) -> Array:
         # The file may have gained records since.
         key = tuple(_within(item, length) for item, length in zip(key, self.shape, strict=True))
-        with self.manager.acquire_context() as dataset:
-            return np.asarray(dataset[self.name][key])
+        while True:
+            with self.manager.acquire_context() as dataset, dataset._file.lock:
+                # In older xarray, another thread may close it to make room among the open files.
+                if dataset.isopen():
+                    return np.asarray(dataset[self.name][key])
 
 
 def _within(item: Any, length: int) -> Any:

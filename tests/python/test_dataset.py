@@ -4,6 +4,8 @@ import gc
 import multiprocessing
 import os
 import pickle
+import signal
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -30,6 +32,13 @@ def test_modes(path):
     ds.close()
     with pytest.raises(ValueError, match="is closed"):
         ds.ncattrs()
+
+
+def test_the_errors_of_the_system(ds, path):
+    with pytest.raises(IsADirectoryError, match="Is a directory$"):
+        pinc.Dataset(path.parent)
+    with pytest.raises(NotADirectoryError):
+        pinc.Dataset(path / "below.nc", "w")
 
 
 @pytest.mark.parametrize(
@@ -64,6 +73,7 @@ def test_bad_definitions(ds):
         (lambda: ds.setncattr("a", None), TypeError, "no type"),
         (lambda: setattr(ds["v"], "shape", 1), AttributeError, "use setncattr"),
         (lambda: ds["v"].units, AttributeError, "units"),
+        (lambda: list(ds), TypeError, "not iterable"),
         (lambda: ds["w"], KeyError, "no variable 'w'"),
     ]:
         with pytest.raises(kind, match=message):
@@ -128,6 +138,54 @@ def test_masked_values(ds):
     assert plain.tolist() == [1.5, 2, -32767, -32767] and masked.tolist() == [1.5, 2, None, None]
 
 
+def test_numpy_and_other_variables_see_the_mask(ds):
+    m, copy = ds["m"], ds.createVariable("copy", "f4", ("y", "x"))
+    m[0] = 2
+    copy[:] = m
+    assert np.ma.array(m).mean() == copy[:].mean() == 2
+
+
+def test_values_are_scaled_before_they_are_cut(ds):
+    m = ds["m"]
+    m.scale_factor = 0.5
+    m[0] = np.array([1.5, 2, 3, 4], object)
+    m.add_offset = np.uint8(100)
+    m[1] = np.array([1, 2, 3, 4], "u1")
+    m.set_auto_scale(False)
+    assert m[:2, 0].tolist() == [3, -198]
+    wide = ds.createVariable("wide", "u8")
+    wide[...] = np.array(2**64 - 1, object)
+    assert wide[...] == 2**64 - 1
+
+
+def test_a_fill_value_takes_the_type_of_its_variable(ds):
+    ds["m"].setncatts({"_FillValue": -9})
+    ds["v"]._FillValue = 1e20
+    assert (ds["m"].get_fill_value(), ds["v"].get_fill_value()) == (-9, np.float32(1e20))
+    for name, value in [("m", 0.5), ("v", 1e300), ("v", "none"), ("text", 1)]:
+        with pytest.raises(ValueError, match="does not fit"):
+            ds[name]._FillValue = value
+
+
+def test_reading_into_converts_alike_on_every_path(ds):
+    v = ds["v"]
+    v[0, :3] = [1.5, -2, 300]
+    for out in np.zeros(3, "i2"), np.ma.zeros(3, "i2"), np.zeros(3, ">i2"):
+        v.read_into(out, (0, slice(3)))
+        assert out.tolist() == [1, -2, 300]
+    for out in np.zeros(3, "i1"), np.ma.zeros(3, "i1"), np.ma.zeros(3, "u8"):
+        with pytest.raises(OverflowError):
+            v.read_into(out, (0, slice(3)))
+    for dtype in "i2", "f2":
+        v.read_into(out := np.ma.zeros(8, dtype)[::2], 0)
+        assert out[2:].tolist() == [300, None]
+    with pytest.raises(OverflowError):
+        v.read_into(np.zeros(4, "f2"), 0)
+    for name, dtype in [("v", "S1"), ("v", bool), ("text", "f2"), ("text", "S4")]:
+        with pytest.raises(TypeError):
+            ds[name].read_into(np.zeros(4, dtype), 0)
+
+
 def test_a_missing_value_far_into_a_large_read(ds):
     v = ds.createVariable("large", "f4", ds.createDimension("n", 1_000_003))
     v[:-1] = 1
@@ -144,6 +202,23 @@ def test_strings(ds):
     assert text[:].tolist() == ["one", "é", "four"] and text[2] == "four"
     with pytest.raises(ValueError, match="5 bytes does not fit 4"):
         text[0] = "seven"
+
+
+def test_only_the_last_axis_makes_strings(ds):
+    square = ds.createVariable("square", "S1", ("y", "y"))
+    square._Encoding = "ascii"
+    square[:] = ["abc", "def", "ghi"]
+    assert square[0] == "abc" and square[:, 0].tolist() == [b"a", b"d", b"g"]
+
+
+def test_masked_text(ds):
+    text = ds["text"]
+    text.missing_value = "?"
+    text[:] = np.ma.array(["ab", "cd", "ef"], mask=[0, 1, 0])
+    text[2] = np.ma.masked
+    assert text[:, 0].data.tolist() == [b"a", b"", b"?"]
+    with pytest.raises(TypeError, match="convert"):
+        text[:] = np.array([1, 2, 3], object)
 
 
 def test_a_batch_keeps_its_arrays(ds):
@@ -165,6 +240,17 @@ def test_a_batch_keeps_its_arrays(ds):
     assert ds["m"][0, 0] == 2
 
 
+def test_an_inner_batch_that_fails_writes_nothing(ds):
+    with ds.batch():
+        ds["m"][0] = 1
+        with pytest.raises(IndexError), ds.batch():
+            ds["m"][1] = 2
+            ds["m"][9] = 2
+        with ds.batch():
+            ds["m"][2] = 3
+    assert ds["m"][:, 0].tolist() == [1, None, 3]
+
+
 def test_atomic(path):
     with pinc.Dataset(path, "w", atomic=True) as ds:
         ds.createVariable("step", "i4")[:] = 1
@@ -175,6 +261,22 @@ def test_atomic(path):
     with pytest.warns(RuntimeWarning, match="discarded"):
         pinc.Dataset(path, "w", atomic=True).createVariable("step", "i4")[:] = 3
     assert pinc.Dataset(path)["step"][:] == 1 and os.listdir(path.parent) == [path.name]
+
+
+@pytest.mark.parametrize(
+    ("hints", "variable", "is_atomic"),
+    [
+        ({"atomic": 1}, "", True),
+        ({}, "threads=1; atomic = TRUE", True),
+        ({"atomic": 1}, "atomic=0", False),
+    ],
+)
+def test_atomic_by_a_hint(path, monkeypatch, hints, variable, is_atomic):
+    monkeypatch.setenv("PINC_HINTS", variable)
+    with pytest.raises(ZeroDivisionError), pinc.Dataset(path, "w", hints=hints) as ds:
+        ds.step = 1
+        ds.step = 1 // 0
+    assert not path.exists() if is_atomic else pinc.Dataset(path).step == 1
 
 
 def test_background(path):
@@ -253,3 +355,31 @@ def test_fork(ds, path):
     process.start(), process.join()
     assert process.exitcode == 0 and pinc.Dataset(path).ncattrs() == []
     assert ds["m"][0, 0] == 5
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_fork_while_other_threads_read(ds, path):
+    def read():
+        with pinc.Dataset(path) as own:
+            return own["m"][0, 0] + shared["m"][0, 0]
+
+    def keep_reading():
+        while not done.is_set():
+            read()
+
+    ds["m"][0] = 5
+    shared, done = pinc.Dataset(path), threading.Event()
+    with ThreadPoolExecutor(3) as pool:
+        readers = [pool.submit(keep_reading) for _ in range(3)]
+        try:
+            for _ in range(60):
+                if (child := os.fork()) == 0:
+                    try:
+                        signal.alarm(60)
+                        os._exit(0 if read() == 10 else 1)
+                    finally:
+                        os._exit(1)
+                assert os.waitpid(child, 0)[1] == 0
+        finally:
+            done.set()
+    assert not any(reader.exception() for reader in readers)

@@ -131,6 +131,26 @@ def test_records_grow(path, start, step, count, form):
         assert ds["neighbour"][:].mask.all()
 
 
+def test_the_values_of_one_record_make_the_first(ds):
+    v = ds["v"]
+    v[:] = 0
+    assert len(v) == 0
+    v[:] = [1, 2, 3, 4]
+    assert v[:].tolist() == [[1, 2, 3, 4]]
+    v[1] = 0
+    v[:] = [5, 6, 7, 8]
+    assert v[:, 0].tolist() == [5, 5]
+
+
+def test_indices_that_were_read_from_a_variable(ds):
+    m, index = ds["m"], ds.createVariable("index", "i4", "x")
+    m[:], index[:3] = range(12), [2, 0, 1]
+    assert m[index[:3], index[0]].tolist() == [10, 2, 6]
+    assert m[1, index[:] != 0].tolist() == [4, 6]
+    with pytest.raises(IndexError, match="masked"):
+        m[0, index[:]]
+
+
 @pytest.mark.parametrize("has_records", [False, True])
 def test_lists_beside_long_axes(path, has_records):
     """These go as a few slabs, not as a decomposition."""
@@ -198,7 +218,13 @@ def test_arrays_are_not_copied(path):
 
 class OnlyDLPack:
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
 
 
 def test_other_kinds_of_values(ds):

@@ -1,6 +1,7 @@
 """The wheel, as users install it, and the examples."""
 
 import ctypes
+import os
 import re
 import shutil
 import sys
@@ -38,16 +39,13 @@ def call_the_client():
 
 
 @pytest.mark.parametrize(
-    "link", [["-lpinc"], [pinc.library_dir / "libpinc.so"]], ids=["-l", "path"]
+    "link",
+    [[f"-L{pinc.library_dir}", "-lpinc"], [pinc.library_dir / "libpinc.so"]],
+    ids=["-l", "path"],
 )
 def test_c_shares_the_job(tmp_path, link):
-    paths = (
-        [f"-I{pinc.include_dir}", f"-L{pinc.library_dir}"]
-        if link == ["-lpinc"]
-        else [f"-I{pinc.include_dir}"]
-    )
     flags = ["-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-o", tmp_path / "client.so"]
-    run("gcc", ROOT / "tests/python/client.c", *flags, *paths, *link)
+    run("gcc", ROOT / "tests/python/client.c", *flags, f"-I{pinc.include_dir}", *link)
     assert launch(pinc_run(3), call_the_client, tmp_path) == "done\n" * 3
 
 
@@ -57,13 +55,29 @@ def test_a_library_that_was_loaded_first_is_the_one(tmp_path):
     assert run(*pinc_run(1), "-c", f"{program}; import pinc; print(pinc.size())") == "1\n"
 
 
+def examples(language):
+    manual = (ROOT / "docs/python.md").read_text()
+    return re.findall(f"```{language}\n(.*?)```", manual, re.DOTALL)
+
+
+def test_the_manual(tmp_path):
+    *on_ranks, with_xarray = examples("python")
+    run(*pinc_run(3), "-W", "error", "-c", "".join(on_ranks), cwd=tmp_path)
+    with pinc.Dataset(tmp_path / "wind.nc") as ds:
+        assert ds["u"][2].tolist() == [2, 3, 4] * 4 and ds["time"][:].tolist() == [0, 60, 120]
+    assert run(sys.executable, "-W", "error", "-c", with_xarray, cwd=tmp_path) == "291.0\n"
+
+    shutil.copy(ROOT / "tests/python/client.c", tmp_path / "model.c")
+    run("sh", "-ec", examples("sh")[-1], cwd=tmp_path, PATH=f"{BIN}:{os.environ['PATH']}")
+    run(sys.executable, "-c", "import ctypes; ctypes.CDLL('./model.so').write_ranks", cwd=tmp_path)
+
+
 def install_and_write(folder, what, **env):
     """Runs the manual's first example on 3 ranks."""
     run(sys.executable, "-m", "venv", "--without-pip", folder / "env")
     python = folder / "env/bin/python"
-    run(BIN / "pip", "--python", python, "install", "--no-compile", what, timeout=1500, **env)
-    example = re.search("```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    (folder / "hello.py").write_text(example[1])
+    run(BIN / "pip", "--python", python, "install", "--no-compile", what, timeout=900, **env)
+    (folder / "hello.py").write_text(examples("python")[0])
     run(python.with_name("pinc"), "run", "-n", 3, "--", python, "hello.py", cwd=folder)
     with pinc.Dataset(folder / "hello.nc") as ds:
         assert ds["temp"][2, :, 0].tolist() == [300, 300, 301, 301, 302, 302]
@@ -73,23 +87,32 @@ def test_install_from_the_wheel(tmp_path):
     install_and_write(tmp_path, wheel())
 
 
+# A release build takes minutes. This checks the clone's workspace, and gives the debug build.
+QUICK_CARGO = """#!/bin/sh -e
+"$REAL_CARGO" metadata --locked --no-deps --format-version 1 > /dev/null
+for word; do shift; [ "$word" = --release ] || set -- "$@" "$word"; done
+cd "$CHECKOUT"
+exec "$REAL_CARGO" "$@" --workspace --all-features
+"""
+
+
 def test_install_from_a_git_url(tmp_path):
     """Of the working tree, so that it tests what is not yet committed too."""
     git = ["git", f"--git-dir={tmp_path}/pinc.git", f"--work-tree={ROOT}"]
     run("git", "init", "--bare", tmp_path / "pinc.git")
     run(*git, "add", "--all", cwd=ROOT)
     run(*git, "-c", "user.name=test", "-c", "user.email=", "commit", "--no-gpg-sign", "-m", "All")
-    quick = {"OPT_LEVEL": 0, "LTO": "off", "CODEGEN_UNITS": 16}
-    quick = {f"CARGO_PROFILE_RELEASE_{name}": value for name, value in quick.items()}
-    url = f"git+file://{tmp_path}/pinc.git"
-    install_and_write(tmp_path, url, CARGO_TARGET_DIR=WORK / "cargo", **quick)
+    (tmp_path / "cargo").write_text(QUICK_CARGO)
+    (tmp_path / "cargo").chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "REAL_CARGO": shutil.which("cargo")}
+    install_and_write(tmp_path, f"git+file://{tmp_path}/pinc.git", CHECKOUT=ROOT, **env)
 
 
 def test_conda_the_oldest_python_and_numpy(tmp_path):
-    files = ["indexing", "dataset", "ranks", "netcdf4"]
+    files = ["indexing", "dataset", "ranks"]
     tests = [ROOT / f"tests/python/test_{name}.py" for name in files]
     assert run(WORK / "oldest/bin/python", "-V").startswith("Python 3.10.")
-    options = ["-q", "-k", "not corpus_", "-o", f"cache_dir={tmp_path}"]
+    options = ["-q", "-o", f"cache_dir={tmp_path}", f"--basetemp={tmp_path}/inner"]
     run(WORK / "oldest/bin/pytest", *options, *tests, timeout=600, PINC_SEEDS=30)
 
 

@@ -8,7 +8,9 @@ import signal
 import sys
 import threading
 import time
+import traceback
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pinc
@@ -39,8 +41,21 @@ def write_and_read(group, name="out.nc", **options):
         assert_array_equal(ds["v"][:], [FIELD, FIELD + 1])
 
 
-def interrupt_soon():
-    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+def interrupt_in(function):
+    """Sends Ctrl-C once this thread has been seen in a function of that name for a while."""
+    thread = threading.get_ident()
+
+    def watch():
+        for _ in range(10):
+            time.sleep(0.03)
+            while not any(
+                frame.f_code.co_name == function
+                for frame, _ in traceback.walk_stack(sys._current_frames()[thread])
+            ):
+                time.sleep(0.01)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @on_ranks(3)
@@ -146,6 +161,33 @@ def test_a_rank_with_bad_arguments_fails_alone():
 
 
 @on_ranks(3)
+def test_ranks_with_nothing_to_move():
+    rank = pinc.world().rank
+    own = np.s_[: 6 if rank == 2 else 0]
+    share = pinc.Decomposition([6], range(6)[own])
+    with create() as ds:
+        packed, names = ds.createVariable("p", "i2", "y"), ds.createVariable("n", "S1", ("y", "y"))
+        packed.scale_factor, names._Encoding = 0.5, "utf-8"
+        values = np.ma.masked_equal(np.arange(6.0), 2)[own]
+        for key in own, share, [5, 0, 1, 2, 4, 3][own]:
+            packed[key] = values
+            packed.read_into(out := np.ma.zeros(len(values)), key)
+            assert packed[key].tolist() == out.tolist() == values.tolist()
+        names[own] = np.array(["a", "bc"] * 3)[own]
+        assert names[own].tolist() == (["a", "bc"] * 3)[own]
+        ds["v"][:] = np.ones((1 if rank == 2 else 0, 6, 4000))
+        assert len(ds["v"]) == 1
+
+
+@on_ranks(2)
+def test_threads_with_their_own_groups():
+    groups = [pinc.world().dup() for _ in range(3)]
+    with ThreadPoolExecutor(3) as pool:
+        jobs = [pool.submit(write_and_read, it, f"{n}.nc", comm=it) for n, it in enumerate(groups)]
+    assert not any(job.exception() for job in jobs)
+
+
+@on_ranks(3)
 def test_independent_access():
     rank = pinc.world().rank
     with create() as ds:
@@ -190,12 +232,12 @@ def test_no_rank_is_left_waiting():
 
 @on_ranks(2)
 def test_ctrl_c_ends_a_wait():
-    """The timer's thread shows that the wait has released the GIL."""
+    """The other thread shows that the wait has released the GIL."""
     rank = pinc.world().rank
     with pytest.raises(RuntimeError if rank else KeyboardInterrupt), create() as ds:
         ds.sync()
         if rank == 0:
-            interrupt_soon()
+            interrupt_in("_run_now")
         else:
             while not os.path.exists("interrupted"):
                 time.sleep(0.01)
@@ -205,13 +247,13 @@ def test_ctrl_c_ends_a_wait():
 
 
 def wait_for_a_rank_that_never_comes():
-    interrupt_soon()
+    interrupt_in("init")
     with pytest.raises(KeyboardInterrupt):
         pinc.init(None, f"file://{os.getcwd()}/meet", 0, 2)
 
 
 def test_ctrl_c_ends_the_start(tmp_path):
-    launch([sys.executable], wait_for_a_rank_that_never_comes, tmp_path, timeout=30)
+    launch([sys.executable], wait_for_a_rank_that_never_comes, tmp_path)
 
 
 @on_ranks(2)

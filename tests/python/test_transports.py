@@ -9,7 +9,7 @@ import pinc
 import pytest
 from numpy.testing import assert_array_equal
 from support import TORCH, launch, peer, pinc_run, torchrun
-from test_ranks import create, interrupt_soon, write_and_read
+from test_ranks import create, interrupt_in, write_and_read
 
 
 def use(comm, part, twin):
@@ -26,7 +26,7 @@ def use(comm, part, twin):
     with pytest.raises(kind, match=message), create(comm=twin) as ds:
         ds.sync()
         if group.rank == 0:
-            interrupt_soon()
+            interrupt_in("receive")
         while group.rank and not os.path.exists("interrupted"):
             time.sleep(0.01)
         ds["v"][0] = 1

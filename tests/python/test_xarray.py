@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pinc
@@ -50,6 +51,16 @@ def test_dask(weather, scheduler):
     with xarray.open_dataset(weather, engine="pinc", chunks={"t": 2}) as ds:
         assert ds.v.chunks == ((2, 2, 2), (4,))
         assert ds.v.sum().compute(scheduler=scheduler, num_workers=2) == sum(range(24))
+
+
+def test_threads_with_more_files_than_stay_open(weather):
+    with xarray.set_options(file_cache_maxsize=1):
+        files = [xarray.open_dataset(weather, engine="pinc", chunks={"t": 1}) for _ in range(4)]
+        with ThreadPoolExecutor(4) as pool:
+            sums = pool.map(lambda ds: ds.v.sum().compute(scheduler="sync").item(), files * 5)
+            assert set(sums) == {sum(range(24))}
+    for ds in files:
+        ds.close()
 
 
 def test_it_knows_its_files(weather):
