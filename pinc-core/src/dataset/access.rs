@@ -36,6 +36,7 @@ impl Dataset {
             // A failure stays, and all ranks hear of it at `sync` or `close`.
             let _ = self.io.show();
         }
+        let parcel = self.writable.then_some(parcel);
         let met = self.io.stats.time(Phase::Exchange, || envelope.swap_with(session, parcel));
         met.inspect(|(all, _)| {
             if all.wrote_alone != 0 {
@@ -71,6 +72,19 @@ impl Dataset {
         let _turn = self.reading.lock().unwrap_or_else(PoisonError::into_inner);
         let result = self.read_with(&self.world.begin("read"), gets);
         self.conclude(result, &mut [], gets)
+    }
+
+    /// [`read`](Self::read), for a rank that wants just a short run of `bytes` at `offset`. It does
+    /// nothing if the run might have to be read again, as after a write, or to be made up.
+    pub(crate) fn read_run(&mut self, bytes: &mut [u8], offset: u64) -> Option<Result<()>> {
+        if self.writable || offset + bytes.len() as u64 > self.known_len.load(Relaxed) {
+            return None;
+        }
+        let status = transfer::read_run_first(&self.io, bytes, offset)?;
+        let (session, mut envelope) = (self.world.begin("read"), Envelope::default());
+        envelope.failed = status.is_err().into();
+        let met = self.meet(&session, envelope);
+        Some(met.and_then(|all| self.finish_reading(&session, Reads { left: &[], status }, &all)))
     }
 
     /// Writes and reads without the other ranks.

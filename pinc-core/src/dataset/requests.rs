@@ -3,7 +3,6 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Dataset;
-use crate::Error;
 use crate::convert::Conversion;
 use crate::error::{Result, ensure, error};
 use crate::format::Var;
@@ -12,6 +11,7 @@ use crate::plan::{Direction, Footprint};
 use crate::request::{Memory, Request};
 use crate::selection::{Axis, Selected, Selection, Space};
 use crate::types::Scalar;
+use crate::{DataType, Error};
 
 impl Dataset {
     /// Says of an error which variable was being read or written.
@@ -157,19 +157,30 @@ impl Dataset {
     /// The error of the first request that met a value out of range.
     pub(crate) fn check_range(&self, direction: Direction, requests: &[Request<'_>]) -> Result<()> {
         let misfit = requests.iter().find_map(|request| Some((request.misfit()?, request)));
-        let Some((mut flat, request)) = misfit else { return Ok(()) };
-        let var = &self.header.vars[request.var];
+        let Some((flat, request)) = misfit else { return Ok(()) };
+        Err(self.misfit_error(direction, request.var, flat, request.memory_type()))
+    }
+
+    /// That the value with the row-major index `flat` is out of range.
+    pub(crate) fn misfit_error(
+        &self,
+        direction: Direction,
+        id: usize,
+        mut flat: u64,
+        memory_type: DataType,
+    ) -> Error {
+        let var = &self.header.vars[id];
         let mut index = vec![0; var.dims.len()];
         for (axis, &dim) in var.dims.iter().enumerate().rev() {
             let len = if axis == 0 { u64::MAX } else { self.header.dim_len(dim) };
             (index[axis], flat) = (flat % len, flat / len);
         }
-        let to = if direction == Direction::Write { var.data_type } else { request.memory_type() };
+        let to = if direction == Direction::Write { var.data_type } else { memory_type };
         let error = error!(
             OutOfRange,
             "the value at {index:?} does not fit {to}; it became the fill value, as did any others \
              that do not"
         );
-        Err(self.about(direction, request.var)(error))
+        self.about(direction, id)(error)
     }
 }

@@ -1,7 +1,6 @@
 //! How ranks come to one view: of the call they are in, and of how it went.
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
-use pinc_comm::Buffer;
 use pinc_comm::internal::{Reader, Session, Writer};
 
 use super::Status;
@@ -12,35 +11,39 @@ use crate::plan::Summary;
 const SIZE: usize = size_of::<Envelope>();
 
 /// What every collective call opens with. It has one size for all calls, so ranks in different
-/// calls still understand each other well enough to say so.
+/// calls still understand each other well enough to say so. What is mostly zero comes last, where a
+/// transport can leave it out.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Envelope {
-    pub(crate) writes: Summary,
-    pub(crate) reads: Summary,
-    /// The bytes that a gather would move, in all and from one rank.
-    pub(crate) parcels: u64,
-    pub(crate) largest_parcel: u64,
+    /// The first rank.
+    first: Caller,
+    /// Nonzero if a call that may write also has something to read.
+    pub(crate) has_reads: u8,
+    /// Nonzero if a rank has written independently since the ranks last met.
+    pub(crate) wrote_alone: u8,
+    /// Nonzero if a rank has already failed.
+    pub(crate) failed: u8,
+    /// Nonzero if the ranks have not all given the same `digest`.
+    pub(crate) differs: u8,
     /// The record count that the file has if the call succeeds.
     pub(crate) records: u64,
-    /// Nonzero if a call that may write also has something to read.
-    pub(crate) has_reads: u64,
-    /// Nonzero if a rank has written independently since the ranks last met.
-    pub(crate) wrote_alone: u64,
-    /// Nonzero if a rank has already failed.
-    pub(crate) failed: u64,
-    /// A fingerprint of what all ranks must give alike, and nonzero if they do not.
+    /// A fingerprint of what all ranks must give alike.
     pub(crate) digest: u64,
-    pub(crate) differs: u64,
-    /// The first rank, and the first that is in another call, if any is.
-    first: Caller,
+    /// The bytes that a gather would move, in all and from one rank; `u32::MAX` if too many.
+    pub(crate) parcels: u32,
+    pub(crate) largest_parcel: u32,
+    pub(crate) writes: Summary,
+    pub(crate) reads: Summary,
+    /// The first rank that is in another call, if any is.
     other: Caller,
+    padding: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 struct Caller {
-    rank: u64,
+    rank: u32,
     call: [u8; 16],
 }
 
@@ -51,22 +54,18 @@ impl Caller {
 }
 
 impl Envelope {
-    fn merge(self, next: Self) -> Self {
-        let strays = [self.other, next.first, next.other];
-        let is_stray = |it: &Caller| it.call != [0; 16] && it.call != self.first.call;
-        Self {
-            writes: self.writes.merge(next.writes),
-            reads: self.reads.merge(next.reads),
-            parcels: self.parcels.saturating_add(next.parcels),
-            largest_parcel: self.largest_parcel.max(next.largest_parcel),
-            records: self.records.max(next.records),
-            has_reads: self.has_reads | next.has_reads,
-            wrote_alone: self.wrote_alone | next.wrote_alone,
-            failed: self.failed | next.failed,
-            digest: self.digest,
-            differs: self.differs | next.differs | (self.digest ^ next.digest),
-            first: self.first,
-            other: strays.into_iter().find(is_stray).unwrap_or_default(),
+    fn add(&mut self, next: &Self) {
+        self.has_reads |= next.has_reads;
+        self.wrote_alone |= next.wrote_alone;
+        self.failed |= next.failed;
+        self.differs |= next.differs | u8::from(self.digest != next.digest);
+        self.records = self.records.max(next.records);
+        self.parcels = self.parcels.saturating_add(next.parcels);
+        self.largest_parcel = self.largest_parcel.max(next.largest_parcel);
+        self.writes = self.writes.merge(next.writes);
+        self.reads = self.reads.merge(next.reads);
+        if self.other.call == [0; 16] {
+            self.other = if next.first.call == self.first.call { next.other } else { next.first };
         }
     }
 
@@ -77,9 +76,10 @@ impl Envelope {
 
     fn merge_bytes(left: &mut [u8], right: &[u8]) {
         let ((own, room), (next, riders)) = (left.split_at_mut(SIZE), right.split_at(SIZE));
-        let (first, next): (Self, Self) = (pod_read_unaligned(own), pod_read_unaligned(next));
-        let both = first.merge(next);
-        if let Some(free) = room.get_mut(first.parcels as usize..both.parcels as usize) {
+        let mut both: Self = pod_read_unaligned(own);
+        let taken = both.parcels as usize;
+        both.add(&pod_read_unaligned(next));
+        if let Some(free) = room.get_mut(taken..both.parcels as usize) {
             free.copy_from_slice(&riders[..free.len()]);
         }
         own.copy_from_slice(bytes_of(&both));
@@ -87,23 +87,30 @@ impl Envelope {
 
     /// Gives every rank the envelope of all.
     pub(crate) fn swap(self, session: &Session<'_>) -> Result<Self> {
-        Ok(self.swap_with(session, &[])?.0)
+        Ok(self.swap_with(session, None)?.0)
     }
 
     /// Also gives all parcels, in rank order, if they fit the room. `parcel` is this rank's, if
-    /// that alone does.
+    /// that alone does. It is `None` in all calls on a group that never writes, which need no room.
     pub(crate) fn swap_with(
         mut self,
         session: &Session<'_>,
-        parcel: &[u8],
+        parcel: Option<&[u8]>,
     ) -> Result<(Self, Option<Vec<u8>>)> {
         let (world, call) = (session.world(), session.name().as_bytes());
-        self.first.rank = world.job_rank() as u64;
+        self.first.rank = world.job_rank() as u32;
         self.first.call[..call.len()].copy_from_slice(call);
-        let mut bytes = Buffer::new(SIZE + Self::room(world.size()));
+        let (len, parcel) =
+            parcel.map_or((SIZE, &[][..]), |it| (SIZE + Self::room(world.size()), it));
+        // A few ranks need no allocation.
+        let (mut short, mut long) = ([0; SIZE + 256], Vec::new());
+        let bytes = short.get_mut(..len).unwrap_or_else(|| {
+            long.resize(len, 0);
+            &mut long
+        });
         bytes[..SIZE].copy_from_slice(bytes_of(&self));
         bytes[SIZE..][..parcel.len()].copy_from_slice(parcel);
-        session.allreduce_slices(&mut bytes, &Self::merge_bytes)?;
+        session.allreduce_slices(bytes, &Self::merge_bytes)?;
         let all: Self = pod_read_unaligned(&bytes[..SIZE]);
         if all.other.call == [0; 16] {
             return Ok((all, bytes[SIZE..].get(..all.parcels as usize).map(Vec::from)));

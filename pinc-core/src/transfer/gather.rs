@@ -17,8 +17,8 @@ use crate::request::Request;
 pub(crate) struct Parcel {
     /// The values are added only when they are sure to be sent.
     bytes: Vec<u8>,
-    /// With the values; `u64::MAX` if they are too many.
-    pub(crate) len: u64,
+    /// With the values; `u32::MAX` if they are too many.
+    pub(crate) len: u32,
     /// Those of all ranks, if the envelope has brought them.
     pub(crate) all: Option<Vec<u8>>,
 }
@@ -26,7 +26,7 @@ pub(crate) struct Parcel {
 impl Parcel {
     pub(crate) fn new(io: &Io, puts: &[Request<'_>], own: &Summary, ranks: usize) -> Self {
         if own.bytes == 0 || own.bytes > Strategy::gather_limit(&io.tuning, ranks) {
-            return Self { len: if own.bytes == 0 { 0 } else { u64::MAX }, ..Self::default() };
+            return Self { len: if own.bytes == 0 { 0 } else { u32::MAX }, ..Self::default() };
         }
         let mut out = Writer(Vec::with_capacity(256));
         match puts {
@@ -39,12 +39,13 @@ impl Parcel {
             }
         }
         let bytes = out.0;
-        Self { len: bytes.len() as u64 + own.bytes, bytes, all: None }
+        let len = (bytes.len() as u64 + own.bytes).try_into().unwrap_or(u32::MAX);
+        Self { len, bytes, all: None }
     }
 
     /// What of it may ride in the envelope: all or nothing.
     pub(crate) fn rider(&mut self, puts: &[Request<'_>], ranks: usize) -> &[u8] {
-        if self.len <= Envelope::room(ranks) as u64 { self.fill(puts) } else { &[] }
+        if self.len as usize <= Envelope::room(ranks) { self.fill(puts) } else { &[] }
     }
 
     fn fill(&mut self, puts: &[Request<'_>]) -> &[u8] {
@@ -97,13 +98,12 @@ pub(super) fn write(
 /// Gives rank 0 all parcels, in rank order, over a binomial tree. A message is padded to the
 /// most that its subtree can hold, which both ends know without another step.
 fn collect(session: &Session<'_>, mut parcels: Vec<u8>, all: &Envelope) -> Result<Option<Vec<u8>>> {
-    const LENGTH_PREFIX: u64 = 10;
+    const LENGTH_PREFIX: usize = 10;
     let (rank, size) = (session.world().rank(), session.world().size());
     let subtree =
         |rank: usize| if rank == 0 { size } else { (size - rank).min(1 << rank.trailing_zeros()) };
-    let len = |rank| {
-        (LENGTH_PREFIX + all.parcels.min(subtree(rank) as u64 * all.largest_parcel)) as usize
-    };
+    let (total, largest) = (all.parcels as usize, all.largest_parcel as usize);
+    let len = |rank| LENGTH_PREFIX + total.min(subtree(rank) * largest);
 
     let distances = std::iter::successors(Some(1), |distance| Some(2 * distance));
     let children = distances.take_while(|&distance| distance < subtree(rank)).map(|it| rank + it);

@@ -22,7 +22,7 @@ pub(super) fn each_window<'a>(
 }
 
 /// A single run of up to this many bytes needs no window.
-const SHORT: usize = 512;
+pub(crate) const SHORT: usize = 512;
 
 /// The only request and the bytes that it needs, if it is such a run.
 fn short_run<'r, 'a>(requests: &'r [Request<'a>]) -> Option<(&'r Request<'a>, usize)> {

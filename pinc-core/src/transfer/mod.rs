@@ -27,6 +27,7 @@ use self::distribute::{distribute, survey};
 pub(crate) use self::fill::{Fill, fill};
 pub(crate) use self::gather::Parcel;
 pub(crate) use self::io::Io;
+pub(crate) use self::local::SHORT;
 pub(crate) use self::relocate::{copy_data, move_data_in_place};
 pub(crate) use self::stats::Phase;
 use crate::Result;
@@ -50,7 +51,8 @@ pub(crate) fn write(
     (parcel, all): (Parcel, &Envelope),
 ) -> Result<(Strategy, Status)> {
     let world = session.world();
-    let mut strategy = Strategy::for_writing(&all.writes, all.parcels, &io.tuning, world.size());
+    let mut strategy =
+        Strategy::for_writing(&all.writes, all.parcels.into(), &io.tuning, world.size());
     if world.rank() == 0 {
         io.allocate(&all.writes);
     }
@@ -84,6 +86,14 @@ pub(crate) fn read_first(io: &Io, gets: &[Request<'_>], own: &Summary) -> Option
     (own.bytes > 0 && Strategy::reads_first(own, &io.tuning)).then(|| {
         io.stats.count(Strategy::Gather);
         read_independently(io, gets)
+    })
+}
+
+/// The same for a run of up to [`SHORT`] bytes.
+pub(crate) fn read_run_first(io: &Io, bytes: &mut [u8], offset: u64) -> Option<Status> {
+    matches!(io.tuning.strategy, None | Some(Strategy::Gather)).then(|| {
+        io.stats.count(Strategy::Gather);
+        io.read(bytes, offset)
     })
 }
 

@@ -1,14 +1,17 @@
 //! The commonest request, made without a selection or a layout. In a call of a few values, those
 //! cost more than the transfer.
 
+use std::ops::Range;
 use std::slice;
 
 use super::Raw;
 use crate::convert::Conversion;
-use crate::plan::Footprint;
+use crate::dataset::Dataset;
+use crate::plan::{Direction, Footprint};
 use crate::region::Region;
 use crate::request::{Memory, Request};
 use crate::selection::{Pattern, Selected};
+use crate::transfer::SHORT;
 use crate::{DataType, Result};
 
 impl Raw {
@@ -50,23 +53,26 @@ impl Raw {
         (address, data_type): (*mut u8, DataType),
     ) -> Option<Result<()>> {
         let (first, len) = self.stretch(var, writes, axis).filter(|_| !address.is_null())?;
-        // SAFETY: the caller vouches for the values, and the request ends with this call.
+        let (dataset, values) = (&mut *self.0.0, first..first + len);
+        // SAFETY: the caller vouches for the values, and the region ends with this call.
         let region = unsafe { Region::from_raw(address, len as usize * data_type.size(), !writes) };
+        if call.is_some() && !writes {
+            // SAFETY: the region is writable, and only this call has it.
+            let done = unsafe { read_short(dataset, var, values.clone(), (&region, data_type)) };
+            if done.is_some() {
+                return done;
+            }
+        }
         let positions = Pattern::contiguous(0..len);
         let memory = Memory { region, data_type, positions, shape: Vec::new() };
-        let (dataset, pattern) = (&mut *self.0.0, Pattern::contiguous(first..first + len));
+        let pattern = Pattern::contiguous(values);
         let mut request = if writes {
             let (header, definition) = (&dataset.header, &dataset.header.vars[var]);
             let (stored, fill) = (definition.data_type, definition.fill_value());
             let from = header.format.memory_type(stored, data_type);
+            let conversion = Conversion::encoding(from, stored, fill).ok()?;
             let footprint = Footprint::new(definition, &header.sections, pattern);
-            Request::new(
-                var,
-                footprint,
-                memory,
-                None,
-                Conversion::encoding(from, stored, fill).ok()?,
-            )
+            Request::new(var, footprint, memory, None, conversion)
         } else {
             let selected = Selected { pattern, order: None, len, shape: Default::default() };
             dataset.get_request(var, selected, memory).ok()?
@@ -77,4 +83,32 @@ impl Raw {
             None => dataset.transfer_independently(puts, gets),
         })
     }
+}
+
+/// A collective read of `values` without a request, if they are a short run in the file.
+///
+/// # Safety
+/// `region` is writable, has just room for the values, and is used by nothing else meanwhile.
+#[inline]
+unsafe fn read_short(
+    dataset: &mut Dataset,
+    var: usize,
+    values: Range<u64>,
+    (region, data_type): (&Region<'_>, DataType),
+) -> Option<Result<()>> {
+    let (header, first, len) = (&dataset.header, values.start, values.end - values.start);
+    let (definition, mut packed) = (&header.vars[var], [0; SHORT]);
+    let footprint = Footprint::new(definition, &header.sections, Pattern::contiguous(values));
+    let packed = packed.get_mut(footprint.packed(0..len)).filter(|_| footprint.is_one_run())?;
+    let stored = definition.data_type;
+    let conversion =
+        Conversion::decoding(stored, header.format.memory_type(stored, data_type)).ok()?;
+    if let Err(error) = dataset.read_run(packed, footprint.bytes().start)? {
+        return Some(Err(dataset.about(Direction::Read, var)(error)));
+    }
+    // SAFETY: the caller vouches for the region.
+    let misfit =
+        conversion.run(packed, unsafe { region.run_mut(0, len * data_type.size() as u64) });
+    let error = |index| dataset.misfit_error(Direction::Read, var, first + index as u64, data_type);
+    Some(misfit.map(error).map_or(Ok(()), Err))
 }
