@@ -85,7 +85,13 @@ static void hints(void) {
 
     /* What comes back can be given again. */
     define("out.nc", info);
-    CHECK(offset() == 200), OK(ncmpi_close(nc)), MPI_Info_free(&info);
+    CHECK(offset() == 200), OK(ncmpi_close(nc));
+
+    /* And be changed. */
+    MPI_Info_set(info, "cb_buffer_size", "131072");
+    define("out.nc", info), MPI_Info_free(&info);
+    OK(ncmpi_inq_file_info(nc, &info)), OK(ncmpi_close(nc));
+    has_hint(info, "cb_buffer_size", "131072"), MPI_Info_free(&info);
 }
 
 static void datatypes(void) {

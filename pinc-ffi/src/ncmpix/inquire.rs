@@ -82,12 +82,16 @@ pub(crate) fn inq_path(ncid: i32, len: Out<i32>, path: Out<u8>) -> Result {
 pub(crate) fn inq_file_info(ncid: i32, info: Out<Handle>) -> Result {
     with_file(ncid, |file| {
         let (mut hints, facts) = (file.hints.clone(), file.raw.facts());
-        for (keys, value) in [
-            (["aggregators", "cb_nodes"], facts.aggregators as u64),
-            (["round_size", "cb_buffer_size"], facts.round_size),
-            (["stripe_size", "striping_unit"], facts.stripe_size),
+        for (own, foreign, value) in [
+            ("aggregators", "cb_nodes", facts.aggregators as u64),
+            ("round_size", "cb_buffer_size", facts.round_size),
+            ("stripe_size", "striping_unit", facts.stripe_size),
         ] {
-            keys.into_iter().for_each(|key| set_hint(&mut hints, key, value.to_string()));
+            // A program for PnetCDF may change these and use them again, and `own` would win.
+            if !file.as_pnetcdf || hints.iter().any(|(key, _)| key == own) {
+                set_hint(&mut hints, own, value.to_string());
+            }
+            set_hint(&mut hints, foreign, value.to_string());
         }
         if info.is_null() { Ok(()) } else { new_info(hints, info) }
     })
@@ -110,8 +114,12 @@ macro_rules! facts {
     )*};
 }
 
-facts!(inq_header_size: header_size, inq_header_extent: header_extent, inq_recsize: record_size);
+facts!(inq_header_extent: header_extent, inq_recsize: record_size);
 facts!(inq_put_size: written, inq_get_size: read);
+
+pub(crate) fn inq_header_size(ncid: i32, bytes: Out<i64>) -> Result {
+    with_file(ncid, |file| bytes.give(file.raw.header_size() as i64))
+}
 
 pub(crate) fn inq_dimid(ncid: i32, name: In<u8>, dimid: Out<i32>) -> Result {
     with_definitions(ncid, |file| {

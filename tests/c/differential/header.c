@@ -181,7 +181,8 @@ void inquire_something(void) {
         OUTPUT(status, " %d %llx", n[0], (long long)len);
         break;
     case 6:
-        if (!defining) LENGTH(inq_header_size, file), LENGTH(inq_recsize, file);
+        if (!defining || drop_in != 14) LENGTH(inq_header_size, file);
+        if (!defining) LENGTH(inq_recsize, file);
         break;
     default: /* listed: offsets, counters and hints */
         if (drop_in == 15 && !defining && !NC(inq_nvars)(nc, n) && n[0] > 0)

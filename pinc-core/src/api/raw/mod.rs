@@ -97,6 +97,14 @@ impl Raw {
         self.dataset().facts()
     }
 
+    /// The bytes of the header; in define mode, of the one that would be written now.
+    pub fn header_size(&self) -> u64 {
+        match self.dataset().stored() {
+            Some(_) => self.dataset().header.encoded_len(),
+            None => self.facts().header_size,
+        }
+    }
+
     /// The same definitions without the file, for checks while that is with another thread.
     pub fn stand_in(&self) -> Self {
         Self(Schema(Box::new(self.dataset().stand_in())))

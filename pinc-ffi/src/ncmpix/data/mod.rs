@@ -51,8 +51,8 @@ struct Request {
     spread: Option<Box<Foreign>>,
 }
 
-// SAFETY: `memory` and `spread` point into `copy`, or at a buffer that C has lent to the request, whichever
-// thread completes it.
+// SAFETY: `memory` and `spread` point into `copy`, or at a buffer that C has lent to the request,
+// whichever thread completes it.
 unsafe impl Send for Request {}
 
 impl Request {
