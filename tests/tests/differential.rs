@@ -91,7 +91,8 @@ fn trials(seeds: usize, ranks: usize, calls: usize, drop_in: u32) -> impl Iterat
     let seeds = std::env::var("PINC_SEEDS").map_or(seeds, |seeds| seeds.parse().unwrap());
     (0..seeds).map(move |seed| {
         let (ranks, groups) = ([1, ranks][seed % 2], 1 + usize::from(seed % 4 == 3));
-        Trial { seed, ranks, groups, calls, drop_in }
+        // One rank is cheap, and has the calls that it takes to reach every function.
+        Trial { seed, ranks, groups, calls: if ranks == 1 { calls } else { 1500 }, drop_in }
     })
 }
 
@@ -118,10 +119,13 @@ impl Trial {
                 }
                 seen.codes.extend(code.starts_with("NC_E").then_some(code));
             }
-            assert_eq!(a.len(), b.len());
+            assert_eq!(a.len(), b.len(), "seed {seed}, {trace}");
         }
         for group in 0..*groups {
             let files = results.map(|it| it.join(format!("{group}/out.nc")));
+            if fs::read(&files[0]).unwrap() == fs::read(&files[1]).unwrap() {
+                continue;
+            }
             let report = succeed(mpiexec(1).arg(pnetcdf("bin/ncmpidiff")).args(files));
             assert!(!report.contains("DIFF"), "seed {seed}: {report}");
         }
@@ -145,7 +149,7 @@ fn conda_pnetcdf_and_pinc_answer_random_calls_alike() {
     let flags = Program::flags("--cflags --libs");
     let ours = Program::compile(Command::new("gcc").arg("-DWITH_PINC"), &sources(), &flags);
     let (theirs, mut seen) = (Mpi::Open.on_pnetcdf(&sources()), Seen::default());
-    for trial in trials(48, 3, 2000, 0) {
+    for trial in trials(24, 3, 8000, 0) {
         let wrapper = if trial.seed == 1 { "valgrind -q --error-exitcode=99" } else { "" };
         let expected = trial.run(Mpi::Open.run(trial.ranks, &theirs.path()));
         trial.compare([&trial.run(ours.on(trial.ranks, wrapper)), &expected], &mut seen);
@@ -159,7 +163,7 @@ fn conda_pnetcdf_and_pinc_answer_random_calls_alike() {
 fn conda_pnetcdf_and_the_drop_in_answer_random_calls_alike() {
     let ours = Mpi::ALL.map(|mpi| (mpi, mpi.on_drop_in(&sources())));
     let (theirs, mut seen) = (Mpi::Open.on_pnetcdf(&sources()), Seen::default());
-    for trial in trials(24, 3, 6000, 15) {
+    for trial in trials(24, 3, 8000, 15) {
         let expected = trial.run(Mpi::Open.run(trial.ranks, &theirs.path()));
         // MPICH's own barriers crawl with more ranks than cores.
         for (mpi, program) in ours.iter().filter(|it| it.0 == Mpi::Open || trial.seed < 4) {

@@ -201,6 +201,8 @@ static void after_independent_access(void) {
 /* Ranks otherwise all make the same request. This gives each its own share of a long axis. */
 static void share_out(const Call *call, Part *part) {
     if (call->type == FLEXIBLE || (call->form != VARA && call->form != VARS)) return;
+    /* Ranks whose attached buffers filled at different times would part ways. */
+    if (call->verb == BPUT) return;
     for (int d = MAX_AXES - 1; d >= 0; d--) {
         Offset *count = &part->count[0][d], first = *count * rank / ranks;
         if (*count < ranks) continue;

@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 
 use pinc_tests::{Program, installed, mpiexec, peer, repository, succeed, words};
 
-/// Long messages are cut small, so that the tests have some.
-const CFLAGS: &str = "-g -Wall -Wextra -Werror -pedantic -DPIECE=1000003";
+/// Long messages are cut small, so that the tests have some. Distributions add `-flto`.
+const CFLAGS: &str = "-g -flto -Wall -Wextra -Werror -pedantic -DPIECE=1000003";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Mpi {
@@ -67,6 +67,9 @@ impl Mpi {
     /// Runs a program in its folder, on ranks that talk through shared memory.
     pub(crate) fn run(self, ranks: usize, program: &Path) -> Command {
         let mut command = mpiexec(ranks);
+        // On a busy machine, a rank that only yields waits a whole time slice for each message.
+        command.env("OMPI_MCA_mpi_yield_when_idle", "1");
+        command.env("OMPI_MCA_threads_pthreads_yield_strategy", "nanosleep");
         if self == Self::Mpich {
             command = Command::new(self.path("bin/mpiexec"));
             command.args(words("-iface lo -n")).arg(ranks.to_string());
