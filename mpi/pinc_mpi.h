@@ -11,7 +11,8 @@ extern "C" {
 #endif
 
 /* A group with the ranks of an intra-communicator, which talks through a duplicate of it, so `mpi`
- * may be freed at once. Collective. Free the group with pinc_comm_free.
+ * may be freed at once. Collective. Free the group with pinc_comm_free. Close its files before
+ * MPI_Finalize.
  *
  * Its files and sub-groups may be used from several threads only under MPI_THREAD_MULTIPLE, and
  * are then kept apart by a random tag each. Where MPI_TAG_UB is small, give each thread a group of

@@ -14,8 +14,11 @@ enum { EAGER = 64 << 10 };
 #ifndef PIECE
 #define PIECE (1 << 30)
 #endif
-/* The tests between two looks at the clock and the notices. Other ranks then get the core. */
+/* The tests between two looks at the clock. */
 enum { SPINS = 64 };
+/* After so many seconds, longer than a peer needs for a small write, each look also takes in the
+ * notices and lets other ranks have the core. */
+static const double SHORT_WAIT = 20e-6;
 /* MPI may move a message only while its sender is in MPI, so a small send waits this long, too. */
 static const double PATIENCE = 0.02;
 /* After so many seconds, a rank sleeps between its tests. */
@@ -50,6 +53,8 @@ static Parcel *send_copy(Link *link, const PINC_Message *message, int tag) {
         memset(run, bytes[len - 1], sizeof run);
         while (kept >= sizeof run && !memcmp(bytes + kept - sizeof run, run, sizeof run))
             kept -= sizeof run;
+        while (kept >= sizeof *run && !memcmp(bytes + kept - sizeof *run, run, sizeof *run))
+            kept -= sizeof *run;
     }
     size_t sent = kept < len ? kept + sizeof(Tail) : len;
     Parcel *parcel = parcel_of(bytes, kept, sent);
@@ -119,9 +124,10 @@ static double give_way(Progress *progress) {
     clock_gettime(CLOCK_MONOTONIC, &time);
     double now = time.tv_sec + 1e-9 * time.tv_nsec;
     if (progress->since == 0) progress->since = now;
-    if (now - progress->since < LONG_WAIT) sched_yield();
-    else nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
-    return now - progress->since;
+    double waited = now - progress->since;
+    if (waited >= LONG_WAIT) nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    else if (waited >= SHORT_WAIT) sched_yield();
+    return waited;
 }
 
 static int heed(const Progress *progress, const Notice *notice) {
@@ -142,7 +148,7 @@ static int finish(Progress *progress, int peer, PINC_Message *into, Operation *o
 
         double waited = give_way(progress);
         if (op->parcel && waited >= PATIENCE) return 0;
-        if (op->parcel) continue;
+        if (op->parcel || waited < SHORT_WAIT) continue;
         if (notice && !into) return heed(progress, notice);
         /* What was sent before a notice has been matched, so only a hopeless receive cancels. */
         if (!notice && (notice = notice_from(progress->link, peer, it->channel)) && into)

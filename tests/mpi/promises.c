@@ -5,8 +5,11 @@
 #define _POSIX_C_SOURCE 200809L
 #include <pthread.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "expect.h"
+
+#include <pnetcdf_comm.h>
 
 enum { WIDTH = 1 << 16 };
 
@@ -98,6 +101,25 @@ static void bad_requests(void) {
     FAILS(ncmpi_open(MPI_COMM_NULL, "a:b.nc", 0, MPI_INFO_NULL, &nc), NC_EINVAL);
 }
 
+/* Rank 0 reads a few values, which is done another way than the many that the others read. */
+static void few_and_many(void) {
+    static int values[WIDTH];
+    signed char small[2];
+    int nc, count = rank == 0 ? 2 : WIDTH;
+    OK(ncmpi_open(MPI_COMM_WORLD, "out.nc", NC_NOWRITE, MPI_INFO_NULL, &nc));
+    OK(ncmpi_get_vara_int_all(nc, 0, AT(1, 5), AT(1, count), values));
+    for (int i = 0; i < count; i++) CHECK(values[i] == 6 + i);
+    FAILS(ncmpi_get_vara_schar_all(nc, 0, AT(1, rank ? 0 : 126), AT(1, 2), small),
+          rank ? NC_NOERR : NC_ERANGE);
+    if (rank == 0) CHECK(small[0] == 127 && strstr(pinc_commux_last_error(), "at [1, 127]"));
+
+    /* Only rank 0's bytes are gone. */
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK(!truncate("out.nc", 8 * WIDTH));
+    FAILS(ncmpi_get_vara_int_all(nc, 0, AT(rank ? 0 : 3, 0), AT(1, count), values), NC_ETRUNC);
+    OK(ncmpi_close(nc));
+}
+
 /* Rank 0 makes a call too many. Only it has the variable, as on the first node of some jobs. */
 static void other_calls(int is_safe) {
     if (is_safe && rank == 0) setenv("PNETCDF_SAFE_MODE", "1", 1);
@@ -116,9 +138,30 @@ static void late_rank(void) {
     CHECK(ncmpi_close(nc) != NC_NOERR);
 }
 
+enum { UNCLOSED_RECORDS = 40 };
+
+/* Puts that have returned are written, though the file is still open at MPI_Finalize. */
+static void never_close(void) {
+    static int values[WIDTH];
+    setenv("PNETCDF_HINTS", "background=64M", 1);
+    int nc = create(MPI_COMM_WORLD, "never_closed.nc", MPI_INFO_NULL);
+    unsetenv("PNETCDF_HINTS");
+    for (int step = 0; step < UNCLOSED_RECORDS; step++)
+        OK(ncmpi_put_vars_int_all(nc, 0, AT(step, rank), AT(1, WIDTH), AT(1, ranks), values));
+}
+
+/* The last byte of the count in a header of CDF-1. */
+static int records_in(const char *path) {
+    FILE *file = fopen(path, "r");
+    int count = file && !fseek(file, 7, SEEK_SET) ? getc(file) : -1;
+    if (file) fclose(file);
+    return count;
+}
+
 /* A library may close its files from within MPI_Finalize. */
 static int close_at_finalize(MPI_Comm self, int key, void *nc, void *state) {
     (void)self, (void)key, (void)state;
+    CHECK(records_in("never_closed.nc") == UNCLOSED_RECORDS);
     return OK(ncmpi_close(*(int *)nc)), MPI_SUCCESS;
 }
 
@@ -131,10 +174,10 @@ int main(int argc, char **argv) {
     MPI_Comm_set_attr(MPI_COMM_SELF, key, &last);
 
     threads(level == MPI_THREAD_MULTIPLE);
-    bad_requests();
+    bad_requests(), few_and_many();
     CHECK(communicators == 0);
     other_calls(0), other_calls(1), late_rank();
-    create(MPI_COMM_WORLD, "never_closed.nc", MPI_INFO_NULL);
     last = create(MPI_COMM_WORLD, "out.nc", MPI_INFO_NULL);
+    never_close();
     return MPI_Finalize();
 }

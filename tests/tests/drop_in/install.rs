@@ -28,10 +28,12 @@ fn compile(mpi: Mpi, source: &str, flags: &str) -> String {
 #[ignore = "needs PINC_PEERS"]
 fn conda_the_header_and_the_symbols_are_pnetcdfs() {
     let [theirs, ours] = [MPI.path("include/pnetcdf.h"), MPI.drop_in("include/pinc-mpi/pnetcdf.h")];
-    let (text, exported) =
-        (fs::read_to_string(&theirs).unwrap(), symbols("-D", MPI.drop_in("lib/libpinc-mpi.so")));
-    let names = text.split("\nncmpi_").skip(1).map(|rest| rest.split('(').next().unwrap().trim());
-    let mut wanted = BTreeSet::from_iter(names.map(|name| format!("ncmpi_{name}")));
+    let exported = symbols("-D", MPI.drop_in("lib/libpinc-mpi.so"));
+    let declared = compile(MPI, &format!("#include {theirs:?}\n"), "-E -x c");
+    let names = declared.split(|it: char| !it.is_alphanumeric() && it != '_');
+    let mut wanted =
+        BTreeSet::from_iter(names.filter(|it| it.starts_with("ncmpi_")).map(String::from));
+    assert_eq!(wanted.len(), 915);
     wanted.insert("pinc_comm_from_mpi".into());
     assert_eq!(Vec::from_iter(wanted.symmetric_difference(&exported)), [""; 0]);
     let archived = symbols("-g", MPI.drop_in("lib/libpinc-mpi.a"));
@@ -151,6 +153,10 @@ fn conda_a_real_pnetcdf_is_left_alone() {
     THEIRS.iter().for_each(|file| _ = put(file, &prefix));
     succeed(&mut MPI.install(&prefix));
     assert!(THEIRS.iter().all(|file| is_intact(file, &prefix)));
+    let mut asked = Command::new("pkg-config");
+    asked.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")).args(["--cflags", "pinc-mpi"]);
+    let flags = format!("{} -fsyntax-only -x c", succeed(&mut asked));
+    compile(MPI, "#include <pnetcdf.h>\nchar version[] = PINC_MPI_VERSION;\n", &flags);
 
     for file in THEIRS {
         let prefix = scratch();

@@ -48,6 +48,16 @@ fn conda_defaults_hints_and_safe_mode_are_pnetcdfs() {
 
 #[test]
 #[ignore = "needs PINC_PEERS"]
+fn conda_files_of_overlapping_groups_take_turns() {
+    let source = [repository("tests/mpi/uses.c")];
+    succeed(&mut Mpi::Open.run(3, &Mpi::Open.on_pnetcdf(&source).path()));
+    for mpi in Mpi::ALL {
+        succeed(&mut mpi.run(3, &mpi.on_drop_in(&source).path()));
+    }
+}
+
+#[test]
+#[ignore = "needs PINC_PEERS"]
 fn conda_no_rank_hangs_and_threads_keep_to_the_level() {
     for mpi in Mpi::ALL {
         let program = mpi.on_drop_in(&[repository("tests/mpi/promises.c")]);
