@@ -6,7 +6,8 @@
 
 static int rank, ranks;
 
-static inline void expect(int holds, const char *what, const char *got, const char *file, int line) {
+static inline void expect(int holds, const char *what, const char *got, const char *file,
+                          int line) {
     if (holds) return;
     fprintf(stderr, "%s:%d: rank %d: %s %s\n", file, line, rank, what, got);
     exit(1);

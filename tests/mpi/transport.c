@@ -9,11 +9,14 @@ enum { ROWS = 96, WIDTH = 3000 };
 
 #define SAYS(words) CHECK(strstr(pinc_commux_last_error(), words))
 
-static void write_file(PINC_Comm comm) {
+static void write_file(MPI_Comm io_comm) {
     static double values[ROWS * WIDTH];
     int nc, dims[2], first = WIDTH * rank / ranks, width = WIDTH * (rank + 1) / ranks - first;
     for (int i = 0; i < ROWS * width; i++) values[i] = i / width * WIDTH + first + i % width;
-    OK(ncmpix_create(comm, "out.nc", NC_CLOBBER, PINC_INFO_NULL, &nc));
+    PINC_Comm group;
+    OK(pinc_comm_from_mpi(io_comm, &group)); /* collective */
+    OK(ncmpix_create(group, "out.nc", NC_CLOBBER, PINC_INFO_NULL, &nc));
+    OK(pinc_comm_free(&group)); /* The file keeps what it needs. */
     OK(ncmpix_def_dim(nc, "y", ROWS, &dims[0]));
     OK(ncmpix_def_dim(nc, "x", WIDTH, &dims[1]));
     OK(ncmpix_def_var(nc, "v", NC_DOUBLE, 2, dims, NULL));
@@ -47,7 +50,7 @@ int main(int argc, char **argv) {
     MPI_Comm_free(&copy);
     CHECK(!pinc_comm_backend(comm, &name) && !strcmp(name, "mpi"));
     OK(pinc_comm_check(comm));
-    write_file(comm);
+    write_file(MPI_COMM_WORLD);
 
     /* Rank 0 leaves early. */
     if (rank > 0) FAILS(pinc_comm_barrier(comm), NC_EMPI), SAYS("rank 0 has called MPI_Finalize");

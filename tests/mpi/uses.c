@@ -45,8 +45,8 @@ static void write_step(const Output *files, int step) {
         for (int y = 0; y < EDGE; y++)
             for (int x = 0; x < EDGE; x++)
                 fields[f][HALO + y][HALO + x] = value(f, step, y, first + x);
-        OK(ncmpi_iput_vara(files[f].nc, 0, AT(step, 0, first), AT(1, EDGE, EDGE), fields[f], 1, type,
-                           &id));
+        OK(ncmpi_iput_vara(files[f].nc, 0, AT(step, 0, first), AT(1, EDGE, EDGE), fields[f], 1,
+                           type, &id));
         MPI_Type_free(&type);
     }
     for (int f = FILES; f-- > 0;) OK(ncmpi_wait_all(files[f].nc, NC_REQ_ALL, NULL, NULL));

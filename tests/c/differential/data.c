@@ -223,7 +223,8 @@ static void describe(const Call *call, const Part *part) {
 
 void data_call(void) {
     Call call = {.num = 1};
-    call.nc = some_nc(), call.verb = draw(VERBS), call.type = one_in(drop_in ? 2 : 4) ? FLEXIBLE : 0;
+    call.nc = some_nc(), call.verb = draw(VERBS);
+    call.type = one_in(drop_in ? 2 : 4) ? FLEXIBLE : 0;
     int verb = call.verb, many = verb >= MPUT, queues = verb >= IPUT && !many;
     int writes = verb != GET && verb != IGET && verb != MGET, id = -9, vague = 0, taken = 0;
     call.form = draw(many ? VARN : FORMS), call.all = queues ? 0 : independent == one_in(20),

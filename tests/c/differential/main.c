@@ -82,7 +82,8 @@ static void start_file(int creates, int mode) {
     COMM(dup)(group, &comm), INFO(create)(&info);
     for (int i = 0; drop_in && i < 5; i++)
         if (one_in(5)) INFO(set)(info, keys[i], (const char *[]){"1", "30", "256"}[draw(3)]);
-    if (creates ? CALL(create, comm, path, mode, info, &nc) : CALL(open, comm, path, mode, info, &nc))
+    if (creates ? CALL(create, comm, path, mode, info, &nc)
+                : CALL(open, comm, path, mode, info, &nc))
         exit(1);
     COMM(free)(&comm), INFO(free)(&info);
 }
