@@ -80,12 +80,15 @@ bench:
 		$(COMPARE) --transport $$transport --chart target/$$transport.svg || status=1; \
 	done; exit $$status
 
-# Other patterns, several hosts, the Rust API, and output in the background.
+# Other patterns, the commands, Python, several hosts, the Rust API, and output in the background.
 bench-more:
 	$(MAKE) install PREFIX=$(BENCH_PREFIX) DESTDIR=
 	cargo build --locked --release -p pinc-bench
 	$(COMPARE) --patience 20 --only strided transposed each $(if $(PINC_CORPUS),$(E3SM))
 	PINC_PEERS="$(PINC_PEERS)" bench/commands $(RELEASE)/pinc --ranks $(RANKS) --dir "$(BENCH_DIR)"
+	python3 -m venv target/bench-python
+	PINC_PREBUILT=$(RELEASE) target/bench-python/bin/pip install -q . netCDF4==1.7.6
+	$(RUN) -n $(RANKS) -- target/bench-python/bin/python bench/arrays.py "$(BENCH_DIR)"
 	bench/cluster $(BENCH_PREFIX) "$(BENCH_DIR)"
 	$(RUN) -n $(RANKS) -- $(RELEASE)/pinc-bench "$(BENCH_DIR)"
 	for ranks in 1 $(RANKS); do \
@@ -107,3 +110,4 @@ header:
 surface:
 	cargo build $(EVERYTHING)
 	PINC_WRITE_SURFACE=1 cargo test $(EVERYTHING) --test promises surface
+	PINC_WRITE_SURFACE=1 PINC_PEERS= tests/python/run -k surface

@@ -26,6 +26,7 @@ pub(crate) struct Hints {
     pub(crate) spacing: Spacing,
     pub(crate) strict: bool,
     pub(crate) missing: Missing,
+    pub(crate) keep_infinity: bool,
     pub(crate) publish_at_sync: bool,
     pub(crate) sync_on_close: Option<bool>,
     pub(crate) move_in_place: bool,
@@ -105,6 +106,7 @@ impl Hints {
                 use Missing::{Error, Fill, Zero};
                 self.missing = hint.choice(&[("error", Error), ("fill", Fill), ("zero", Zero)])?;
             }
+            "infinity" => self.keep_infinity = hint.choice(&[("error", false), ("keep", true)])?,
             "publish" => self.publish_at_sync = hint.choice(&[("call", false), ("sync", true)])?,
             "sync_on_close" => self.sync_on_close = Some(hint.flag()?),
             "atomic" => self.atomic = hint.flag()?,

@@ -115,7 +115,8 @@ class Dataset(Attributes):
             if atomic and mode not in ("w", "x"):
                 raise ValueError(f"atomic is for the modes 'w' and 'x', not {mode!r}")
             named = {"atomic": bool(atomic), "background": background}
-            given = {**(hints or {}), **{key: value for key, value in named.items() if value}}
+            given = {"infinity": "keep", **(hints or {})}
+            given |= {key: value for key, value in named.items() if value}
             texts = {key: _hint(value) for key, value in given.items()}
         except Exception:
             refuse(lib.ncmpix_create if mode in ("w", "x") else lib.ncmpix_open, handle)

@@ -167,6 +167,14 @@ def test_a_fill_value_takes_the_type_of_its_variable(ds):
             ds[name]._FillValue = value
 
 
+def test_infinities_fit_floats(ds):
+    v = ds.createVariable("narrow", "f4", ds.createDimension("three", 3))
+    v[:] = [np.inf, 1.5, -np.inf]
+    assert v[:].tolist() == [np.inf, 1.5, -np.inf]
+    with pytest.raises(OverflowError):
+        v[0] = 1e300
+
+
 def test_reading_into_converts_alike_on_every_path(ds):
     v = ds["v"]
     v[0, :3] = [1.5, -2, 300]

@@ -188,9 +188,8 @@ fn a_header_that_fits_is_rewritten_in_one_write() {
         file.put_attribute(Global, "history", "h".repeat(900))
     });
     let calls = spy.take();
-    assert!(
-        matches!(&calls[..], [call] if call.operation == Operation::Write && call.bytes.start == 0)
-    );
+    let calls = Vec::from_iter(calls.iter().map(|call| (call.operation, call.bytes.start)));
+    assert_eq!(calls, [(Operation::Allocate, 0), (Operation::Write, 0)]);
 }
 
 /// Makes the header outgrow its room, and checks that the data is still there.
@@ -239,7 +238,8 @@ fn a_copy_that_fails_at_any_call_leaves_the_old_file() {
         let (path, spy, mut calls) = (file_with_data(), Spy::default(), 0..);
         let before = fs::read(&path).unwrap();
         spy.set_rule(move |call| {
-            let counts = !matches!(call.operation, Operation::Read | Operation::Close);
+            use Operation::{Rename, SetLength, Sync, Write};
+            let counts = matches!(call.operation, Write | SetLength | Sync | Rename);
             let fails = counts && calls.next() == Some(failing);
             if fails {
                 Err(std::io::Error::from_raw_os_error(libc::ENOSPC))

@@ -224,7 +224,7 @@ fn failed_reads_syncs_and_closes_reach_all_ranks() {
 fn short_and_interrupted_calls_change_nothing() {
     let (path, spy, mut rng) = (scratch(), Spy::default(), fastrand::Rng::with_seed(1));
     spy.set_rule(move |call| match call.operation {
-        Operation::Close => Ok(0),
+        Operation::Open | Operation::SyncName | Operation::Close => Ok(0),
         _ if rng.bool() => Err(io::ErrorKind::Interrupted.into()),
         _ => Ok(rng.usize(1..50)),
     });
@@ -338,4 +338,24 @@ fn a_rank_that_drops_its_file_releases_the_others() {
         assert_eq!(pinc_core::open(world, &path)?.get_vec::<i32>("v", ..)?, [1]);
         Ok(())
     });
+}
+
+#[test]
+fn an_infinity_fits_a_float_only_by_hint() {
+    let (path, world) = (scratch(), pinc_core::World::single().unwrap());
+    let doubles = [f64::INFINITY, 1.5, f64::NEG_INFINITY].repeat(20);
+    for keeps in [false, true] {
+        let options = Options::new().hint("infinity", if keeps { "keep" } else { "error" });
+        let mut schema = options.create(&world, &path).unwrap();
+        let x = schema.add_dimension("x", doubles.len()).unwrap();
+        let narrow = schema.add_variable::<f32>("narrow", &[x]).unwrap();
+        let wide = schema.add_variable::<f64>("wide", &[x]).unwrap();
+        let mut file = schema.finish().unwrap();
+        file.put(wide, .., &doubles).unwrap();
+        assert_eq!(file.put(narrow, .., &doubles).is_ok(), keeps);
+        assert_eq!(file.get_vec::<f64>(narrow, ..).unwrap() == doubles, keeps);
+        let floats = file.get_vec::<f32>(wide, ..3).ok();
+        assert_eq!(floats, keeps.then(|| vec![f32::INFINITY, 1.5, f32::NEG_INFINITY]));
+        assert_fails(file.put(narrow, 0, &1e300), pinc_core::ErrorKind::OutOfRange, &["[0]"]);
+    }
 }

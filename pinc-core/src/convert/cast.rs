@@ -81,6 +81,32 @@ macro_rules! narrowed {
     };
 }
 
+/// A double whose infinities fit a float.
+#[derive(Clone, Copy)]
+pub(super) struct Unbounded(f64);
+
+impl Word for Unbounded {
+    type Bytes = [u8; 8];
+
+    #[inline(always)]
+    fn load(bytes: Self::Bytes, big_endian: bool) -> Self {
+        Self(f64::load(bytes, big_endian))
+    }
+
+    #[inline(always)]
+    fn store(self, big_endian: bool) -> Self::Bytes {
+        self.0.store(big_endian)
+    }
+}
+
+impl Cast<f32> for Unbounded {
+    #[inline(always)]
+    fn cast(self) -> (f32, bool) {
+        let (value, fits) = self.0.cast();
+        (value, fits | self.0.is_infinite())
+    }
+}
+
 casts!(integer: [i8, u8, i16, u16, i32, u32, i64, u64] => [i8, u8, i16, u16, i32, u32, i64, u64]);
 casts!(rounded: [i8, u8, i16, u16, i32, u32, i64, u64, f32] => [f32, f64]);
 casts!(rounded: [f64] => [f64]);

@@ -7,7 +7,7 @@ mod cast;
 
 use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 
-use self::cast::{Cast, Word};
+use self::cast::{Cast, Unbounded, Word};
 use crate::error::ensure;
 use crate::types::Scalar;
 use crate::{DataType, Result};
@@ -36,6 +36,18 @@ impl Conversion {
         Self::new::<false>(file, memory, memory.default_fill())
     }
 
+    /// From double to float, where an infinity stays one. It encodes if there is a `fill`.
+    pub(crate) fn keeping_infinity(fill: Option<Scalar>) -> Self {
+        let kernel: Kernel = match (fill, has_avx2()) {
+            (Some(_), true) => with_avx2::<Unbounded, f32, true>,
+            (Some(_), false) => portable::<Unbounded, f32, true>,
+            (None, true) => with_avx2::<Unbounded, f32, false>,
+            (None, false) => portable::<Unbounded, f32, false>,
+        };
+        let fill = fill.unwrap_or(DataType::F32.default_fill());
+        Self { kernel, input_size: 8, output_size: 4, fill }
+    }
+
     fn new<const ENCODE: bool>(from: DataType, to: DataType, fill: Scalar) -> Result<Self> {
         ensure!(
             (from == DataType::Char) == (to == DataType::Char),
@@ -59,7 +71,7 @@ impl Conversion {
     }
 
     fn fits(&self, input: &[u8], output: &mut [u8]) -> bool {
-        // SAFETY: a kernel's only demand is its instruction set, which `new` has checked.
+        // SAFETY: a kernel's only demand is its instruction set, which was checked when it was chosen.
         unsafe { (self.kernel)(input, output, &self.fill) }
     }
 }

@@ -55,6 +55,28 @@ impl Dataset {
         )
     }
 
+    /// Between `var` and values of the type `given` in memory.
+    #[inline]
+    pub(crate) fn conversion(
+        &self,
+        direction: Direction,
+        var: usize,
+        given: DataType,
+    ) -> Result<Conversion> {
+        use {
+            DataType::{F32, F64},
+            Direction::{Read, Write},
+        };
+        let (var, keeps) = (&self.header.vars[var], self.hints.keep_infinity);
+        let stored = var.data_type;
+        match (direction, stored, self.header.format.memory_type(stored, given)) {
+            (Write, F32, F64) if keeps => Ok(Conversion::keeping_infinity(Some(var.fill_value()))),
+            (Read, F64, F32) if keeps => Ok(Conversion::keeping_infinity(None)),
+            (Write, _, memory) => Conversion::encoding(memory, stored, var.fill_value()),
+            (Read, _, memory) => Conversion::decoding(stored, memory),
+        }
+    }
+
     pub(crate) fn put_request<'a>(
         &self,
         var: usize,
@@ -63,10 +85,7 @@ impl Dataset {
     ) -> Result<Request<'a>> {
         self.check_writable()?;
         let selected = self.select(var, selection, Some(memory.positions.len()))?;
-        let definition = &self.header.vars[var];
-        let memory_type = self.header.format.memory_type(definition.data_type, memory.data_type);
-        let conversion =
-            Conversion::encoding(memory_type, definition.data_type, definition.fill_value())?;
+        let conversion = self.conversion(Direction::Write, var, memory.data_type)?;
         self.request(var, selected, memory, conversion)
     }
 
@@ -76,9 +95,7 @@ impl Dataset {
         selected: Selected,
         memory: Memory<'a>,
     ) -> Result<Request<'a>> {
-        let definition = &self.header.vars[var];
-        let memory_type = self.header.format.memory_type(definition.data_type, memory.data_type);
-        let conversion = Conversion::decoding(definition.data_type, memory_type)?;
+        let conversion = self.conversion(Direction::Read, var, memory.data_type)?;
         let mut request = self.request(var, selected, memory, conversion)?;
         self.cut_to_file(&mut request).map(|()| request)
     }
@@ -136,7 +153,9 @@ impl Dataset {
     /// If the file ends before `end`: its length, and what the rest of `var` reads as.
     fn shortfall(&self, var: &Var, end: u64) -> Result<Option<(u64, Scalar)>> {
         if end > self.known_len.load(Relaxed) {
-            self.known_len.fetch_max(self.io.length()?, Relaxed);
+            // Storage that fails here is left to fail in the read, of which all ranks hear.
+            let Ok(len) = self.io.length() else { return Ok(None) };
+            self.known_len.fetch_max(len, Relaxed);
         }
         let len = self.known_len.load(Relaxed);
         // Records that were begun independently get their full length later.

@@ -5,7 +5,6 @@ use std::ops::Range;
 use std::slice;
 
 use super::Raw;
-use crate::convert::Conversion;
 use crate::dataset::Dataset;
 use crate::plan::{Direction, Footprint};
 use crate::region::Region;
@@ -68,9 +67,7 @@ impl Raw {
         let pattern = Pattern::contiguous(values);
         let mut request = if writes {
             let (header, definition) = (&dataset.header, &dataset.header.vars[var]);
-            let (stored, fill) = (definition.data_type, definition.fill_value());
-            let from = header.format.memory_type(stored, data_type);
-            let conversion = Conversion::encoding(from, stored, fill).ok()?;
+            let conversion = dataset.conversion(Direction::Write, var, data_type).ok()?;
             let footprint = Footprint::new(definition, &header.sections, pattern);
             Request::new(var, footprint, memory, None, conversion)
         } else {
@@ -100,9 +97,7 @@ unsafe fn read_short(
     let (definition, mut packed) = (&header.vars[var], [0; SHORT]);
     let footprint = Footprint::new(definition, &header.sections, Pattern::contiguous(values));
     let packed = packed.get_mut(footprint.packed(0..len)).filter(|_| footprint.is_one_run())?;
-    let stored = definition.data_type;
-    let conversion =
-        Conversion::decoding(stored, header.format.memory_type(stored, data_type)).ok()?;
+    let conversion = dataset.conversion(Direction::Read, var, data_type).ok()?;
     if let Err(error) = dataset.read_run(packed, footprint.bytes().start)? {
         return Some(Err(dataset.about(Direction::Read, var)(error)));
     }
