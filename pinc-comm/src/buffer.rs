@@ -46,8 +46,13 @@ impl Buffer {
         Self { start: block.as_ptr().addr().wrapping_neg() % PAGE, block, len }
     }
 
-    pub(crate) fn without_first(mut self, bytes: usize) -> Self {
-        (self.start, self.len) = (self.start + bytes, self.len - bytes);
+    /// `len` bytes from `start` on, with zeros for those that it lacks.
+    pub(crate) fn part(mut self, start: usize, len: usize) -> Self {
+        if start + len > self.len {
+            self.block.truncate(self.start + self.len);
+            self.block.resize(self.start + start + len, 0);
+        }
+        (self.start, self.len) = (self.start + start, len);
         self
     }
 }

@@ -55,7 +55,6 @@ pub use world::World;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::backend::Backend;
-    pub use crate::host::online_cores;
     pub use crate::interrupt::{WaitHook, set_wait_hook};
     pub use crate::launch::{Launch, MeetingPoint, first_node};
     pub use crate::log::{Level, log, log_enabled};

@@ -230,7 +230,10 @@ fn data_comes_before_the_length_and_the_length_before_the_count() {
         file.put("v", (0, 0), &1)?;
         file.sync()
     });
-    assert_eq!(order(seen), [data, length, (Sync, 0), count, (Sync, 0)]);
+    assert_eq!(
+        order(seen),
+        [data, length, (Sync, 0), count, (Sync, 0), (pinc_tests::Operation::SyncName, 0)]
+    );
 }
 
 #[test]

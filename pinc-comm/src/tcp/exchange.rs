@@ -42,22 +42,28 @@ struct Exchange<'a> {
     way: Way,
     watch: Watch<'a>,
     receives: &'a [Expected],
-    arrived: Vec<Option<Buffer>>,
+    arrived: &'a mut [Option<Buffer>],
     /// Peers, and how many bytes their outboxes must have sent.
     unsent: Vec<(usize, u64)>,
+    /// Whether the lane had frames at the last look. UCX hands over only a few at a time.
+    is_stirred: bool,
 }
 
+/// Fills `arrived`, which has a place for each of `receives`.
 pub(super) fn run(
     endpoint: &Endpoint,
     call: &Call<'_>,
-    sends: Vec<Message>,
-    receives: &[Expected],
-) -> Result<Vec<Buffer>> {
+    sends: &mut dyn Iterator<Item = Message>,
+    (receives, arrived): (&[Expected], &mut [Option<Buffer>]),
+) -> Result<()> {
+    if endpoint.is_inherited() {
+        return Err(Error::invalid(format!("a forked child cannot take part in {call}")));
+    }
     let mut board = endpoint.lock();
     let watch = Watch::start(&mut board.ledger, call);
-    let arrived = receives.iter().map(|_| None).collect();
     let way = board.way(call.channel);
-    let mut exchange = Exchange { call, way, watch, receives, arrived, unsent: Vec::new() };
+    let mut exchange =
+        Exchange { call, way, watch, receives, arrived, unsent: Vec::new(), is_stirred: false };
     let mut state = exchange.post(&mut board, sends).and_then(|()| exchange.advance(&mut board));
     while state == Ok(false) {
         (board, state) = exchange.pause(endpoint, board);
@@ -72,17 +78,23 @@ pub(super) fn run(
         gone.into_iter().for_each(|rank| board.mourn(rank));
     }
     let id = exchange.watch.id;
-    board.answers.retain(|(wait, _), _| *wait != id);
+    if !board.answers.is_empty() {
+        board.answers.retain(|(wait, _), _| *wait != id);
+    }
     exchange.watch.stop(&mut board.ledger);
     board.chores |= board.lane_is_busy();
     if call.name != START_UP {
         board.failure = board.failure.or(state.as_ref().err().map(Error::kind));
     }
-    state.map(|_| exchange.arrived.into_iter().map(Option::unwrap_or_default).collect())
+    state.map(drop)
 }
 
 impl Exchange<'_> {
-    fn post(&mut self, board: &mut Switchboard, sends: Vec<Message>) -> Result<()> {
+    fn post(
+        &mut self,
+        board: &mut Switchboard,
+        sends: &mut dyn Iterator<Item = Message>,
+    ) -> Result<()> {
         for Message { peer: rank, data } in sends {
             // The kernel sends what a killed rank has left in a socket, but no one drives its lane.
             let may_lag = self.way == Way::Link || self.call.tag.is_some();
@@ -99,7 +111,7 @@ impl Exchange<'_> {
     }
 
     fn awaited(&self) -> impl Iterator<Item = usize> {
-        let receives = self.receives.iter().zip(&self.arrived);
+        let receives = self.receives.iter().zip(&*self.arrived);
         receives.filter(|(_, data)| data.is_none()).map(|(expected, _)| expected.peer)
     }
 
@@ -110,7 +122,7 @@ impl Exchange<'_> {
     /// Moves what can be moved, and tells whether the exchange is complete.
     fn advance(&mut self, board: &mut Switchboard) -> Result<bool> {
         let way = self.way;
-        board.drive();
+        self.is_stirred = board.drive();
         self.unsent.retain(|&(rank, goal)| {
             board.flush(rank);
             let unsent = board.tally(rank, way).1 < goal;
@@ -121,13 +133,13 @@ impl Exchange<'_> {
             unsent
         });
         let route = route(self.call);
-        for (expected, slot) in self.receives.iter().zip(&mut self.arrived) {
+        for (expected, slot) in self.receives.iter().zip(&mut *self.arrived) {
             if slot.is_some() {
                 continue;
             }
-            let frame = board.take(expected.peer, route).or_else(|| {
+            let frame = board.inbox.take(expected.peer, route).or_else(|| {
                 board.read(expected.peer, way, Reading::Until(route));
-                board.take(expected.peer, route)
+                board.inbox.take(expected.peer, route)
             });
             if let Some(Frame { head, payload }) = frame {
                 check_arrival(self.call, expected, head.name(), payload.len())?;
@@ -214,8 +226,12 @@ impl Exchange<'_> {
         mut board: Board<'e>,
     ) -> (Board<'e>, Result<bool>) {
         let waited = self.watch.elapsed();
-        if waited < BUSY_SPIN && board.shared_yields == 0 && self.way == Way::Lane {
-            std::hint::spin_loop();
+        if self.is_stirred && waited < SPIN {
+            return (board, Ok(false));
+        }
+        let has_own_core = board.shared_yields == 0 && !self.call.crowded;
+        if waited < BUSY_SPIN && has_own_core && self.way == Way::Lane {
+            board.news |= board.lane.as_mut().is_some_and(Lane::spin);
             return (board, Ok(false));
         }
         if self.watch.patience().is_zero() {

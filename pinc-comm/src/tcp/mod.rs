@@ -11,6 +11,7 @@ mod exchange;
 mod fork;
 mod frame;
 mod handshake;
+mod inbox;
 mod leave;
 mod link;
 mod meeting;
@@ -193,10 +194,25 @@ impl Comm for TcpComm {
         sends: Vec<Message>,
         receives: &[Expected],
     ) -> Result<Vec<Buffer>> {
-        if self.endpoint.is_inherited() {
-            return Err(Error::invalid(format!("a forked child cannot take part in {call}")));
-        }
-        exchange::run(&self.endpoint, call, sends, receives)
+        let mut arrived = Vec::from_iter(receives.iter().map(|_| None));
+        exchange::run(&self.endpoint, call, &mut sends.into_iter(), (receives, &mut arrived))?;
+        Ok(arrived.into_iter().map(Option::unwrap_or_default).collect())
+    }
+
+    fn exchange_one(
+        &self,
+        call: &Call<'_>,
+        send: Option<Message>,
+        receive: Option<Expected>,
+    ) -> Result<Buffer> {
+        let mut arrived = [None];
+        exchange::run(
+            &self.endpoint,
+            call,
+            &mut send.into_iter(),
+            (receive.as_slice(), &mut arrived),
+        )?;
+        Ok(arrived[0].take().unwrap_or_default())
     }
 
     fn abort(&self, channel: Channel, cause: &Error) {

@@ -1,6 +1,6 @@
 //! Frames to and from all peers, in order, over tag matching.
 //!
-//! A small frame is one message. A large one is its head, and then its payload, which is
+//! A small frame is one message, less any zeros at its end. A large one is its head, and then its payload, which is
 //! received only when there is room for it, and straight into its buffer. Small frames arrive
 //! unasked, so their receiver gives *credit* as it takes them in, and a sender that has too little
 //! waits.
@@ -9,15 +9,17 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::worker::{Transfer, Worker};
+use super::worker::{SENDER, Transfer, Worker};
 use crate::comm::EAGER_BYTES;
 use crate::tcp::{Descriptor, Frame, Head};
 use crate::{Buffer, Error, ErrorKind};
 
-/// Tags, to which the sender's rank is added.
+/// Tags, to which the sender's rank is added. Those with the bit of `HEAD` come unasked.
 const HEAD: u64 = 1 << 32;
 const PAYLOAD: u64 = 2 << 32;
 const CREDIT: u64 = 3 << 32;
+/// Payloads up to this size are mostly unused room, and each cache line of them costs latency.
+const TRIMMED: usize = 4096;
 /// The bytes that one credit stands for. A sender starts with two.
 const CREDIT_BYTES: u64 = 1 << 20;
 
@@ -80,7 +82,10 @@ impl Lane {
 
     /// The first rank from `least` on with a frame that may be ready.
     pub(crate) fn next_arriving(&self, least: usize) -> Option<usize> {
-        self.arriving.range(least..).next().copied()
+        match *self.arriving.first()? {
+            first if first >= least => Some(first),
+            _ => self.arriving.range(least..).next().copied(),
+        }
     }
 
     pub(crate) fn arm(&mut self) -> Option<Arc<Descriptor>> {
@@ -95,7 +100,11 @@ impl Lane {
     }
 
     pub(crate) fn post(&mut self, rank: usize, Frame { head, payload }: Frame) {
-        let inline = if payload.len() <= EAGER_BYTES { &payload[..] } else { &[] };
+        let inline = match payload.len() {
+            ..=TRIMMED => without_last_zeros(&payload),
+            len if len <= EAGER_BYTES => &payload[..],
+            _ => &[],
+        };
         let mut first = Buffer::new(Head::SIZE + inline.len());
         first[..Head::SIZE].copy_from_slice(bytemuck::bytes_of(&head));
         first[Head::SIZE..].copy_from_slice(inline);
@@ -111,28 +120,35 @@ impl Lane {
         let peer = self.peers.entry(rank).or_default();
         peer.queued += data.len() as u64;
         let sent = self.worker.send(rank, &self.addresses[rank], tag + self.rank as u64, data);
+        if peer.sending.is_empty() && sent.is_done() {
+            peer.sent = peer.queued;
+            return;
+        }
         peer.sending.push_back((sent, peer.queued));
         if retire(&mut self.worker, peer) {
             self.sending.insert(rank);
         }
     }
 
+    /// Spins for about a microsecond, or until UCX has done something.
+    pub(crate) fn spin(&mut self) -> bool {
+        (0..32).any(|_| self.worker.progress())
+    }
+
     /// Lets UCX work, and tells whether anything has happened.
     pub(crate) fn progress(&mut self) -> bool {
         let mut moved = self.worker.progress();
-        while let Some((rank, transfer)) = self.worker.receive_any(HEAD) {
-            if rank >= self.addresses.len() {
-                self.worker.abandon(transfer);
+        while let Some((tag, mut transfer)) = self.worker.receive_any(HEAD) {
+            let rank = (tag & SENDER) as usize;
+            if tag & !SENDER == HEAD && rank < self.addresses.len() {
+                self.peers.entry(rank).or_default().arriving.push_back(transfer);
+                self.arriving.insert(rank);
+                moved = true;
                 continue;
             }
-            self.peers.entry(rank).or_default().arriving.push_back(transfer);
-            self.arriving.insert(rank);
-            moved = true;
-        }
-        while let Some((rank, mut credit)) = self.worker.receive_any(CREDIT) {
             self.peers.entry(rank).and_modify(|it| it.debt = it.debt.saturating_sub(CREDIT_BYTES));
-            if self.worker.test(&mut credit) == Ok(false) {
-                self.worker.abandon(credit);
+            if self.worker.test(&mut transfer) == Ok(false) {
+                self.worker.abandon(transfer);
             }
         }
         let Self { worker, peers, .. } = self;
@@ -157,6 +173,11 @@ impl Lane {
         }
         frame
     }
+}
+
+fn without_last_zeros(bytes: &[u8]) -> &[u8] {
+    let zeros = bytes.as_rchunks::<8>().1.iter().rev().take_while(|word| **word == [0; 8]).count();
+    &bytes[..bytes.len() - 8 * zeros]
 }
 
 /// Forgets the sends that are done, and tells whether any is still under way.
@@ -193,8 +214,8 @@ fn read(
         }
         let first = peer.arriving.pop_front().map(Transfer::into_data).unwrap_or_default();
         peer.due += first.len() as u64;
-        if first.len() == Head::SIZE + head.len() {
-            return Ok(Some(Frame { head, payload: first.without_first(Head::SIZE) }));
+        if head.len() <= EAGER_BYTES {
+            return Ok(Some(Frame { head, payload: first.part(Head::SIZE, head.len()) }));
         }
         peer.large = Some((head, worker.receive(PAYLOAD + rank as u64, head.len())));
     }

@@ -40,6 +40,10 @@ impl Transfer {
         }
     }
 
+    pub(super) fn is_done(&self) -> bool {
+        self.status == UCS_OK
+    }
+
     /// The bytes, or none if UCX may still use them.
     pub(super) fn data(&self) -> &[u8] {
         if self.request.is_null() { &self.data } else { &[] }
@@ -203,11 +207,11 @@ impl Worker {
         Transfer::new(result, data)
     }
 
-    /// Receives a message that has come with `tag`, from any sender, and gives the sender too.
-    pub(super) fn receive_any(&mut self, tag: u64) -> Option<(usize, Transfer)> {
+    /// Receives a message that has come with all these `bits` in its tag, and gives that tag too.
+    pub(super) fn receive_any(&mut self, bits: u64) -> Option<(u64, Transfer)> {
         let (ucp, mut found) = (self.ucp, TagInfo::default());
         // SAFETY: the worker is alive, and `found` is valid for the call.
-        let message = unsafe { (ucp.ucp_tag_probe_nb)(self.handle, tag, !SENDER, 1, &mut found) };
+        let message = unsafe { (ucp.ucp_tag_probe_nb)(self.handle, bits, bits, 1, &mut found) };
         if message.is_null() {
             return None;
         }
@@ -216,7 +220,7 @@ impl Worker {
         let result = unsafe {
             (ucp.ucp_tag_msg_recv_nbx)(self.handle, data.as_mut_ptr(), data.len(), message, &params)
         };
-        Some(((found.sender_tag & SENDER) as usize, Transfer::new(result, data)))
+        Some((found.sender_tag, Transfer::new(result, data)))
     }
 
     /// Whether a transfer of this worker is done.

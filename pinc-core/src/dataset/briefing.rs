@@ -25,12 +25,11 @@ impl Briefing {
         let mut out = Writer::default();
         out.index(self.hints.len());
         self.hints.iter().for_each(|(key, value)| _ = out.text(key).text(value));
-        let Site { medium, striping, cores, one_kernel } = self.site;
+        let Site { medium, striping, one_kernel } = self.site;
         out.number(self.fill.into())
             .number(medium as u64)
             .number(striping.size)
             .number(striping.count)
-            .index(cores)
             .number(one_kernel.into());
         out.number(self.file_len).bytes(self.draft.as_os_str().as_bytes()).0.extend(header);
         out.0
@@ -45,7 +44,6 @@ impl Briefing {
             site: Site {
                 medium: *Medium::ALL.get(input.index()?)?,
                 striping: Striping { size: input.number()?, count: input.number()? },
-                cores: input.index()?,
                 one_kernel: input.number()? != 0,
             },
             file_len: input.number()?,

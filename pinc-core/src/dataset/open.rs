@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use pinc_comm::World;
-use pinc_comm::internal::{Level, Session, log, online_cores};
+use pinc_comm::internal::{Level, Session, log};
 
 use super::briefing::Briefing;
 use super::{Dataset, Draft, Records};
@@ -273,7 +273,7 @@ impl Opening<'_> {
             log(Level::Warn, rank, warning);
         }
         let one_kernel = self.session.world().is_one_kernel();
-        let site = Site { medium, striping, cores: online_cores(), one_kernel };
+        let site = Site { medium, striping, one_kernel };
         let io = self.io(storage, site, &hints);
 
         if self.creates() {

@@ -75,12 +75,7 @@ fn footprint(ranks: usize, rank: usize, scattered: bool, levels: usize) -> Footp
 /// messages that it sends and receives in a round.
 fn cost(ranks: usize, scattered: bool) -> (usize, usize) {
     let hosts = Vec::from_iter(Vec::from_iter(0..ranks).chunks(PER_HOST).map(Vec::from));
-    let site = Site {
-        medium: Medium::Parallel,
-        striping: Striping::default(),
-        cores: PER_HOST,
-        one_kernel: false,
-    };
+    let site = Site { medium: Medium::Parallel, striping: Striping::default(), one_kernel: false };
     let tuning = Tuning::new(site, &Hints::default(), &hosts);
     let extent = 4096..4096 + (4 * LEVELS * EDGE * EDGE * ranks) as u64;
     let domains =

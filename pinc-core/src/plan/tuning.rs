@@ -15,8 +15,6 @@ pub(crate) struct Site {
     pub(crate) medium: Medium,
     /// The size of a block or a stripe, and the number of stripes; 0 if that is not known.
     pub(crate) striping: Striping,
-    /// The cores of rank 0's host.
-    pub(crate) cores: usize,
     /// Whether all hosts are containers on one machine.
     pub(crate) one_kernel: bool,
 }
@@ -67,7 +65,7 @@ impl Tuning {
         let stripe = if coherent { stripe } else { stripe.next_multiple_of(PAGE) };
         // On a local disk, a round that stays in the cache wins. A server wants large requests.
         let window = hints.round_size.unwrap_or(if remote { 16 << 20 } else { 1 << 20 });
-        let per_host = if remote { 2 } else { site.cores.min(16) };
+        let per_host = if remote { 2 } else { 16 };
         let usual = hosts.iter().map(|ranks| ranks.len().min(per_host)).sum();
         let combines = hosts.len() > 1 && hosts.iter().any(|ranks| ranks.len() > 1);
         Self {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::frame::{Frame, Head, Notice, Route};
+use super::inbox::Inbox;
 use super::link::{Link, Outbox};
 use super::socket::{Bell, Socket};
 use crate::stall::{Answer, Farewell, Ledger};
@@ -56,9 +57,7 @@ pub(super) struct Switchboard {
     pub(super) lane: Option<Lane>,
     /// Peers that need a link and have none.
     pub(super) wanted: BTreeSet<usize>,
-    inbox: BTreeMap<(usize, Route), VecDeque<Frame>>,
-    inbox_bytes: usize,
-    spare_queue: VecDeque<Frame>,
+    pub(super) inbox: Inbox,
     pub(super) ledger: Ledger,
     /// By wait and peer; an entry is made when the question is asked.
     pub(super) answers: BTreeMap<(u64, usize), Option<(Answer, Instant)>>,
@@ -196,7 +195,7 @@ impl Switchboard {
             let admit = |head: &Head| {
                 !matches!(reading, Reading::WithinBudget)
                     || head.is_notice()
-                    || self.inbox_bytes + head.len() <= UNCLAIMED_BYTES
+                    || self.inbox.bytes + head.len() <= UNCLAIMED_BYTES
                     || self.farewell.is_some()
                     || self.ledger.abort_cause(head.route().0).is_some()
             };
@@ -223,20 +222,8 @@ impl Switchboard {
     fn deliver(&mut self, from: usize, frame: Frame) {
         let route = frame.head.route();
         if self.farewell.is_none() && self.ledger.abort_cause(route.0).is_none() {
-            self.inbox_bytes += Head::SIZE + frame.payload.len();
-            let queue = self.inbox.entry((from, route));
-            queue.or_insert_with(|| std::mem::take(&mut self.spare_queue)).push_back(frame);
+            self.inbox.put(from, frame);
             self.news = true;
         }
-    }
-
-    pub(super) fn take(&mut self, from: usize, route: Route) -> Option<Frame> {
-        let queue = self.inbox.get_mut(&(from, route))?;
-        let frame = queue.pop_front()?;
-        if queue.is_empty() {
-            self.spare_queue = self.inbox.remove(&(from, route)).unwrap_or_default();
-        }
-        self.inbox_bytes -= Head::SIZE + frame.payload.len();
-        Some(frame)
     }
 }

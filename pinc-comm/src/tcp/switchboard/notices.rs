@@ -97,10 +97,7 @@ impl Switchboard {
 
     pub(in crate::tcp) fn abort(&mut self, channel: Channel, cause: &Error) {
         self.ledger.abort(channel, cause);
-        let stale = self.inbox.keys().filter(|(_, route)| route.0 == channel).copied();
-        for (from, route) in Vec::from_iter(stale) {
-            while self.take(from, route).is_some() {}
-        }
+        self.inbox.discard(channel);
         for rank in Vec::from_iter(self.peers.keys().copied()) {
             let asked = self.peer(rank).questions.iter().find(|(about, _)| *about == channel);
             if let Some(&(_, wait)) = asked {
