@@ -41,7 +41,7 @@ fn exercise(options: &Options) -> Result<()> {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     fs::write(&*PATH, bytes).unwrap();
     let _ = pinc_core::internal::tools::examine(&PATH);
-    let way = if bytes.len() % 2 == 0 { "copy" } else { "in_place" };
+    let way = if bytes.len().is_multiple_of(2) { "copy" } else { "in_place" };
     let _ = exercise(&Options::new().hint("move_data", way).hint("threads", 1));
     fs::remove_file(&*PATH).unwrap();
 });
