@@ -58,7 +58,7 @@ lint: $(LINTERS)/ruff
 	gcc $(C_FLAGS) tests/doubles/*.c
 	$(LINTERS)/ruff check $(PYTHON_SOURCES)
 	$(LINTERS)/ruff format --check $(PYTHON_SOURCES)
-	$(LINTERS)/mypy --strict --cache-dir target/mypy $(SCRIPTS)
+	$(LINTERS)/mypy --strict --scripts-are-modules --cache-dir target/mypy $(SCRIPTS)
 	tests/python/run --mypy
 
 $(LINTERS)/ruff:
