@@ -5,10 +5,12 @@ MPICC ?= mpicc
 # tests that need one of these are left out, with a notice, if it is empty.
 PINC_CORPUS ?= $(wildcard ../shared/corpus)
 PINC_PEERS ?= $(if $(shell command -v micromamba),$(HOME)/.cache/pinc-peers)
-# Where the benchmarks put their files, on how many ranks they run, and how often.
+# Where the benchmarks put their files, on how many ranks they run, how often, and after how many
+# seconds a run of MPI-IO is given up.
 BENCH_DIR ?= target
 RANKS ?= 2
 TURNS ?= 1
+PATIENCE ?= 12
 # How many jobs meet a fault, and for how long each parser is fuzzed.
 JOBS ?= 1000
 SECONDS ?= 600
@@ -20,7 +22,8 @@ EVERYTHING := --locked --workspace --all-features
 C_SOURCES := $(wildcard pinc-ffi/examples/*.c tests/c/*.c tests/c/*/*.c bench/*.c)
 BENCH_PREFIX := target/bench
 COMPARE := PINC_CORPUS="$(PINC_CORPUS)" PINC_PEERS="$(PINC_PEERS)" python3 -B bench/compare \
-	--prefix $(BENCH_PREFIX) --ranks $(RANKS) --turns $(TURNS) --dir "$(BENCH_DIR)"
+	--prefix $(BENCH_PREFIX) --ranks $(RANKS) --turns $(TURNS) --repeats 3 \
+	--patience $(PATIENCE) --dir "$(BENCH_DIR)"
 E3SM := e3sm_f e3sm_f_decomp e3sm_g e3sm_g_decomp
 SCRIPTS := bench/compare bench/chart.py bench/commands
 PYTHON_SOURCES := $(SCRIPTS) bench/arrays.py python tests/python
@@ -84,7 +87,7 @@ bench:
 bench-more:
 	$(MAKE) install PREFIX=$(BENCH_PREFIX) DESTDIR=
 	cargo build --locked --release -p pinc-bench
-	$(COMPARE) --patience 20 --only strided transposed each $(if $(PINC_CORPUS),$(E3SM))
+	$(COMPARE) --only strided transposed each $(if $(PINC_CORPUS),$(E3SM))
 	PINC_PEERS="$(PINC_PEERS)" bench/commands $(RELEASE)/pinc --ranks $(RANKS) --dir "$(BENCH_DIR)"
 	python3 -m venv target/bench-python
 	PINC_PREBUILT=$(RELEASE) target/bench-python/bin/pip install -q . netCDF4==1.7.6
