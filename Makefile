@@ -30,7 +30,8 @@ PYTHON_SOURCES := $(SCRIPTS) bench/arrays.py python tests/python
 LINTERS := target/linters/bin
 C_FLAGS := -Wall -Wextra -Werror -fsyntax-only -Iinclude -DWITH_PINC
 
-.PHONY: demo test lint soak fuzz bench bench-more install install-mpi header surface
+.PHONY: demo test lint soak fuzz install install-mpi header surface bench bench-more
+.PHONY: bench-patterns bench-commands bench-python bench-hosts bench-rust bench-install
 
 demo:
 	cargo build --locked --release -p pinc-cli -p pinc-core --bin pinc --example heat
@@ -77,26 +78,39 @@ fuzz:
 	PINC_CORPUS="$(abspath $(PINC_CORPUS))" fuzz/run $(SECONDS)
 
 # Against PnetCDF. It fails if a gain is below its target.
-bench:
-	$(MAKE) install PREFIX=$(BENCH_PREFIX) DESTDIR=
+bench: bench-install
 	status=0; for transport in shm tcp; do \
 		$(COMPARE) --transport $$transport --chart target/$$transport.svg || status=1; \
 	done; exit $$status
 
-# Other patterns, the commands, Python, several hosts, the Rust API, and output in the background.
+# The same for other patterns, the commands and Python; and several hosts and the Rust API.
 bench-more:
-	$(MAKE) install PREFIX=$(BENCH_PREFIX) DESTDIR=
-	cargo build --locked --release -p pinc-bench
+	$(MAKE) -k -j1 bench-patterns bench-commands bench-python bench-hosts bench-rust
+
+bench-patterns: bench-install
 	$(COMPARE) --only strided transposed each $(if $(PINC_CORPUS),$(E3SM))
+
+bench-commands: bench-install
 	PINC_PEERS="$(PINC_PEERS)" bench/commands $(RELEASE)/pinc --ranks $(RANKS) --dir "$(BENCH_DIR)"
+
+bench-python: bench-install
 	python3 -m venv target/bench-python
 	PINC_PREBUILT=$(RELEASE) target/bench-python/bin/pip install -q . netCDF4==1.7.6
 	$(RUN) -n $(RANKS) -- target/bench-python/bin/python bench/arrays.py "$(BENCH_DIR)"
+
+bench-hosts: bench-install
 	bench/cluster $(BENCH_PREFIX) "$(BENCH_DIR)"
+
+bench-rust: bench-install
+	cargo build --locked --release -p pinc-bench
 	$(RUN) -n $(RANKS) -- $(RELEASE)/pinc-bench "$(BENCH_DIR)"
 	for ranks in 1 $(RANKS); do \
 		$(RUN) -n $$ranks -- $(RELEASE)/pinc-bench "$(BENCH_DIR)" background || exit; \
 	done
+
+bench-install:
+	tests/install-oracles "$(PINC_PEERS)"
+	$(MAKE) install PREFIX=$(BENCH_PREFIX) DESTDIR=
 
 install:
 	cargo build --locked --release -p pinc-cli -p pinc-ffi
