@@ -83,6 +83,16 @@ impl Footprint {
         self.pattern.run_count().max(records.min(self.pattern.len()))
     }
 
+    /// About the bytes that reading it costs, with the short gaps between its runs.
+    pub(crate) fn sieved(&self) -> u64 {
+        const GAP: u64 = 8 << 10;
+        let span = self.bytes.end - self.bytes.start;
+        // The pattern does not know of the gaps between records.
+        let in_one_record = self.records.is_none_or(|(values, _)| span <= values * self.size);
+        let values = self.pattern.sieved(GAP / self.size).filter(|_| in_one_record);
+        values.map_or(span, |values| span.min(values * self.size))
+    }
+
     /// Where these values are among packed ones.
     #[inline]
     pub(crate) fn packed(&self, values: Range<u64>) -> Range<usize> {

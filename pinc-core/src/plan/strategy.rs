@@ -29,7 +29,7 @@ pub(crate) struct Summary {
     end: u64,
     pub(crate) bytes: u64,
     runs: u64,
-    /// The bytes that the ranks would read, if each read all from its first byte to its last.
+    /// The bytes that the ranks would read, if each read the short gaps between its runs too.
     spans: u64,
     /// Nonzero unless each rank's extent ends before the next one's starts.
     interleaved: u64,
@@ -41,7 +41,7 @@ impl Summary {
         let one = |footprint: &Footprint| {
             let (Range { start, end }, runs) = (footprint.bytes(), footprint.run_count());
             let bytes = footprint.len() * footprint.size();
-            Self { start, end, bytes, runs, spans: end - start, interleaved: 0 }
+            Self { start, end, bytes, runs, spans: footprint.sieved(), interleaved: 0 }
         };
         let all = footprints.map(one).fold(Self::default(), Self::merge);
         Self { spans: all.spans.min(all.end - all.start), interleaved: 0, ..all }
@@ -119,7 +119,7 @@ impl Strategy {
     pub(crate) fn for_reading(all: &Summary, tuning: &Tuning, ranks: usize) -> Self {
         // A byte that goes through an aggregator is copied about this many times as often as one
         // that is read from the page cache.
-        const DETOUR: u64 = 4;
+        const DETOUR: u64 = 5;
         let extent = all.end - all.start;
         let shared = !tuning.one_host && all.bytes / 2 > extent;
         match tuning.strategy {

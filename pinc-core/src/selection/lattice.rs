@@ -49,6 +49,17 @@ impl Lattice {
         self.len() / self.run.max(1)
     }
 
+    /// The positions that are passed if gaps of up to `gap` are crossed, and each jump over a
+    /// longer one counts as that many. The lattice ascends.
+    pub(super) fn sieved(&self, gap: u64) -> u64 {
+        let (mut span, mut passed) = (self.run, self.run);
+        for &Repeat { count, stride, .. } in &self.repeats {
+            passed = count * passed + (count - 1) * (stride - span).min(gap);
+            span += (count - 1) * stride;
+        }
+        passed
+    }
+
     pub(super) fn at(&self, mut item: u64) -> u64 {
         let mut position = self.first;
         for repeat in self.repeats.iter().rev() {

@@ -93,6 +93,14 @@ impl Pattern {
         }
     }
 
+    /// See [`Lattice::sieved`]. A list does not know.
+    pub(crate) fn sieved(&self, gap: u64) -> Option<u64> {
+        match self {
+            Self::Lattice(lattice) => Some(lattice.sieved(gap)),
+            Self::List(..) => None,
+        }
+    }
+
     pub(crate) fn at(&self, item: u64) -> u64 {
         match self {
             Self::Lattice(lattice) => lattice.at(item),
@@ -189,6 +197,12 @@ mod tests {
             positions.iter().for_each(|position| runs.push(position - 5, 1));
             check(&Pattern::List(Arc::new(runs), 5), &positions);
         }
+    }
+
+    #[test]
+    fn a_sieve_crosses_short_gaps_only() {
+        let tile = Lattice::new(0, [(4, 1), (3, 8), (2, 100)]);
+        assert_eq!([0, 4, 80].map(|gap| tile.sieved(gap)), [24, 44, 120]);
     }
 
     #[test]
