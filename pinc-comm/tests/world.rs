@@ -168,19 +168,25 @@ fn what_a_rank_sent_outlives_it() {
 
 #[test]
 fn a_sender_cannot_run_far_ahead_of_its_receiver() {
+    // Besides pinc's own queues, the kernel's buffers may grow to their limits.
+    let limit = |name| {
+        let sizes = std::fs::read_to_string(format!("/proc/sys/net/ipv4/{name}")).unwrap();
+        sizes.split_whitespace().last().unwrap().parse::<usize>().unwrap()
+    };
+    let most = ((16 << 20) + limit("tcp_rmem") + limit("tcp_wmem")) / 60_000;
     let sent = AtomicUsize::new(0);
     succeeds(2, |world| {
         let mut data = vec![0_u8; 60_000];
         if world.rank() == 0 {
             sent.store(0, SeqCst);
             world.barrier()?;
-            return (0..1000)
+            return (0..2 * most)
                 .try_for_each(|_| world.send(1, 0, &data).map(|()| _ = sent.fetch_add(1, SeqCst)));
         }
         world.barrier()?;
         thread::sleep(Duration::from_millis(if world.backend() == "threads" { 0 } else { 2500 }));
-        assert!(world.backend() == "threads" || sent.load(SeqCst) < 500, "{}", world.backend());
-        (0..1000).try_for_each(|_| world.receive(0, 0, &mut data))
+        assert!(world.backend() == "threads" || sent.load(SeqCst) < most, "{}", world.backend());
+        (0..2 * most).try_for_each(|_| world.receive(0, 0, &mut data))
     });
 }
 
