@@ -1,9 +1,9 @@
 //! Frames to and from all peers, in order, over tag matching.
 //!
-//! A small frame is one message, less any zeros at its end. A large one is its head, and then its payload, which is
-//! received only when there is room for it, and straight into its buffer. Small frames arrive
-//! unasked, so their receiver gives *credit* as it takes them in, and a sender that has too little
-//! waits.
+//! A small frame is one message, less any zeros at its end. A large one is its head, and then its
+//! payload, which is received only when there is room for it, and straight into its buffer. Small
+//! frames arrive unasked, so their receiver gives *credit* as it takes them in, and a sender that
+//! has too little waits.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
