@@ -29,6 +29,8 @@ pub(crate) struct Watch<'a> {
     started: Instant,
     next_question: Duration,
     warned: bool,
+    /// Whether this rank hears no other host, so that a silent peer is not to blame.
+    pub(crate) is_cut_off: bool,
 }
 
 impl<'a> Watch<'a> {
@@ -41,7 +43,8 @@ impl<'a> Watch<'a> {
         }
         ledger.waits += 1;
         let next_question = FIRST_QUESTION.min(call.timeout);
-        Self { call, id: ledger.waits, started: Instant::now(), next_question, warned: false }
+        let (id, started) = (ledger.waits, Instant::now());
+        Self { call, id, started, next_question, warned: false, is_cut_off: false }
     }
 
     pub(crate) fn stop(self, ledger: &mut Ledger) {
@@ -58,8 +61,17 @@ impl<'a> Watch<'a> {
         self.next_question.saturating_sub(self.elapsed())
     }
 
+    fn warn_after(&self) -> Duration {
+        (self.call.timeout / 2).clamp(WARN_AFTER.start, WARN_AFTER.end)
+    }
+
+    /// Whether the wait is long enough to look into, before it is logged.
+    pub(crate) fn is_long(&self) -> bool {
+        self.elapsed() >= self.warn_after() / 8
+    }
+
     /// Weighs the latest answers of the `peers` that are still needed, and sets the time of the
-    /// next review. A peer that is only being sent to has no answer.
+    /// next review. A peer that is only being sent to is not asked, and has no answer.
     pub(crate) fn review(
         &mut self,
         ledger: &mut Ledger,
@@ -92,33 +104,42 @@ impl<'a> Watch<'a> {
             return Err(error);
         }
         if elapsed >= call.timeout {
-            return Err(Error::new(ErrorKind::Timeout, self.describe(&own, peers)));
+            return Err(self.time_out(peers));
         }
-        if !self.warned && elapsed >= (call.timeout / 2).clamp(WARN_AFTER.start, WARN_AFTER.end) {
+        if !self.warned && elapsed >= self.warn_after() {
             self.warned = true;
-            log(Level::Warn, own.rank, format_args!("{}", self.describe(&own, peers)));
+            log(Level::Warn, own.rank, format_args!("{}", self.describe(peers)));
         }
         let chain = [own].into_iter().chain(behind.iter().flatten().cloned());
         ledger.chains.insert(self.id, chain.take(LONGEST_CHAIN).collect());
         Ok(())
     }
 
-    fn describe(&self, own: &Wait, peers: &[(usize, Option<Vec<Wait>>)]) -> String {
+    pub(crate) fn time_out(&self, peers: &[(usize, Option<Vec<Wait>>)]) -> Error {
+        Error::new(ErrorKind::Timeout, self.describe(peers))
+    }
+
+    fn describe(&self, peers: &[(usize, Option<Vec<Wait>>)]) -> String {
+        const SILENT: &str = "is frozen, cut off or not receiving";
+        let me = self.call.rank();
         let mut ranks: Vec<_> = peers.iter().map(|(peer, _)| *peer).collect();
         ranks.sort_unstable();
         ranks.dedup();
         let (seconds, ranks) = (self.elapsed().as_secs_f64(), text::ranks(&ranks));
-        let waited = format!("rank {} waited {seconds:.1} s in {} for {ranks}", own.rank, own.call);
+        let waited = format!("rank {me} waited {seconds:.1} s in {} for {ranks}", self.call);
+        if self.is_cut_off {
+            return format!("{waited}; it hears no other host, so rank {me} {SILENT}");
+        }
         // A peer that is silent is the likeliest cause, and next one that waits for such a one.
         let is_stuck = |chain: &[Wait]| chain.last().is_some_and(|wait| wait.unanswered);
         let cause = peers.iter().min_by_key(|(_, chain)| chain.as_deref().map(|it| !is_stuck(it)));
         let Some((peer, chain)) = cause else { return waited };
-        let others = chain.iter().flatten().take_while(|wait| wait.rank != own.rank);
+        let others = chain.iter().flatten().take_while(|wait| wait.rank != me);
         let (last, unanswered) =
             others.clone().last().map_or((*peer, chain.is_none()), |it| (it.peer, it.unanswered));
         let state = match unanswered {
-            true => format!("rank {last} is frozen, cut off or not receiving"),
-            false if last == own.rank => String::new(),
+            true => format!("rank {last} {SILENT}"),
+            false if last == me => String::new(),
             false => format!("rank {last} is alive, but has not made the call"),
         };
         let parts = [waited, recite(others), state];

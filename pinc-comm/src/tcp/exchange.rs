@@ -2,26 +2,26 @@
 
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 
-use super::frame::{Frame, Notice, route};
+use super::frame::{Frame, route};
 use super::socket::{Bell, poll};
-use super::switchboard::{Reading, Switchboard, Way};
+use super::switchboard::{ANSWER_LIFE, Reading, Switchboard, Way};
 use super::{Board, Endpoint};
 use crate::comm::EAGER_BYTES;
 use crate::stall::{Answer, Farewell, START_UP, Watch, check_arrival};
 use crate::ucx::Lane;
-use crate::{Buffer, Call, Error, Expected, Message, Result, interrupt};
+use crate::{Buffer, Call, Error, ErrorKind, Expected, Message, Result, interrupt};
 
 /// Small sends queue up to this much for one peer before they wait.
 const EAGER_BACKLOG: u64 = 4 << 20;
 /// A rank that is killed right after its last call has done its part. So word of a death ends
 /// only those waits that go on for this much longer.
 const MOURNING: Duration = Duration::from_secs(1);
-/// An older answer comes from a rank that has since frozen.
-const ANSWER_LIFE: Duration = Duration::from_secs(2);
+/// The last words of a rank that is cut off end a wait after this long, if its deadline has not.
+const LAST_WORDS: Duration = Duration::from_secs(3);
 /// Waking a thread costs about as much as a round of a transfer, so a wait first keeps its core.
 const SPIN: Duration = Duration::from_millis(1);
 /// On the lane, even a yield costs as much as a small message. A rank whose last one was quick has
@@ -32,7 +32,8 @@ const QUICK_YIELD: Duration = Duration::from_micros(2);
 /// few waits then sleep, which frees the core, and lets the scheduler wake the rank on an idle one.
 const SLOW_YIELD: Duration = Duration::from_micros(50);
 const SLEEPS_WHEN_CROWDED: u8 = 4;
-/// A peer on the lane that is silent for this long may be gone, which only a link shows.
+/// A peer on the lane that is silent for this long may be gone, which only a link shows. In
+/// start-up, word of why a peer is gone gets as long to arrive.
 const SUSPICION: Duration = Duration::from_millis(300);
 /// How long to sleep when the lane cannot promise to wake this thread.
 const NAP: Duration = Duration::from_micros(100);
@@ -47,6 +48,8 @@ struct Exchange<'a> {
     unsent: Vec<(usize, u64)>,
     /// Whether the lane had frames at the last look. UCX hands over only a few at a time.
     is_stirred: bool,
+    /// Since when this rank has asked other hosts, to learn whether it is cut off itself.
+    doubting: Option<Instant>,
 }
 
 /// Fills `arrived`, which has a place for each of `receives`.
@@ -62,21 +65,15 @@ pub(super) fn run(
     let mut board = endpoint.lock();
     let watch = Watch::start(&mut board.ledger, call);
     let way = board.way(call.channel);
+    let (unsent, is_stirred, doubting) = Default::default();
     let mut exchange =
-        Exchange { call, way, watch, receives, arrived, unsent: Vec::new(), is_stirred: false };
+        Exchange { call, way, watch, receives, arrived, unsent, is_stirred, doubting };
     let mut state = exchange.post(&mut board, sends).and_then(|()| exchange.advance(&mut board));
     while state == Ok(false) {
         (board, state) = exchange.pause(endpoint, board);
         state = state.and_then(|_| exchange.advance(&mut board));
     }
 
-    if call.name == START_UP && state.is_err() && board.deaths.is_empty() {
-        // A rank that dies before it has a link is missed only by those that dial it.
-        let left = |rank| board.peers.get(&rank)?.left.as_ref();
-        let gone =
-            exchange.needed().find(|&it| left(it).is_some_and(|it| it.how == Farewell::GONE));
-        gone.into_iter().for_each(|rank| board.mourn(rank));
-    }
     let id = exchange.watch.id;
     if !board.answers.is_empty() {
         board.answers.retain(|(wait, _), _| *wait != id);
@@ -151,27 +148,46 @@ impl Exchange<'_> {
         Ok(self.needed().next().is_none())
     }
 
-    fn check_peer(&self, board: &Switchboard, rank: usize) -> Result<()> {
-        if let Some(Some((Answer::Aborted(cause), _))) = board.answers.get(&(self.watch.id, rank)) {
-            return Err(cause.clone());
+    fn check_peer(&self, board: &mut Switchboard, rank: usize) -> Result<()> {
+        let (error, since) = match board.answers.get(&(self.watch.id, rank)) {
+            Some(Some((Answer::Aborted(cause), when))) => (cause.clone(), *when),
+            _ => match self.blame(board, rank) {
+                Some(blame) => blame,
+                None => return Ok(()),
+            },
+        };
+        // A rank that hears nothing may still be heard, and takes healthy ranks for frozen.
+        if error.kind() == ErrorKind::Timeout && board.was_deaf(rank, since) {
+            let is_over = since.elapsed() >= LAST_WORDS;
+            return if is_over { Err(self.watch.time_out(&[(rank, None)])) } else { Ok(()) };
         }
-        let left = board.peers.get(&rank).and_then(|peer| peer.left.as_ref());
-        left.map_or(Ok(()), |farewell| Err(self.blame(board, rank, farewell)))
+        Err(error)
     }
 
-    /// Prefers a death to a departure, which may well be its consequence.
-    fn blame(&self, board: &Switchboard, rank: usize, farewell: &Farewell) -> Error {
+    /// Why `rank` has left, if it has, and since when that is known. A death is preferred to a
+    /// departure, which may well be its consequence.
+    fn blame(&self, board: &mut Switchboard, rank: usize) -> Option<(Error, Instant)> {
+        let (farewell, since) = board.peers.get(&rank)?.left.clone()?;
+        let is_gone = farewell.how == Farewell::GONE;
+        let died = |dead| Farewell::sudden("died").error(dead, self.call);
         let deaths = board.deaths.iter().filter(|(dead, _)| self.involves(**dead));
-        match deaths.min_by_key(|(_, when)| **when) {
-            Some((&dead, _)) if dead != rank => Farewell::sudden("died").error(dead, self.call),
-            _ if farewell.how == Farewell::GONE => {
-                // Its last words went to others, who may have passed them on in their own.
-                let mut farewells = board.peers.values().filter_map(|peer| peer.left.as_ref());
-                let cause = farewells.find_map(|other| other.cause(self.call.channel));
-                cause.cloned().unwrap_or_else(|| farewell.error(rank, self.call))
+        // The last words of a rank that is gone went to others, who may have passed them on.
+        let mut farewells = board.peers.values().filter_map(|peer| peer.left.as_ref());
+        let passed_on = farewells.find_map(|(other, _)| other.cause(self.call.channel));
+        let error = match (deaths.min_by_key(|(_, when)| **when), passed_on) {
+            (Some((&dead, _)), _) if dead != rank || is_gone => died(dead),
+            (_, Some(cause)) if is_gone => cause.clone(),
+            _ if is_gone && self.call.name == START_UP => {
+                if since.elapsed() < SUSPICION {
+                    return None;
+                }
+                // A rank that dies before it has a link is missed only by those that dial it.
+                board.mourn(rank);
+                died(rank)
             }
             _ => farewell.error(rank, self.call),
-        }
+        };
+        Some((error, since))
     }
 
     fn involves(&self, rank: usize) -> bool {
@@ -192,16 +208,21 @@ impl Exchange<'_> {
             }
             _ => None,
         };
-        let mut peers: Vec<_> = self.awaited().map(|rank| (rank, chain(rank))).collect();
-        peers.extend(self.unsent.iter().map(|&(rank, _)| (rank, None)));
+        let peers: Vec<_> = self.needed().map(|rank| (rank, chain(rank))).collect();
         if self.way == Way::Lane {
             let silent = peers.iter().filter(|(_, chain)| chain.is_none());
             silent.map(|(rank, _)| *rank).try_for_each(|rank| self.look_into(board, rank))?;
         }
+        if peers.iter().any(|(_, chain)| chain.is_none()) && self.watch.is_long() {
+            let since = *self.doubting.get_or_insert_with(Instant::now);
+            self.watch.is_cut_off = board.probe_other_hosts() && since.elapsed() >= ANSWER_LIFE;
+        } else {
+            (self.doubting, self.watch.is_cut_off) = (None, false);
+        }
         self.watch.review(&mut board.ledger, &peers)?;
         for rank in self.awaited().filter(|&rank| rank != self.call.rank()) {
             board.answers.entry((wait, rank)).or_default();
-            board.notify(rank, self.way, &Notice::Question { wait, channel });
+            board.ask(rank, self.way, (wait, channel));
         }
         Ok(())
     }

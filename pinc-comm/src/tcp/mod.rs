@@ -159,7 +159,7 @@ impl TcpComm {
     pub(crate) fn check_members(&self, call: &Call<'_>) -> Result<()> {
         let board = self.endpoint.lock();
         let dead = board.deaths.keys().map(|&rank| (rank, Farewell::sudden("died")));
-        let left = board.peers.iter().filter_map(|(&rank, peer)| Some((rank, peer.left.clone()?)));
+        let left = board.peers.iter().filter_map(|(&rank, it)| Some((rank, it.left.clone()?.0)));
         let mut dead = dead.filter(|(rank, _)| call.members.contains(rank));
         let mut left = left.filter(|(rank, _)| call.members.contains(rank));
         let blame = |(rank, how): (usize, Farewell)| how.error(rank, call);

@@ -35,16 +35,17 @@ impl<'a> Reception<'a> {
     ) -> Result<()> {
         while table.len() < self.launch.size {
             let patience = deadline.saturating_duration_since(Instant::now());
+            let callers = self.callers(patience);
             if let Some(error) = lost_rank(comm) {
                 comm.give_up(&error);
-                self.turn_away(&error);
+                self.turn_away(callers, &error);
                 return Err(error);
             }
             if patience.is_zero() {
                 return Err(self.time_out());
             }
             check_interrupt(self.launch, deadline)?;
-            for (hello, caller) in self.callers(patience) {
+            for (hello, caller) in callers {
                 let Ok(from) = caller.socket().peer_address() else { continue };
                 let parent = table[(table.len() - 1) / CHILDREN];
                 let (parent, parent_address) = (parent.rank(), parent.address());
@@ -78,12 +79,16 @@ impl<'a> Reception<'a> {
         false
     }
 
-    fn turn_away(&mut self, cause: &Error) {
+    fn turn_away(&mut self, mut callers: Vec<(Hello, Caller)>, cause: &Error) {
         let started = Instant::now();
-        while self.present.contains(&false) && started.elapsed() < LINGER {
-            for (hello, caller) in self.callers(LINGER) {
+        loop {
+            for (hello, caller) in callers {
                 self.answer(&hello, caller, Verdict::Refused(cause.to_string()));
             }
+            if !self.present.contains(&false) || started.elapsed() >= LINGER {
+                return;
+            }
+            callers = self.callers(LINGER);
         }
     }
 

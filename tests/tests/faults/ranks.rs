@@ -140,28 +140,43 @@ fn a_job_that_is_suspended_for_longer_than_its_deadline_goes_on() {
     });
 }
 
-/// Once all are at work, the last of three hosts drops every packet.
-#[test]
-fn a_cut_link_is_logged_and_then_ends_at_the_deadline() {
-    const HOST: &str = r#"if [ $HOST = 2 ]; then
+/// Once all are at work, the last of the `hosts` drops every packet that comes. Gives a check that
+/// a host has printed a line with some words.
+fn cut_link(hosts: usize, backend: &str) -> impl Fn(&str, &[&str]) {
+    const HOST: &str = r#"if [ $((HOST + 1)) = $WORLD_SIZE ]; then
             until [ -s "$1" ]; do sleep 0.1; done; sleep 0.3
             nft 'table inet cut { chain every { type filter hook input priority 0; policy drop; }; }'
         fi &
         RANK=$HOST "$0" churn="$1" 2>&1 | sed "s/^/host$HOST: /""#;
+    let (path, mut command) = (scratch(), Command::new(repository("tests/hosts")));
+    command.arg(hosts.to_string()).env("WORLD_SIZE", hosts.to_string());
+    command.args(words("env MASTER_ADDR=host0 MASTER_PORT=29500 PINC_TIMEOUT=4"));
+    command.args(["UCX_NET_DEVICES=eth0", "timeout", "60", "sh", "-c", HOST]);
+    let output = succeed(command.arg(built("rank")).arg(&*path).env("PINC_BACKEND", backend));
+    move |host, words| {
+        let mut lines = output.lines().filter(|line| line.starts_with(host));
+        assert!(lines.any(|line| words.iter().all(|it| line.contains(it))), "{output}");
+    }
+}
+
+#[test]
+fn a_cut_link_is_logged_and_then_ends_at_the_deadline() {
     side_by_side(BACKENDS, |backend| {
-        let (path, mut command) = (scratch(), Command::new(repository("tests/hosts")));
-        command
-            .args(words("3 env WORLD_SIZE=3 MASTER_ADDR=host0 MASTER_PORT=29500 PINC_TIMEOUT=4"));
-        command.args(["UCX_NET_DEVICES=eth0", "timeout", "60", "sh", "-c", HOST]);
-        let output = succeed(command.arg(built("rank")).arg(&*path).env("PINC_BACKEND", backend));
-        let said = |host: &str, words: &[&str]| {
-            let mut lines = output.lines().filter(|line| line.starts_with(host));
-            assert!(lines.any(|line| words.iter().all(|it| line.contains(it))), "{output}");
-        };
+        let said = cut_link(3, backend);
         said("host", &["pinc[", "waited 2.", "`write`", "is frozen, cut off"]);
-        for host in ["host0", "host1"] {
+        for host in ["host0", "host1", "host2"] {
             said(host, &["waited 4.", "`write`", "rank 2 is frozen, cut off", "(Timeout)"]);
         }
-        said("host2", &["(Timeout)"]);
+    });
+}
+
+/// Neither of two hosts can tell which is cut off, but the one that still hears the other's last
+/// words must not blame itself.
+#[test]
+fn a_rank_keeps_its_own_view_of_a_peer_that_does_not_hear_it() {
+    side_by_side(BACKENDS, |backend| {
+        let said = cut_link(2, backend);
+        said("host0", &["rank 0 waited 4.", "rank 1 is frozen, cut off", "(Timeout)"]);
+        said("host1", &["rank 1 waited 4.", "(Timeout)"]);
     });
 }

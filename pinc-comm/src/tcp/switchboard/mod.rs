@@ -4,12 +4,14 @@
 //! what arrives into inboxes.
 
 mod notices;
+mod silence;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub(super) use self::silence::ANSWER_LIFE;
 use super::frame::{Frame, Head, Notice, Route};
 use super::inbox::Inbox;
 use super::link::{Link, Outbox};
@@ -26,7 +28,12 @@ const UNCLAIMED_BYTES: usize = 4 << 20;
 pub(super) struct Peer {
     pub(super) link: Option<Link>,
     pub(super) outbox: Outbox,
-    pub(super) left: Option<Farewell>,
+    /// How it left, and since when that is known.
+    pub(super) left: Option<(Farewell, Instant)>,
+    /// When it last asked or answered.
+    heard: Option<Instant>,
+    /// When it was asked the first question that it has not answered.
+    asked: Option<Instant>,
     has_goodbye: bool,
     questions: VecDeque<(Channel, u64)>,
 }

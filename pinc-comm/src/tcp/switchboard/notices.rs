@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Instant;
 
-use super::{Reading, Switchboard, Way};
+use super::{ANSWER_LIFE, Reading, Switchboard, Way};
 use crate::stall::{Answer, Farewell};
 use crate::tcp::frame::{Frame, Notice};
 use crate::{Channel, Error};
@@ -16,6 +16,7 @@ impl Switchboard {
         match Notice::decode(&frame.payload) {
             Some(Notice::Question { .. }) if self.farewell.is_some() => {}
             Some(Notice::Question { wait, channel }) => {
+                self.peer(from).heard = Some(Instant::now());
                 let questions = &mut self.peer(from).questions;
                 questions.truncate(REMEMBERED_QUESTIONS - 1);
                 questions.push_front((channel, wait));
@@ -23,9 +24,16 @@ impl Switchboard {
                 self.notify(from, way, &Notice::Answer { wait, answer });
             }
             Some(Notice::Answer { wait, answer }) => {
+                // An abort is also told unasked, so a late one does not show that questions arrive.
+                let peer = self.peer(from);
+                peer.heard = Some(Instant::now());
+                let is_chain = matches!(answer, Answer::Chain(_));
+                peer.asked.take_if(|asked| is_chain || asked.elapsed() < ANSWER_LIFE);
                 if let Some(slot) = self.answers.get_mut(&(wait, from)) {
                     self.news |= matches!(answer, Answer::Aborted(_));
-                    *slot = Some((answer, Instant::now()));
+                    if !matches!(slot, Some((Answer::Aborted(_), _))) {
+                        *slot = Some((answer, Instant::now()));
+                    }
                 }
             }
             Some(Notice::Death(rank)) => self.mourn(rank),
@@ -47,7 +55,7 @@ impl Switchboard {
         let peer = self.peer(rank);
         peer.link = None;
         peer.outbox.discard();
-        peer.left.get_or_insert(farewell);
+        peer.left.get_or_insert((farewell, Instant::now()));
         self.news = true;
     }
 
@@ -61,13 +69,16 @@ impl Switchboard {
     pub(super) fn lose(&mut self, rank: usize, error: &io::Error) {
         use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
         self.hear_out(rank);
-        if self.peer(rank).left.is_none() {
-            let how = match error.kind() {
-                UnexpectedEof | ConnectionReset | BrokenPipe => "died".into(),
-                _ => format!("was cut off ({error})"),
-            };
-            self.part(rank, Farewell::sudden(how));
+        if self.has_left(rank) {
+            return;
+        }
+        if matches!(error.kind(), UnexpectedEof | ConnectionReset | BrokenPipe) {
+            self.part(rank, Farewell::sudden("died"));
             self.mourn(rank);
+        } else {
+            // The fault may be at this end, so the others are told of no death.
+            let how = format!("was cut off from rank {} ({error})", self.rank);
+            self.part(rank, Farewell::sudden(how));
         }
     }
 
