@@ -58,6 +58,7 @@ pub mod internal {
     pub use crate::interrupt::{WaitHook, set_wait_hook};
     pub use crate::launch::{Launch, MeetingPoint, first_node};
     pub use crate::log::{Level, log, log_enabled};
+    pub use crate::native::without_signals;
     pub use crate::session::Session;
     pub use crate::stall::expect_threads;
     pub use crate::tcp::{decode_any, random};

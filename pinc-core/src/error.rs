@@ -45,7 +45,8 @@ kinds! {
     ShapeMismatch,
     /// A value does not fit the type it was converted to. All other values were transferred.
     OutOfRange,
-    /// A size is beyond the file's format, or beyond memory.
+    /// A size is beyond the file's format, or beyond memory; [`Error::io_kind`] is then
+    /// `OutOfMemory`.
     TooLarge,
     /// The file is open for reading only.
     ReadOnly,
@@ -87,6 +88,14 @@ impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         Self(Box::new(Details { kind, message: Escaped(message).to_string(), os_code: None }))
+    }
+
+    /// There is no memory for `what`. Its [`io_kind`](Self::io_kind) tells it from a format's limit.
+    #[cold]
+    pub(crate) fn out_of_memory(what: impl fmt::Display) -> Self {
+        let mut error = Self::new(ErrorKind::TooLarge, format_args!("memory cannot hold {what}"));
+        error.0.os_code = Some(rustix::io::Errno::NOMEM.raw_os_error());
+        error
     }
 
     /// The cause, for matching.

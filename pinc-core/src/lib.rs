@@ -50,11 +50,13 @@ mod dataset;
 mod error;
 mod format;
 mod hints;
+mod memory;
 mod plan;
 mod region;
 mod request;
 mod selection;
 mod storage;
+mod threads;
 mod transfer;
 mod types;
 
@@ -76,6 +78,7 @@ pub mod internal {
     pub use crate::dataset::Facts;
     pub use crate::format::{Examination, Finding, Repair, check_name, normalize, utf8};
     pub use crate::hints::is_valid_hint;
+    pub use crate::memory::{push, reserve};
     pub use crate::storage::{Access, FileSystem, Medium, Posix, Replacement, Storage, Striping};
     pub use crate::transfer::agree;
 }

@@ -55,6 +55,7 @@ impl From<Error> for Fault {
             ErrorKind::OutOfBounds => NC_EINVALCOORDS,
             ErrorKind::ShapeMismatch => NC_EIOMISMATCH,
             ErrorKind::OutOfRange => NC_ERANGE,
+            ErrorKind::TooLarge if error.raw_os_error() == Some(libc::ENOMEM) => NC_ENOMEM,
             ErrorKind::TooLarge => NC_EVARSIZE,
             ErrorKind::ReadOnly => NC_EPERM,
             ErrorKind::NotNetcdf | ErrorKind::Damaged => NC_ENOTNC,

@@ -8,4 +8,5 @@ mod library;
 mod process;
 
 pub(crate) use self::library::{Library, candidates, symbols, text};
-pub(crate) use self::process::{with_defaults, without_signals};
+pub(crate) use self::process::with_defaults;
+pub use self::process::without_signals;

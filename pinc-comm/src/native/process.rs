@@ -49,7 +49,7 @@ pub(crate) fn with_defaults<T>(defaults: &[(&str, &str)], work: impl FnOnce() ->
 
 /// Runs `work` with signals blocked, which any thread that it starts inherits. The program's
 /// handlers expect to run on the program's threads.
-pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: `sigfillset` initialises the first set, and `pthread_sigmask` the second.
     unsafe {

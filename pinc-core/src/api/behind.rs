@@ -1,7 +1,7 @@
 //! Lends a file to a thread that works through tasks for it. It is outside the API promise.
 
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::{fmt, io, panic};
 
 use crate::{Error, ErrorKind};
@@ -42,14 +42,16 @@ impl<F: Send + 'static, E: Failure> Behind<F, E> {
     pub fn start(file: impl FnOnce() -> F) -> io::Result<Self> {
         let (tasks, queue) = mpsc::channel::<(usize, Task<F, E>)>();
         let ((report, done), (lend, lent)) = (mpsc::channel(), mpsc::channel());
-        let thread = thread::Builder::new().name("pinc-background".into()).spawn(move || {
-            let (mut file, mut result) = (lent.recv().ok()?, Ok(()));
-            // Tasks are collective, so none is left out after a failure.
-            for (weight, task) in queue {
-                result = E::worse(result, task(&mut file));
-                let _ = report.send(weight);
-            }
-            Some((file, result))
+        let thread = crate::threads::start("background", |thread| {
+            thread.spawn(move || {
+                let (mut file, mut result) = (lent.recv().ok()?, Ok(()));
+                // Tasks are collective, so none is left out after a failure.
+                for (weight, task) in queue {
+                    result = E::worse(result, task(&mut file));
+                    let _ = report.send(weight);
+                }
+                Some((file, result))
+            })
         })?;
         pinc_comm::internal::expect_threads();
         let _ = lend.send(file());

@@ -5,10 +5,9 @@ use std::path::Path;
 
 use super::{AttributeOwner, Batch, Schema, Sink, Source, VarKey};
 use crate::dataset::Dataset;
-use crate::error::error;
 use crate::format::{AttributeValue, Header};
 use crate::selection::Selected;
-use crate::{Result, Selection, Value};
+use crate::{Result, Selection, Value, memory};
 
 /// An open file, whose variables are read and written.
 ///
@@ -74,9 +73,7 @@ impl File {
             // A header alone must not make a small file cost much memory.
             self.0.check_present(var, selected)?;
             let (len, shape) = (selected.len as usize, &selected.shape[..]);
-            let too_large = |()| error!(TooLarge, "{len} values exceed memory");
-            (*values, *found_shape) =
-                (bytemuck::try_zeroed_vec(len).map_err(too_large)?, shape.into());
+            (*values, *found_shape) = (memory::zeroed(len, "values")?, shape.into());
             Ok({ values }.into())
         };
         let (mut queued, result) =

@@ -4,23 +4,43 @@
 //! baseline of the target (SSE2, or NEON on aarch64) and once more for AVX2.
 
 mod cast;
+mod exceptions;
 
 use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
+use multiversion::multiversion;
 
 use self::cast::{Cast, Unbounded, Word};
 use crate::error::ensure;
 use crate::types::Scalar;
 use crate::{DataType, Result};
 
+/// Evaluates `$body` with `$alias` as the Rust type of a [`DataType`].
+macro_rules! with_type {
+    ($data_type:expr, $alias:ident => $body:expr) => {
+        with_type!(@arms $data_type, $alias, $body; Char u8, I8 i8, U8 u8, I16 i16, U16 u16,
+            I32 i32, U32 u32, I64 i64, U64 u64, F32 f32, F64 f64)
+    };
+    (@arms $data_type:expr, $alias:ident, $body:expr; $($name:ident $type:ty),*) => {
+        match $data_type {
+            $(DataType::$name => {
+                type $alias = $type;
+                $body
+            })*
+        }
+    };
+}
+
 /// Converts all of its input, and tells whether every value fitted.
-type Kernel = unsafe fn(&[u8], &mut [u8], &Scalar) -> bool;
+type Kernel = fn(&[u8], &mut [u8], &Scalar) -> bool;
 
 /// A conversion between native values in memory and big-endian values in a file.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Conversion {
     kernel: Kernel,
-    input_size: usize,
-    output_size: usize,
+    input_size: u8,
+    output_size: u8,
+    /// Whether the kernel computes with floats, and does not just move them.
+    may_raise: bool,
     /// What a value that does not fit becomes; big endian.
     fill: Scalar,
 }
@@ -38,14 +58,12 @@ impl Conversion {
 
     /// From double to float, where an infinity stays one. It encodes if there is a `fill`.
     pub(crate) fn keeping_infinity(fill: Option<Scalar>) -> Self {
-        let kernel: Kernel = match (fill, has_avx2()) {
-            (Some(_), true) => with_avx2::<Unbounded, f32, true>,
-            (Some(_), false) => portable::<Unbounded, f32, true>,
-            (None, true) => with_avx2::<Unbounded, f32, false>,
-            (None, false) => portable::<Unbounded, f32, false>,
+        let kernel: Kernel = match fill {
+            Some(_) => fastest::<Unbounded, f32, true>,
+            None => fastest::<Unbounded, f32, false>,
         };
         let fill = fill.unwrap_or(DataType::F32.default_fill());
-        Self { kernel, input_size: 8, output_size: 4, fill }
+        Self { kernel, input_size: 8, output_size: 4, may_raise: true, fill }
     }
 
     fn new<const ENCODE: bool>(from: DataType, to: DataType, fill: Scalar) -> Result<Self> {
@@ -54,33 +72,37 @@ impl Conversion {
             TypeMismatch,
             "{from} does not convert to {to}: text and numbers are kept apart"
         );
-        let kernel = kernel::<ENCODE>(from, to, has_avx2());
-        Ok(Self { kernel, input_size: from.size(), output_size: to.size(), fill })
+        let is_float = |data_type| matches!(data_type, DataType::F32 | DataType::F64);
+        Ok(Self {
+            kernel: with_type!(from, F => with_type!(to, T => fastest::<F, T, ENCODE>)),
+            input_size: from.size() as u8,
+            output_size: to.size() as u8,
+            may_raise: from != to && (is_float(from) || is_float(to)),
+            fill,
+        })
     }
 
     /// Converts `input` into `output`, and gives the index of the first value that did not fit.
+    /// It raises no floating-point exception.
     #[inline]
     pub(crate) fn run(&self, input: &[u8], output: &mut [u8]) -> Option<usize> {
-        debug_assert_eq!(input.len() / self.input_size, output.len() / self.output_size);
+        let (from, to) = (usize::from(self.input_size), usize::from(self.output_size));
+        debug_assert_eq!(input.len() / from, output.len() / to);
         if self.fits(input, output) {
             return None;
         }
-        let mut values =
-            input.chunks_exact(self.input_size).zip(output.chunks_exact_mut(self.output_size));
+        let mut values = input.chunks_exact(from).zip(output.chunks_exact_mut(to));
         values.position(|(input, output)| !self.fits(input, output))
     }
 
     fn fits(&self, input: &[u8], output: &mut [u8]) -> bool {
-        // SAFETY: a kernel's only demand is its instruction set, which was checked when it was chosen.
-        unsafe { (self.kernel)(input, output, &self.fill) }
+        match self.may_raise {
+            true => {
+                exceptions::held(|| std::hint::black_box(self.kernel)(input, output, &self.fill))
+            }
+            false => (self.kernel)(input, output, &self.fill),
+        }
     }
-}
-
-fn has_avx2() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return std::arch::is_x86_feature_detected!("avx2");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
 }
 
 #[inline(always)]
@@ -99,35 +121,13 @@ fn portable<F: Cast<T>, T: Word, const ENCODE: bool>(
     all_fit
 }
 
-#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
-fn with_avx2<F: Cast<T>, T: Word, const ENCODE: bool>(
+#[multiversion(targets("x86_64+avx2"))]
+fn fastest<F: Cast<T>, T: Word, const ENCODE: bool>(
     input: &[u8],
     output: &mut [u8],
     fill: &Scalar,
 ) -> bool {
     portable::<F, T, ENCODE>(input, output, fill)
-}
-
-/// Evaluates `$body` with `$alias` as the Rust type of a [`DataType`].
-macro_rules! with_type {
-    ($data_type:expr, $alias:ident => $body:expr) => {
-        with_type!(@arms $data_type, $alias, $body; Char u8, I8 i8, U8 u8, I16 i16, U16 u16,
-            I32 i32, U32 u32, I64 i64, U64 u64, F32 f32, F64 f64)
-    };
-    (@arms $data_type:expr, $alias:ident, $body:expr; $($name:ident $type:ty),*) => {
-        match $data_type {
-            $(DataType::$name => {
-                type $alias = $type;
-                $body
-            })*
-        }
-    };
-}
-
-fn kernel<const ENCODE: bool>(from: DataType, to: DataType, avx2: bool) -> Kernel {
-    with_type!(from, F => with_type!(to, T => {
-        if avx2 { with_avx2::<F, T, ENCODE> } else { portable::<F, T, ENCODE> }
-    }))
 }
 
 #[cfg(test)]
@@ -159,21 +159,58 @@ mod tests {
         assert_eq!(encode(&[i64::MAX as u64, 1 << 63], DataType::I64).1, Some(1));
     }
 
+    /// NetCDF's rule for one value, in plain arithmetic. Both sides are big endian.
+    #[allow(clippy::unnecessary_cast, reason = "it is one for only some of the types")]
+    fn by_the_rule(from: DataType, bytes: &[u8], to: DataType) -> Option<Vec<u8>> {
+        use DataType::{F32, F64};
+        let (real, whole) = with_type!(from, F => {
+            let value = <F as Word>::load(bytes.try_into().unwrap(), true);
+            (value as f64, value as i128)
+        });
+        let is_real = matches!(from, F32 | F64);
+        with_type!(to, T => {
+            let fits = match to {
+                F32 => from != F64 || real.is_nan() || real.abs() <= f32::MAX.into(),
+                F64 => true,
+                _ if is_real && !(T::MIN as f64..=T::MAX as f64).contains(&real) => false,
+                _ => (T::MIN as i128..=T::MAX as i128).contains(&whole),
+            };
+            fits.then(|| if is_real { real as T } else { whole as T }.to_be_bytes().into())
+        })
+    }
+
+    /// Reverses the bytes of each value, unless the machine is big endian.
+    fn swapped(bytes: &[u8], data_type: DataType) -> Vec<u8> {
+        let mut bytes = bytes.to_vec();
+        if cfg!(target_endian = "little") {
+            bytes.chunks_mut(data_type.size()).for_each(<[u8]>::reverse);
+        }
+        bytes
+    }
+
     #[test]
-    fn this_machines_kernels_agree_with_the_portable_ones() {
+    fn every_kernel_follows_the_rule() {
         let noise =
-            (0..8 * 301_u32).map(|i| (i.wrapping_mul(2_654_435_761) >> (13 + i % 19)) as u8);
+            (0..8 * 300_u32).map(|i| (i.wrapping_mul(2_654_435_761) >> (13 + i % 19)) as u8 & 0xef);
         let noise: Vec<u8> = noise.collect();
         for (from, to) in DataType::ALL.into_iter().flat_map(|f| DataType::ALL.map(|t| (f, t))) {
-            for pick in [kernel::<true>, kernel::<false>] {
-                let run = |avx2| {
-                    let mut output = vec![0; 300 * to.size()];
-                    let input = &noise[1..][..300 * from.size()];
-                    // SAFETY: AVX2 is asked for only where it was detected.
-                    let fit = unsafe { pick(from, to, avx2)(input, &mut output, &[7; 8]) };
-                    (fit, output)
-                };
-                assert_eq!(run(has_avx2()), run(false), "{from} to {to}");
+            let (input, fill) = (&noise[..300 * from.size()], [7; 8]);
+            let values =
+                Vec::from_iter(input.chunks(from.size()).map(|it| by_the_rule(from, it, to)));
+            let all_fit = values.iter().all(Option::is_some);
+            let or_fill = |value: Option<Vec<u8>>| value.unwrap_or(fill[..to.size()].into());
+            let expected = Vec::from_iter(values.into_iter().flat_map(or_fill));
+
+            let kernels: [[Kernel; 2]; 2] = with_type!(from, F => with_type!(to, T => [
+                [portable::<F, T, true>, portable::<F, T, false>],
+                [fastest::<F, T, true>, fastest::<F, T, false>],
+            ]));
+            for [encode, decode] in kernels {
+                let mut output = vec![0; expected.len()];
+                assert_eq!(encode(&swapped(input, from), &mut output, &fill), all_fit);
+                assert_eq!(output, expected, "{from} to {to}");
+                assert_eq!(decode(input, &mut output, &fill), all_fit);
+                assert_eq!(swapped(&output, to), expected, "{from} to {to}");
             }
         }
     }

@@ -10,12 +10,21 @@ use super::name::Name;
 use crate::convert::Conversion;
 use crate::error::{Result, ensure, error};
 use crate::types::{Scalar, scalar};
-use crate::{Char, DataType, Value};
+use crate::{Char, DataType, Value, memory};
 
 pub(super) const FILL_VALUE: &str = "_FillValue";
 
 /// Most values are short, and then need no allocation.
-pub(crate) type Bytes = SmallVec<[u8; 16]>;
+pub(super) type Bytes = SmallVec<[u8; 16]>;
+
+fn room(len: usize) -> Result<Bytes> {
+    let mut bytes = Bytes::new();
+    if len > bytes.inline_size() {
+        return memory::zeroed(len, "bytes of an attribute").map(Bytes::from_vec);
+    }
+    bytes.resize(len, 0);
+    Ok(bytes)
+}
 
 /// What an attribute is made from: text, a number, or a slice, array or vector of numbers.
 /// It is stored in the type it is given in.
@@ -28,15 +37,27 @@ pub struct AttributeValue {
 
 impl AttributeValue {
     fn new<T: Value>(values: &[T]) -> Self {
-        let mut bytes = Bytes::from_slice(cast_slice(values));
-        if cfg!(target_endian = "little") {
-            bytes.chunks_exact_mut(size_of::<T>()).for_each(<[u8]>::reverse);
-        }
-        Self { data_type: T::TYPE, bytes }
+        Self::from_native(T::TYPE, Bytes::from_slice(cast_slice(values)))
     }
 
-    pub(crate) fn from_stored(data_type: DataType, bytes: Bytes) -> Self {
+    #[inline]
+    fn from_native(data_type: DataType, mut bytes: Bytes) -> Self {
+        if cfg!(target_endian = "little") {
+            bytes.chunks_exact_mut(data_type.size()).for_each(<[u8]>::reverse);
+        }
         Self { data_type, bytes }
+    }
+
+    /// Native values of type `from`, to be stored as `to`. Those that do not fit become the
+    /// default fill value; the index of the first is given too.
+    pub(crate) fn converted(
+        from: DataType,
+        values: &[u8],
+        to: DataType,
+    ) -> Result<(Self, Option<usize>)> {
+        let mut bytes = room(values.len() / from.size() * to.size())?;
+        let misfit = Conversion::encoding(from, to, to.default_fill())?.run(values, &mut bytes);
+        Ok((Self { data_type: to, bytes }, misfit))
     }
 
     /// The type it is stored in.
@@ -59,11 +80,9 @@ impl AttributeValue {
     /// # Errors
     /// If a value does not fit, or one of the two types is text.
     pub fn stored_as(&self, data_type: DataType) -> Result<Self> {
-        let mut native = vec![0; self.len() * data_type.size()];
-        self.decode(data_type, &mut native)?;
-        let mut bytes: Bytes = native.as_slice().into();
-        Conversion::encoding(data_type, data_type, Scalar::default())?.run(&native, &mut bytes);
-        Ok(Self { data_type, bytes })
+        let mut bytes = room(self.len() * data_type.size())?;
+        self.decode(data_type, &mut bytes)?;
+        Ok(Self::from_native(data_type, bytes))
     }
 
     fn decode(&self, to: DataType, output: &mut [u8]) -> Result<()> {
@@ -163,7 +182,7 @@ impl Attribute {
     /// # Errors
     /// If a value does not fit `T`, or only one of the two is text.
     pub fn values<T: Value>(&self) -> Result<Vec<T>> {
-        let mut values = vec![T::default(); self.len()];
+        let mut values = memory::zeroed(self.len(), "values of an attribute")?;
         let decoded = self.value.decode(T::TYPE, cast_slice_mut(&mut values));
         decoded.map_err(|error| error.during(format_args!("reading {}", self.name)))?;
         Ok(values)

@@ -39,20 +39,20 @@ impl Decomposition {
     /// From slabs of an array of this shape, in the order of their values in memory.
     ///
     /// # Errors
-    /// If a slab does not lie within the shape.
+    /// If a slab does not lie within the shape, or memory cannot hold the runs.
     pub fn from_slabs<S: Into<Selection>>(
         shape: &[usize],
         slabs: impl IntoIterator<Item = S>,
     ) -> Result<Self> {
         let shape: Arc<[u64]> = shape.iter().map(|&len| len as u64).collect();
-        let slabs: Vec<_> = slabs.into_iter().map(Into::into).collect();
-        Ok(Self { sorted: Sorted::of_slabs(&slabs, &Space::of_shape(&shape)?)?, shape })
+        let slabs = slabs.into_iter().map(Into::<Selection>::into);
+        Ok(Self { sorted: Sorted::of_slabs(slabs, &Space::of_shape(&shape)?)?, shape })
     }
 
     /// From ranges of row-major indices into an array of this shape.
     ///
     /// # Errors
-    /// If a range does not lie within the array.
+    /// If a range does not lie within the array, or memory cannot hold the runs.
     pub fn from_runs(
         shape: &[usize],
         runs: impl IntoIterator<Item = Range<usize>>,
@@ -67,15 +67,15 @@ impl Decomposition {
                 OutOfBounds,
                 "{run:?} is past the {size} values of the shape {shape:?}"
             );
-            unsorted.push(run.start as u64, run.len() as u64);
+            unsorted.push(run.start as u64, run.len() as u64)?;
         }
-        Ok(Self { shape, sorted: unsorted.sort() })
+        Ok(Self { shape, sorted: unsorted.sort()? })
     }
 
     /// From row-major indices into an array of this shape.
     ///
     /// # Errors
-    /// If an index does not lie within the array.
+    /// If an index does not lie within the array, or memory cannot hold the runs.
     pub fn from_indices(shape: &[usize], indices: impl IntoIterator<Item = usize>) -> Result<Self> {
         Self::from_runs(shape, indices.into_iter().map(|index| index..index.saturating_add(1)))
     }

@@ -22,6 +22,7 @@ pub(crate) use self::runs::Runs;
 pub(crate) use self::sorted::Order;
 use self::sorted::Sorted;
 use crate::error::{Result, ensure, error};
+use crate::memory;
 
 /// One item for each axis. A small call should not wait for the allocator.
 pub(crate) type PerAxis<T> = SmallVec<[T; 4]>;
@@ -72,7 +73,10 @@ impl Selection {
     /// overlap, the last one is written. For a list that is used again, build a
     /// [`Decomposition`].
     pub fn list<S: Into<Self>>(slabs: impl IntoIterator<Item = S>) -> Self {
-        Self(Kind::List(slabs.into_iter().map(Into::into).collect()))
+        let mut list = Vec::new();
+        let listed =
+            slabs.into_iter().try_for_each(|it| memory::push(&mut list, it.into(), "slabs"));
+        Self(listed.map_or_else(Kind::Invalid, |()| Kind::List(list)))
     }
 
     /// One span per axis, for a selection that is a slab.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use pinc_comm::internal::{Reader, Writer};
 
 use super::{Lattice, Runs};
+use crate::Result;
 
 /// `count` runs of `len` positions, `stride` apart. Arithmetic wraps, so that a stride in memory
 /// can be negative.
@@ -125,6 +126,18 @@ impl Pattern {
                 runs.walk(items, |start, len| visit(Strip::run(start + offset, len)));
             }
         }
+    }
+
+    /// Visits the start and the length of every run, up to the first failure.
+    #[inline]
+    pub(crate) fn each_run(&self, mut visit: impl FnMut(u64, u64) -> Result<()>) -> Result<()> {
+        let mut status = Ok(());
+        self.walk(0..self.len(), |strip| {
+            if status.is_ok() {
+                status = strip.runs().try_for_each(|run| visit(run.start, strip.len));
+            }
+        });
+        status
     }
 
     /// Visits the bytes of these items, in order, if each has `size` and position 0 is at `origin`.

@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 
 use pinc_comm::internal::{Reader, Writer};
 
+use crate::{Result, memory};
+
 /// A processor cannot foresee where each of many short runs ends, and guessing wrong costs as much
 /// as moving about this many values one by one.
 const SHORT: u64 = 12;
@@ -23,6 +25,20 @@ pub(crate) struct Runs {
 }
 
 impl Runs {
+    /// From the start and the length of each.
+    pub(crate) fn collect(given: impl IntoIterator<Item = (u64, u64)>) -> Result<Self> {
+        let mut runs = Self::default();
+        given.into_iter().try_for_each(|(start, len)| runs.try_push(start, len))?;
+        runs.runs.shrink_to_fit();
+        Ok(runs)
+    }
+
+    /// [`push`](Self::push), unless memory is short.
+    #[inline]
+    pub(crate) fn try_push(&mut self, start: u64, len: u64) -> Result<()> {
+        memory::reserve(&mut self.runs, 1, "runs").map(|()| self.push(start, len))
+    }
+
     /// Appends a run, or lengthens the last one if this continues it.
     #[inline]
     pub(crate) fn push(&mut self, start: u64, len: u64) {
@@ -83,15 +99,16 @@ impl Runs {
         }
     }
 
-    /// The position of each item, if the runs are so short that this is the faster way. It is
-    /// worked out once, and no run may be pushed afterwards.
+    /// The position of each item, if the runs are so short that this is the faster way, and memory
+    /// holds them. It is worked out once, and no run may be pushed afterwards.
     pub(crate) fn spelled_out(&self) -> Option<&[u32]> {
         let spell = || {
-            let mut positions = Vec::with_capacity(self.len() as usize);
+            let mut positions = Vec::new();
+            positions.try_reserve_exact(self.len() as usize).ok()?;
             self.walk(0..self.len(), |start, len| {
                 positions.extend(start as u32..(start + len) as u32)
             });
-            positions.into()
+            Some(positions.into())
         };
         let suits = || {
             let is_near = |run: &Run| run.start.saturating_add(self.len()) <= u32::MAX.into();
@@ -99,7 +116,7 @@ impl Runs {
                 && self.len() / self.run_count() < SHORT
                 && self.runs.iter().all(is_near)
         };
-        self.spelled_out.get_or_init(|| suits().then(spell)).as_deref()
+        self.spelled_out.get_or_init(|| suits().then(spell)?).as_deref()
     }
 
     /// Writes the runs of some ascending, disjoint ranges of items, as lengths and gaps. Short

@@ -1,10 +1,11 @@
 //! Runs in the caller's order, brought into the file's.
 
-use std::collections::BTreeMap;
+use std::borrow::Borrow;
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use super::{Pattern, Runs, Selected, Selection, Space};
-use crate::error::{Result, error};
+use crate::{Error, Result, memory};
 
 /// `len` values at index `start` of the variable and at `place` among the caller's values.
 #[derive(Clone, Copy, Debug)]
@@ -12,6 +13,17 @@ struct Run {
     start: u64,
     len: u64,
     place: u64,
+}
+
+impl Run {
+    fn end(&self) -> u64 {
+        self.start + self.len
+    }
+
+    /// The place of the value at `index` of the variable.
+    fn place_of(&self, index: u64) -> u64 {
+        self.place.saturating_add(index - self.start)
+    }
 }
 
 /// Values that the caller listed twice. The later ones, at `from`, are transferred; a read then
@@ -45,75 +57,91 @@ pub(super) struct Unsorted {
 }
 
 impl Unsorted {
-    pub(super) fn push(&mut self, start: u64, len: u64) {
+    #[inline]
+    pub(super) fn push(&mut self, start: u64, len: u64) -> Result<()> {
         match self.runs.last_mut() {
-            Some(last) if last.start + last.len == start => last.len += len,
+            Some(last) if last.end() == start => last.len += len,
             _ if len == 0 => {}
-            _ => self.runs.push(Run { start, len, place: self.len }),
+            _ => memory::push(&mut self.runs, Run { start, len, place: self.len }, "runs")?,
         }
         self.len = self.len.saturating_add(len);
+        Ok(())
     }
 
-    pub(super) fn sort(self) -> Sorted {
-        let Self { mut runs, len } = self;
-        let apart = |runs: &[Run]| runs.is_sorted_by(|a, b| a.start + a.len <= b.start);
-        let order = (!apart(&runs)).then(|| {
-            let (mut places, mut echoes) = (Runs::default(), Vec::new());
+    pub(super) fn sort(self) -> Result<Sorted> {
+        let (Self { mut runs, len }, mut order) = (self, None);
+        let apart = |runs: &[Run]| runs.is_sorted_by(|a, b| a.end() <= b.start);
+        if !apart(&runs) {
+            let mut echoes = Vec::new();
             runs.sort_unstable_by_key(|run| run.start);
             if !apart(&runs) {
-                runs = let_the_last_win(std::mem::take(&mut runs), &mut echoes);
+                let winners = let_the_last_win(&runs)?;
+                (echoes, runs) = (echoes_of(&runs, &winners)?, winners);
             }
-            runs.iter().for_each(|run| places.push(run.place, run.len));
-            Arc::new(Order { places: Pattern::List(Arc::new(places), 0), echoes })
-        });
-        let mut indices = Runs::default();
-        runs.iter().for_each(|run| indices.push(run.start, run.len));
-        Sorted { indices: Arc::new(indices), order, len }
+            let places = Runs::collect(runs.iter().map(|run| (run.place, run.len)))?;
+            order = Some(Arc::new(Order { places: Pattern::List(Arc::new(places), 0), echoes }));
+        }
+        let indices = Runs::collect(runs.iter().map(|run| (run.start, run.len)))?;
+        Ok(Sorted { indices: Arc::new(indices), order, len })
     }
 }
 
-/// Gives disjoint runs in file order. Each run, from the last back, claims what is still free.
-fn let_the_last_win(mut runs: Vec<Run>, echoes: &mut Vec<Echo>) -> Vec<Run> {
-    runs.sort_unstable_by_key(|run| run.place);
-    // By their ends, so that a range finds the first claim that reaches past an index.
-    let mut claims = BTreeMap::<u64, Run>::new();
-    for run in runs.into_iter().rev() {
-        let (mut at, end) = (run.start, run.start + run.len);
-        while at < end {
-            let place = run.place.saturating_add(at - run.start);
-            match claims.range(at + 1..).next().map(|(_, claim)| *claim) {
-                Some(claim) if claim.start <= at => {
-                    let len = end.min(claim.start + claim.len) - at;
-                    let from = claim.place.saturating_add(at - claim.start);
-                    echoes.push(Echo { from, to: place, len });
-                    at += len;
-                }
-                next => {
-                    let len = next.map_or(end, |claim| claim.start.min(end)) - at;
-                    claims.insert(at + len, Run { start: at, len, place });
-                    at += len;
-                }
+/// Makes runs disjoint that are sorted by their starts. Each index goes to the last one listed.
+fn let_the_last_win(runs: &[Run]) -> Result<Vec<Run>> {
+    // The place and the number of each run that has begun. One that has ended goes once it is on top.
+    let mut begun = BinaryHeap::<(u64, usize)>::new();
+    let (mut winners, mut at) = (Vec::new(), 0);
+    for next in 0..=runs.len() {
+        let limit = runs.get(next).map_or(u64::MAX, |run| run.start);
+        while let Some(last) = begun.peek().map(|&(_, run)| runs[run]).filter(|_| at < limit) {
+            if at < last.end() {
+                let (len, place) = (last.end().min(limit) - at, last.place_of(at));
+                memory::push(&mut winners, Run { start: at, len, place }, "runs")?;
+                at += len;
+            }
+            if last.end() <= at {
+                begun.pop();
+            }
+        }
+        at = limit;
+        begun.try_reserve(1).map_err(|_| Error::out_of_memory("the runs that overlap"))?;
+        begun.extend(runs.get(next).map(|run| (run.place, next)));
+    }
+    Ok(winners)
+}
+
+/// The parts of `runs` that are not among the `winners`, which cover them all.
+fn echoes_of(runs: &[Run], winners: &[Run]) -> Result<Vec<Echo>> {
+    let mut echoes = Vec::<Echo>::new();
+    for run in runs {
+        let first = winners.partition_point(|winner| winner.end() <= run.start);
+        for winner in winners[first..].iter().take_while(|winner| winner.start < run.end()) {
+            let start = winner.start.max(run.start);
+            let (from, to) = (winner.place_of(start), run.place_of(start));
+            let len = winner.end().min(run.end()) - start;
+            if from != to {
+                memory::push(&mut echoes, Echo { from, to, len }, "runs that overlap")?;
             }
         }
     }
-    claims.into_values().collect()
+    Ok(echoes)
 }
 
 impl Sorted {
-    pub(super) fn of_slabs(slabs: &[Selection], space: &Space<'_>) -> Result<Self> {
+    pub(super) fn of_slabs(
+        slabs: impl IntoIterator<Item = impl Borrow<Selection>>,
+        space: &Space<'_>,
+    ) -> Result<Self> {
         let mut unsorted = Unsorted::default();
-        for (index, slab) in slabs.iter().enumerate() {
-            let spans = slab.spans(space, None);
-            let slab = space.lattice(&spans.map_err(|e| e.during(format_args!("slab {index}")))?);
-            let runs = slab.run_count();
-            let reserved = unsorted.runs.try_reserve(runs as usize);
-            reserved
-                .map_err(|_| error!(TooLarge, "the {runs} runs of slab {index} exceed memory"))?;
-            slab.walk(0..slab.len(), |strip| {
-                strip.runs().for_each(|run| unsorted.push(run.start, strip.len));
-            });
+        for (index, slab) in slabs.into_iter().enumerate() {
+            let mut add = || {
+                let slab = Pattern::Lattice(space.lattice(&slab.borrow().spans(space, None)?));
+                memory::reserve(&mut unsorted.runs, slab.run_count() as usize, "runs")?;
+                slab.each_run(|start, len| unsorted.push(start, len))
+            };
+            add().map_err(|error| error.during(format_args!("slab {index}")))?;
         }
-        Ok(unsorted.sort())
+        unsorted.sort()
     }
 
     /// The runs, moved up by `offset` values.
@@ -124,6 +152,40 @@ impl Sorted {
             order: self.order.clone(),
             len: self.len,
             shape: smallvec::smallvec![self.len],
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_run_wins_and_the_others_echo_it() {
+        let mut seed = 7_u64;
+        let mut random = |below: u64| {
+            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            (seed >> 33) % below
+        };
+        for _ in 0..2000 {
+            let (mut unsorted, mut listed) = (Unsorted::default(), Vec::new());
+            for _ in 0..=random(9) {
+                let (start, len) = (random(24), random(9));
+                unsorted.push(start, len).unwrap();
+                listed.extend(start..start + len);
+            }
+            let Selected { pattern, order, .. } = unsorted.sort().unwrap().select(0);
+            // As a read would, this gives each place the index of its value.
+            let mut read = vec![u64::MAX; listed.len()];
+            for item in 0..pattern.len() {
+                let place = order.as_ref().map_or(item, |order| order.places.at(item)) as usize;
+                assert_eq!(listed.iter().rposition(|&it| it == pattern.at(item)), Some(place));
+                read[place] = pattern.at(item);
+            }
+            for &Echo { from, to, len } in order.iter().flat_map(|order| &order.echoes) {
+                read.copy_within(from as usize..(from + len) as usize, to as usize);
+            }
+            assert_eq!(read, listed);
         }
     }
 }

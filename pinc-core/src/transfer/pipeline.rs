@@ -3,6 +3,8 @@
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
+use crate::threads;
+
 pub(super) struct Stage<'a, J, R> {
     work: &'a dyn Fn(J) -> R,
     thread: Option<(Sender<J>, Receiver<R>)>,
@@ -46,7 +48,7 @@ pub(super) fn run<J: Send, R: Send, T>(
         let start = || {
             let ((jobs, queue), (done, results)) = (mpsc::channel(), mpsc::channel());
             let serve = move || queue.into_iter().for_each(|job| _ = done.send(work(job)));
-            let thread = thread::Builder::new().name("pinc-io".into()).spawn_scoped(scope, serve);
+            let thread = threads::start("io", |thread| thread.spawn_scoped(scope, serve));
             thread.ok().map(|_| (jobs, results))
         };
         body(&mut Stage { work, thread: apart.then(start).flatten(), is_busy: false, result: None })

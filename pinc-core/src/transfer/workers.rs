@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Status;
+use crate::threads;
 
 /// Each thread must get this many bytes to be worth waking.
 const BYTES_PER_THREAD: u64 = 2 << 20;
@@ -20,7 +21,10 @@ fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
     let (mut slot, process) = (POOL.try_lock().ok()?, std::process::id());
     std::mem::forget(slot.take_if(|(owner, _)| *owner != process));
     if slot.as_ref().is_none_or(|(_, pool)| pool.current_num_threads() < helpers) {
-        let builder = ThreadPoolBuilder::new().thread_name(|index| format!("pinc-worker-{index}"));
+        let builder = ThreadPoolBuilder::new().spawn_handler(|worker| {
+            let name = format!("worker-{}", worker.index());
+            threads::start(name, |thread| thread.spawn(|| worker.run())).map(drop)
+        });
         *slot = Some((process, Arc::new(builder.num_threads(helpers).build().ok()?)));
     }
     slot.as_ref().map(|(_, pool)| pool.clone())

@@ -32,8 +32,11 @@ pub(crate) fn decomp_create(
         let start = size(offsets.at(index, "offsets")?, "an offset")?;
         Ok(start..start + size(lens.get(index).unwrap_or(1), "a length")?)
     };
-    let runs = (0..size(count, "nruns")?).map(run).collect::<Result<Vec<_>>>()?;
-    new.required("decomp")?.give(DECOMPOSITIONS.insert(Decomposition::from_runs(&shape, runs)?))
+    let mut status: Result = Ok(());
+    let runs = (0..size(count, "nruns")?).map(run);
+    let runs = runs.map_while(|run| run.map_err(|fault| status = Err(fault)).ok());
+    let decomposition = Decomposition::from_runs(&shape, runs);
+    status.and(new.required("decomp"))?.give(DECOMPOSITIONS.insert(decomposition?))
 }
 
 pub(crate) fn decomp_free(handle: Out<Handle>) -> Result {

@@ -256,15 +256,7 @@ impl Raw {
         values: &[u8],
         to: DataType,
     ) -> Result<(AttributeValue, Option<usize>)> {
-        let (mut bytes, len) = (SmallVec::new(), values.len() / from.size() * to.size());
-        bytes
-            .try_reserve_exact(len)
-            .map_err(|_| error!(TooLarge, "the attribute exceeds memory"))?;
-        bytes.resize(len, 0);
-        let conversion =
-            Conversion::encoding(self.format.memory_type(to, from), to, to.default_fill())?;
-        let misfit = conversion.run(values, &mut bytes);
-        Ok((AttributeValue::from_stored(to, bytes), misfit))
+        AttributeValue::converted(self.format.memory_type(to, from), values, to)
     }
 
     /// The reverse of [`attribute_value`](Self::attribute_value).
