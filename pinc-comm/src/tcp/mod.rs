@@ -134,8 +134,8 @@ impl TcpComm {
         Self { endpoint: self.endpoint.clone(), service: None, ..*self }
     }
 
-    pub(crate) fn set_lane(&self, lane: Option<Lane>) {
-        self.endpoint.lock().lane = lane;
+    pub(crate) fn replace_lane(&self, lane: Option<Lane>) -> Option<Lane> {
+        std::mem::replace(&mut self.endpoint.lock().lane, lane)
     }
 
     /// Whether all ranks are reached over loopback, and so are on this host.

@@ -62,6 +62,11 @@ impl Lane {
         Self { worker, rank, addresses, peers, sending, arriving }
     }
 
+    /// Gives up a lane whose network does not carry messages.
+    pub(super) fn abandon(mut self) {
+        self.worker.leak_on_drop();
+    }
+
     /// The ranks that this one has sent to or heard from.
     pub(crate) fn peers(&self) -> impl Iterator<Item = usize> {
         self.peers.keys().copied()
@@ -227,7 +232,11 @@ fn read(
 
 impl Drop for Lane {
     fn drop(&mut self) {
-        for peer in std::mem::take(&mut self.peers).into_values() {
+        for (rank, peer) in std::mem::take(&mut self.peers) {
+            // Sends wait for the end of their endpoint's wire-up.
+            if peer.sent == 0 && !peer.sending.is_empty() && self.worker.health(rank).is_ok() {
+                self.worker.leak_on_drop();
+            }
             let sends = peer.sending.into_iter().map(|(transfer, _)| transfer);
             let open = sends.chain(peer.arriving).chain(peer.large.map(|(_, it)| it));
             open.for_each(|transfer| self.worker.abandon(transfer));

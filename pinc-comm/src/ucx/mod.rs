@@ -18,7 +18,7 @@ use crate::launch::Launch;
 use crate::native::{Library, candidates, text, with_defaults, without_signals};
 use crate::start_up::StartUp;
 use crate::tcp::TcpComm;
-use crate::{Channel, Result};
+use crate::{Channel, Error, ErrorKind, Result};
 
 /// Merely loading UCX would otherwise take over SIGHUP and the signals of crashes. Its messages
 /// would mix into the program's output, and tell of settings that pinc has made in vain.
@@ -61,15 +61,26 @@ pub(crate) fn open_lane(launch: &Launch, start_up: &StartUp, tcp: &TcpComm) -> R
     // Without the first, endpoints that survive a dead peer would not use shared memory. With the
     // second, a small frame is on its way at once, and no longer needs its sender.
     defaults.extend([("UCX_MM_ERROR_HANDLING", "y"), ("UCX_RNDV_THRESH", "65k")]);
+    // Deadlines are pinc's. After its own 30 s, UCX would give up a rank that is only stopped, and
+    // 1.13 would abort if the wire-up had not ended.
+    defaults.push(("UCX_UD_TIMEOUT", "1000000s"));
     let create =
         |ucp| with_defaults(&defaults, || without_signals(|| Worker::new(ucp, launch.size)));
     let worker = start_up.agree(library().and_then(create))?;
     let addresses = start_up.allgather(worker.address())?;
-    tcp.set_lane(Some(Lane::new(worker, launch.rank, addresses)));
+    tcp.replace_lane(Some(Lane::new(worker, launch.rank, addresses)));
 
     // UCX may well pick a network that does not join the hosts.
     let limit =
         if launch.backend.is_named() { launch.timeout } else { TRIAL.min(launch.timeout / 2) };
-    let trial = start_up.barrier_on(Channel::TRIAL, limit);
-    start_up.agree(trial).inspect_err(|_| tcp.set_lane(None))
+    let trial = start_up.barrier_on(Channel::TRIAL, limit).map_err(|error| match error.kind() {
+        ErrorKind::Timeout => {
+            let doing = format_args!("its first messages did not arrive within {limit:?}");
+            Error::transport(doing, "does the network of UCX_NET_DEVICES join the hosts?")
+        }
+        _ => error,
+    });
+    start_up
+        .agree(trial)
+        .inspect_err(|_| tcp.replace_lane(None).into_iter().for_each(Lane::abandon))
 }

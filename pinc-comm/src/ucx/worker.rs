@@ -85,6 +85,7 @@ pub(super) struct Worker {
     events: Option<Arc<Descriptor>>,
     endpoints: BTreeMap<usize, Endpoint>,
     abandoned: Vec<Transfer>,
+    leaks: bool,
 }
 
 // SAFETY: the worker is made for use by any one thread at a time, which `&mut self` ensures.
@@ -100,6 +101,7 @@ impl Worker {
             events: None,
             endpoints: BTreeMap::new(),
             abandoned: Vec::new(),
+            leaks: false,
         };
         let context = ContextParams {
             field_mask: UCP_PARAM_FIELD_FEATURES
@@ -247,6 +249,12 @@ impl Worker {
         self.abandoned.push(transfer);
     }
 
+    /// Makes dropping the worker close nothing, and leave it to the end of the process. UCX 1.13
+    /// aborts if an endpoint is closed whose wire-up has not ended.
+    pub(super) fn leak_on_drop(&mut self) {
+        self.leaks = true;
+    }
+
     fn close_endpoints(&mut self) {
         let (op_attr_mask, flags) = (UCP_OP_ATTR_FIELD_FLAGS, UCP_EP_CLOSE_FLAG_FORCE);
         let params = RequestParams { op_attr_mask, flags, ..Default::default() };
@@ -274,6 +282,10 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
+        if self.leaks {
+            // UCX's error handlers point into the endpoints.
+            return std::mem::forget(std::mem::take(&mut self.endpoints));
+        }
         if !self.handle.is_null() {
             self.close_endpoints();
             // SAFETY: the worker is not used again.
