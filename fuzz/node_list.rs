@@ -3,7 +3,7 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|list: &str| {
-    if let Some(host) = pinc_core::comm::internal::first_node(list) {
+    for host in pinc_core::comm::internal::nodes(list, 64).into_iter().flatten() {
         assert!((1..=list.len()).contains(&host.len()) && !host.contains([',', '[', ']']));
     }
 });

@@ -56,7 +56,7 @@ pub use world::World;
 pub mod internal {
     pub use crate::backend::Backend;
     pub use crate::interrupt::{WaitHook, set_wait_hook};
-    pub use crate::launch::{Launch, MeetingPoint, first_node};
+    pub use crate::launch::{Launch, MeetingPoint, nodes};
     pub use crate::log::{Level, log, log_enabled};
     pub use crate::native::without_signals;
     pub use crate::session::Session;

@@ -31,7 +31,7 @@ impl Port {
             local_rank: None,
             one_host: true,
             meeting_point: Some(MeetingPoint::Address {
-                host: "127.0.0.1".into(),
+                hosts: vec!["127.0.0.1".into()],
                 ports: vec![self.0],
             }),
             interface: None,

@@ -3,11 +3,12 @@
 use std::fs;
 
 use super::Variables;
-use super::node_list::first_node;
+use super::node_list::nodes;
 use crate::text::Escaped;
 use crate::{Error, Result};
 
 const MOST_RANKS: usize = 1 << 24;
+const MOST_NODES: usize = 1 << 16;
 /// Slurm's batch script and interactive shell are steps too, with ids from here on.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
 
@@ -189,16 +190,16 @@ impl Seat {
         *self.launcher == SLURM
     }
 
-    /// Rank 0's host, if the launcher says.
-    pub(super) fn first_host(&self, variables: &Variables<'_>) -> Result<Option<String>> {
-        let in_order = variables.text("SLURM_DISTRIBUTION").is_none_or(|it| it != "arbitrary");
-        let list = variables.text("SLURM_STEP_NODELIST").filter(|_| self.is_slurm() && in_order);
-        let first = |list: String| {
-            first_node(&list).ok_or_else(|| {
-                Error::invalid(format!("SLURM_STEP_NODELIST is malformed: `{}`", Escaped(&list)))
-            })
+    /// The hosts that rank 0 may be on, as far as the launcher says. Under Slurm's arbitrary
+    /// distribution, no rank is told which of the step's nodes it is.
+    pub(super) fn first_hosts(&self, variables: &Variables<'_>) -> Result<Vec<String>> {
+        let Some(list) = variables.text("SLURM_STEP_NODELIST").filter(|_| self.is_slurm()) else {
+            return Ok(Vec::new());
         };
-        list.map(first).transpose()
+        let in_order = variables.text("SLURM_DISTRIBUTION").is_none_or(|it| it != "arbitrary");
+        nodes(&list, if in_order { 1 } else { MOST_NODES }).ok_or_else(|| {
+            Error::invalid(format!("SLURM_STEP_NODELIST is malformed: `{}`", Escaped(&list)))
+        })
     }
 
     /// What more tells the job from others on the same host.

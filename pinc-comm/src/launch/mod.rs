@@ -15,7 +15,7 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use self::launchers::Seat;
-pub use self::node_list::first_node;
+pub use self::node_list::nodes;
 pub(crate) use self::variables::Variables;
 use crate::backend::Backend;
 use crate::log::{Level, log};
@@ -35,8 +35,8 @@ const START_UP_TIMEOUT: Duration = Duration::from_secs(300);
 pub enum MeetingPoint {
     /// At the first of the `ports` that is free.
     Address {
-        /// A name or an address.
-        host: String,
+        /// Names or addresses. If there are several, rank 0 is on one of them.
+        hosts: Vec<String>,
         /// At least one.
         ports: Vec<u16>,
     },
@@ -51,7 +51,7 @@ impl FromStr for MeetingPoint {
         let address = || {
             let (host, port) = text.strip_prefix("tcp://")?.rsplit_once(':')?;
             let port = port.parse().ok().filter(|&port| port > 0 && !host.is_empty())?;
-            Some(Self::Address { host: host.into(), ports: vec![port] })
+            Some(Self::Address { hosts: vec![host.into()], ports: vec![port] })
         };
         let path = text.strip_prefix("file://").filter(|path| path.starts_with('/'));
         path.map(|path| Self::File(path.into())).or_else(address).ok_or_else(|| {
@@ -64,9 +64,15 @@ impl fmt::Display for MeetingPoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => write!(f, "file://{}", Escaped(path.display())),
-            Self::Address { host, ports } => {
-                let ports: Vec<_> = ports.iter().map(u16::to_string).collect();
-                write!(f, "{}:{}", Escaped(host), ports.join(" or "))
+            Self::Address { hosts, ports } => {
+                let ports = Vec::from_iter(ports.iter().map(u16::to_string)).join(" or ");
+                match &hosts[..] {
+                    [first, .., last] => {
+                        write!(f, "one of {} to {}", Escaped(first), Escaped(last))?
+                    }
+                    host => write!(f, "{}", Escaped(host.concat()))?,
+                }
+                write!(f, ":{ports}")
             }
         }
     }
@@ -161,21 +167,21 @@ fn meeting_point(variables: &Variables<'_>, seat: &Seat) -> Result<MeetingPoint>
         return Ok(MeetingPoint::File(local_file(variables, seat)));
     }
     let port = exact.map_or_else(|| port_above_master(variables), |port| Ok(Some(port)))?;
-    let host = variables.text("MASTER_ADDR").map(Ok);
-    let host = match host.or_else(|| seat.first_host(variables).transpose()).transpose()? {
-        // Whatever its host is called, a job on one needs no port on the network.
-        Some(host) if seat.one_host && !is_loopback(&host) => Some("127.0.0.1".into()),
-        host => host,
-    };
+    let master = variables.text("MASTER_ADDR");
+    let mut hosts = master.map_or_else(|| seat.first_hosts(variables), |host| Ok(vec![host]))?;
+    // Whatever its host is called, a job on one needs no port on the network.
+    if seat.one_host && hosts.iter().any(|host| !is_loopback(host)) {
+        hosts = vec!["127.0.0.1".into()];
+    }
     let ports = port.map(|port| vec![port]).or_else(|| seat.is_slurm().then(|| derive_ports(seat)));
-    match (host, ports) {
-        (Some(host), Some(ports)) => Ok(MeetingPoint::Address { host, ports }),
-        (host, _) => Err(Error::invalid(format!(
+    match ports {
+        Some(ports) if !hosts.is_empty() => Ok(MeetingPoint::Address { hosts, ports }),
+        _ => Err(Error::invalid(format!(
             "{} is {}, but {} is not set. Set MASTER_ADDR and MASTER_PORT, or else \
              PINC_MEETING_POINT to tcp://HOST:PORT or to file:///PATH on a shared file system",
             seat.launcher.size,
             seat.size,
-            if host.is_none() { "MASTER_ADDR" } else { "MASTER_PORT" }
+            if hosts.is_empty() { "MASTER_ADDR" } else { "MASTER_PORT" }
         ))),
     }
 }

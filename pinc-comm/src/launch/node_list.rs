@@ -6,24 +6,45 @@
 //! range  = digits ("-" digits)?
 //! ```
 
-/// The first host of a list such as `n[008-011,20],m3`. `None` if that name is malformed.
-pub fn first_node(list: &str) -> Option<String> {
-    let (mut host, mut rest) = (String::new(), list);
+/// The first hosts of a list such as `n[008-011,20],m3`, `most` at most. `None` if one of those
+/// names is malformed.
+pub fn nodes(list: &str, most: usize) -> Option<Vec<String>> {
+    let (mut hosts, mut rest) = (Vec::new(), Some(list));
+    while let Some(list) = rest.filter(|_| hosts.len() < most) {
+        let (expanded, after) = name(list, most - hosts.len())?;
+        hosts.extend(expanded);
+        rest = after.strip_prefix(',');
+    }
+    Some(hosts)
+}
+
+/// The hosts of the name that `rest` starts with, and what follows it.
+fn name(mut rest: &str, most: usize) -> Option<(Vec<String>, &str)> {
+    let mut hosts = vec![String::new()];
     loop {
         let (text, more) = rest.split_at(rest.find([',', '[', ']']).unwrap_or(rest.len()));
-        host += text;
+        hosts.iter_mut().for_each(|host| *host += text);
         if more.is_empty() || more.starts_with(',') {
-            return Some(host).filter(|host| !host.is_empty());
+            return (!hosts[0].is_empty()).then_some((hosts, more));
         }
         let (ranges, after) = more.strip_prefix('[')?.split_once(']')?;
-        let is_number = |it: &str| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit());
-        if !ranges.split(',').all(|range| range.splitn(2, '-').all(is_number)) {
-            return None;
-        }
-        // Zeros in front are part of the name.
-        host += ranges.split([',', '-']).next()?;
-        rest = after;
+        let ranges: Vec<_> = ranges.split(',').map(range).collect::<Option<_>>()?;
+        let numbers = Vec::from_iter(ranges.into_iter().flatten().take(most));
+        let longer = hosts.iter().flat_map(|host| numbers.iter().map(move |it| host.clone() + it));
+        (hosts, rest) = (longer.take(most).collect(), after);
     }
+}
+
+/// Zeros in front are part of the name.
+fn range(text: &str) -> Option<impl Iterator<Item = String>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let number = |it: &str| it.parse::<u128>().ok().filter(|_| !it.starts_with('+'));
+    let (numbers, width) = (number(first)?..=number(last)?, first.len());
+    let padded = move |number: u128| {
+        let digits = number.to_string();
+        "0".repeat(width.saturating_sub(digits.len())) + &digits
+    };
+    (!numbers.is_empty()).then(|| numbers.map(padded))
 }
 
 #[cfg(test)]
@@ -40,10 +61,19 @@ mod tests {
             ("r[1-2]_b[05-09]", "r1_b05"),
             ("gpu-[0-99999999999999999999]-ib", "gpu-0-ib"),
         ] {
-            assert_eq!(first_node(list).as_deref(), Some(first));
+            assert_eq!(nodes(list, 1).unwrap(), [first]);
         }
         for list in ["", ",a", "n[", "n]", "n[]", "n[1-]", "n[a]", "n[[1]]", "n[1-2-3]", "n[1,]"] {
-            assert_eq!(first_node(list), None, "{list}");
+            assert_eq!(nodes(list, 1), None, "{list}");
+        }
+    }
+
+    #[test]
+    fn finds_all_hosts() {
+        let all = nodes("n[09-10,7],solo,r[1-2]b[8-9]", 99).unwrap();
+        assert_eq!(all, ["n09", "n10", "n7", "solo", "r1b8", "r1b9", "r2b8", "r2b9"]);
+        for list in ["a,", "a,b[", "n[2-1]"] {
+            assert_eq!(nodes(list, 99), None, "{list}");
         }
     }
 }

@@ -85,6 +85,8 @@ fn several_hosts_meet_where_they_are_told_or_at_slurms_first_node() {
     assert_eq!(point(&[JOB, "PINC_MEETING_POINT=file:///a/b"]), "file:///a/b");
     assert_eq!(point(&[TORCHRUN, JOB]), "node0:29601");
     assert_eq!(point(&[SRUN_TWO_NODES, "MASTER_PORT=1"]), "n08:102");
+    let anywhere = "SLURM_DISTRIBUTION=arbitrary SLURM_STEP_NODELIST=n[1-3] MASTER_PORT=1";
+    assert_eq!(point(&[SRUN_TWO_NODES, anywhere]), "one of n1 to n3:102");
     let derived = point(&[SRUN_TWO_NODES]);
     assert!(derived.starts_with("n08:2") && derived.matches(" or 2").count() == 3, "{derived}");
 }
@@ -108,7 +110,6 @@ fn what_is_wrong_or_missing_is_named() {
         (HYDRA, "PMI_RANK= PMI_SIZE=", "MPI_LOCALNRANKS is set, but PMI_RANK is not"),
         ("", "PALS_RANKID=3", "PALS_RANKID is set, but PMI_SIZE is not"),
         (SRUN_TWO_NODES, "SLURM_STEP_NODELIST=n[1", "SLURM_STEP_NODELIST is malformed"),
-        (SRUN_TWO_NODES, "SLURM_DISTRIBUTION=arbitrary", "MASTER_ADDR is not set"),
     ] {
         let error = launch(&format!("{settings} {change}")).unwrap_err().to_string();
         assert!(error.contains(message), "{change}: {error}");

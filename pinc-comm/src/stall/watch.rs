@@ -140,6 +140,9 @@ impl<'a> Watch<'a> {
         let state = match unanswered {
             true => format!("rank {last} {SILENT}"),
             false if last == me => String::new(),
+            false if last == 0 && self.call.name == START_UP => {
+                "rank 0 is alive, and may be waiting for other ranks to start".into()
+            }
             false => format!("rank {last} is alive, but has not made the call"),
         };
         let parts = [waited, recite(others), state];

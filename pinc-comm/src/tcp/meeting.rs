@@ -77,8 +77,13 @@ impl Venue {
         let door = match &launch.meeting_point {
             None => Door::open((LOOPBACK, 0).into())?,
             Some(MeetingPoint::File(path)) => return Self::post(launch, chosen, path),
-            Some(MeetingPoint::Address { host, ports }) => {
-                let (ips, mut door) = (resolve(host)?, Err(io::ErrorKind::AddrNotAvailable.into()));
+            Some(MeetingPoint::Address { hosts, ports }) => {
+                // Among several hosts, rank 0 does not know its own by name.
+                let (host, ips) = match &hosts[..] {
+                    [host] => (host.as_str(), resolve(host)?),
+                    _ => ("", Vec::new()),
+                };
+                let mut door = Err(io::ErrorKind::AddrNotAvailable.into());
                 for &port in ports {
                     door = door.or_else(|_| Self::listen(launch, host, &ips, port));
                 }
@@ -180,14 +185,10 @@ impl Directions {
     pub(super) fn look_up(launch: &Launch, point: &MeetingPoint) -> io::Result<Self> {
         let path = match point {
             MeetingPoint::File(path) => path,
-            MeetingPoint::Address { host, ports } => {
-                let (key, is_certain) = (Key::new(&[launch.secret.as_bytes()]), ports.len() == 1);
-                return Ok(Self {
-                    hosts: vec![host.clone()],
-                    ports: ports.clone(),
-                    key,
-                    is_certain,
-                });
+            MeetingPoint::Address { hosts, ports } => {
+                let key = Key::new(&[launch.secret.as_bytes()]);
+                let is_certain = hosts.len() == 1 && ports.len() == 1;
+                return Ok(Self { hosts: hosts.clone(), ports: ports.clone(), key, is_certain });
             }
         };
         // Opening the folder makes an NFS client forget that the file was missing.
