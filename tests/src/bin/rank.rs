@@ -78,6 +78,7 @@ fn main() -> Result<()> {
                 unsafe { libc::_exit(0) };
             }
             ("barrier", _) => world.barrier()?,
+            ("sleep", seconds) => thread::sleep(Duration::from_secs(seconds.parse().unwrap())),
             ("sockets", _) => assert!(Command::new("ss").arg("-Hltun").status()?.success()),
             ("mark", _) => println!("mark"),
             ("stop", _) => raise(libc::SIGSTOP),
