@@ -25,13 +25,14 @@ COMPARE := PINC_CORPUS="$(PINC_CORPUS)" PINC_PEERS="$(PINC_PEERS)" python3 -B be
 	--prefix $(BENCH_PREFIX) --ranks $(RANKS) --turns $(TURNS) --repeats 3 \
 	--patience $(PATIENCE) --dir "$(BENCH_DIR)"
 E3SM := e3sm_f e3sm_f_decomp e3sm_g e3sm_g_decomp
-SCRIPTS := bench/compare bench/chart.py bench/commands
+SCRIPTS := bench/compare bench/chart.py bench/cluster bench/commands
 PYTHON_SOURCES := $(SCRIPTS) bench/arrays.py python tests/python
 LINTERS := target/linters/bin
 C_FLAGS := -Wall -Wextra -Werror -fsyntax-only -Iinclude -DWITH_PINC
 
 .PHONY: demo test lint soak fuzz install install-mpi header surface bench bench-more
-.PHONY: bench-patterns bench-commands bench-python bench-hosts bench-rust bench-install
+.PHONY: bench-patterns bench-commands bench-python bench-hosts bench-cluster bench-rust
+.PHONY: bench-install
 
 demo:
 	cargo build --locked --release -p pinc-cli -p pinc-core --bin pinc --example heat
@@ -99,7 +100,12 @@ bench-python: bench-install
 	$(RUN) -n $(RANKS) -- target/bench-python/bin/python bench/arrays.py "$(BENCH_DIR)"
 
 bench-hosts: bench-install
-	bench/cluster $(BENCH_PREFIX) "$(BENCH_DIR)"
+	bench/hosts $(BENCH_PREFIX) "$(BENCH_DIR)"
+
+# Against PnetCDF on GlusterFS, as root. COUNT=1 counts the system calls on the file instead.
+bench-cluster: bench-install
+	PINC_PEERS="$(abspath $(PINC_PEERS))" LIMIT=3600 tests/cluster/namespaces/up 2 with-gluster \
+		bench/cluster $(BENCH_PREFIX) --turns $(TURNS) $(if $(COUNT),--count)
 
 bench-rust: bench-install
 	cargo build --locked --release -p pinc-bench
