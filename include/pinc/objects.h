@@ -82,10 +82,20 @@ int pinc_set_wait_hook(PINC_WaitHook hook);
  * an error. */
 int pinc_drop_file(int ncid);
 
+/* Waits for all that this process is writing in the background, as exit does. Failures stay, for the
+ * calls that report them. Local. */
+int pinc_await_background(void);
+
+/* This thread's last failure, for a binding to another language: the message without the name of the
+ * function, which lasts until the next failure, and the errno that caused it on any rank, or 0. */
+int pinc_inq_last_error(const char **message, int *os_error);
+
 /* Hints. A value is cut to valuelen bytes, with a NUL after those; flag tells if it is there. */
 int pinc_info_create(PINC_Info *info);
 int pinc_info_dup(PINC_Info info, PINC_Info *newinfo);
 int pinc_info_set(PINC_Info info, const char *key, const char *value);
+/* Sets each hint of "key=value;key=value", but those that have no value or are too long. */
+int pinc_info_parse(PINC_Info info, const char *list);
 int pinc_info_get(PINC_Info info, const char *key, int valuelen, char *value, int *flag);
 int pinc_info_get_nkeys(PINC_Info info, int *nkeys);
 int pinc_info_get_nthkey(PINC_Info info, int n, char *key);

@@ -1,5 +1,7 @@
 /* A group of ranks over a transport of your own, such as MPI or torch.distributed. pinc then opens
- * no socket and starts no service thread, and calls you only from within its own calls. */
+ * no socket and starts no service thread. It calls you from within its own calls. If you set
+ * PINC_TRANSPORT_CONCURRENT, a file with the hint `background` also calls you from its own thread,
+ * until pinc_await_background has returned or the file is closed. */
 #ifndef PINC_TRANSPORT_H
 #define PINC_TRANSPORT_H
 

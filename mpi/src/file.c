@@ -36,13 +36,6 @@ PINC_Comm safe_group(int ncid) {
     return group;
 }
 
-/* A question waits as a flush does, but leaves the failures for a close that may yet come. */
-void await_background(void) {
-    pthread_mutex_lock(&lock);
-    for (File *file = files; file; file = file->next) ncmpix_inq_nreqs(file->ncid, &(int){0});
-    pthread_mutex_unlock(&lock);
-}
-
 /* Without the names of MPI-IO's drivers in front. Any other colon is part of the path. */
 static const char *plain(const char *path) {
     static const char *const prefixes[] = {

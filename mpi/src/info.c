@@ -1,29 +1,10 @@
 /* MPI_Info, both ways. */
-#define _POSIX_C_SOURCE 200809L
 #include <stdlib.h>
 #include <string.h>
 
 #include "internal.h"
 
-static char *trim(char *text) {
-    text += strspn(text, " \t");
-    for (char *end = text + strlen(text); end > text && strchr(" \t", end[-1]);) *--end = 0;
-    return text;
-}
-
 /* As in MPI, a hint that cannot be used is left out: libpinc refuses only those too long. */
-static int add_variable(PINC_Info hints) {
-    const char *variable = getenv("PNETCDF_HINTS");
-    char *list = strdup(variable ? variable : ""), *rest;
-    if (!list) return NC_ENOMEM;
-    for (char *hint = strtok_r(list, ";", &rest); hint; hint = strtok_r(NULL, ";", &rest)) {
-        char *value = strchr(hint, '=');
-        if (value) *value = 0, pinc_info_set(hints, trim(hint), trim(value + 1));
-    }
-    free(list);
-    return NC_NOERR;
-}
-
 static int add_info(PINC_Info hints, MPI_Info info) {
     char key[MPI_MAX_INFO_KEY + 1], value[MPI_MAX_INFO_VAL + 1];
     int count = 0, found;
@@ -48,7 +29,8 @@ int hints_for(MPI_Comm comm, MPI_Info info, PINC_Info *hints) {
     MPI_Comm_size(comm, &size), MPI_Comm_size(MPI_COMM_WORLD, &all);
     if (size < all) pinc_info_set(*hints, "threads", "1");
     status = add_info(*hints, info);
-    return status ? status : add_variable(*hints);
+    const char *variable = getenv("PNETCDF_HINTS");
+    return status || !variable ? status : pinc_info_parse(*hints, variable);
 }
 
 /* MPI would end the program for a text that is empty or too long. */

@@ -28,8 +28,6 @@ int group_of(MPI_Comm mpi, bool is_for_file, PINC_Comm *comm);
 
 /* The group of a file that is in safe mode, or else PINC_COMM_NONE. */
 PINC_Comm safe_group(int ncid);
-/* Waits for what the open files are writing in the background. */
-void await_background(void);
 
 /* info.c */
 

@@ -122,7 +122,7 @@ static void say_farewell(Link *link) {
 /* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF. */
 static int at_finalize(MPI_Comm self, int key, void *value, void *state) {
     (void)self, (void)key, (void)value, (void)state;
-    await_background();
+    pinc_await_background();
     finalizing = true;
     pthread_mutex_lock(&links_lock);
     for (Link *link = links; link; link = link->next) say_farewell(link);

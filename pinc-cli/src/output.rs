@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use pinc_comm::internal::Escaped;
+use pinc_comm::internal::{Escaped, drives_terminals};
 use serde_json::Value as Json;
 
 use crate::Result;
@@ -36,11 +36,6 @@ pub(crate) fn json(value: &Json) -> Vec<u8> {
         if drives_terminals(c) { line += &format!("\\u{:04x}", c as u32) } else { line.push(c) }
     }
     (line + "\n").into_bytes()
-}
-
-/// Whether a terminal might obey this character instead of showing it.
-pub(crate) fn drives_terminals(c: char) -> bool {
-    c.is_control() || !c.is_ascii() && !Escaped(c).to_string().starts_with(c)
 }
 
 pub(crate) fn counted(count: usize, thing: &str) -> String {

@@ -1,6 +1,6 @@
 //! What all groups of one job share.
 
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use crate::{Channel, Comm, Error, Result};
 
@@ -11,6 +11,8 @@ pub(crate) struct Job {
     pub(crate) placement: OnceLock<Placement>,
     /// The first call that has failed on this rank, in any group.
     pub(crate) failure: OnceLock<Error>,
+    /// Those of the groups and files that are open.
+    pub(crate) channels: Mutex<Vec<Weak<Channel>>>,
 }
 
 pub(crate) struct Placement {
@@ -37,7 +39,21 @@ impl Drop for Turn<'_> {
 
 impl Job {
     pub(crate) fn new(comm: Box<dyn Comm>) -> Self {
-        Self { comm, turn: Mutex::default(), placement: OnceLock::new(), failure: OnceLock::new() }
+        let (turn, placement, failure, channels) = Default::default();
+        Self { comm, turn, placement, failure, channels }
+    }
+
+    /// Lists a channel as open, for as long as the result lives.
+    pub(crate) fn open(&self, channel: Channel) -> Arc<Channel> {
+        let listed = Arc::new(channel);
+        let mut channels = self.channels.lock().unwrap_or_else(PoisonError::into_inner);
+        if channels.len() == channels.capacity() {
+            channels.retain(|it| it.strong_count() > 0);
+            let open = channels.len();
+            channels.reserve(open);
+        }
+        channels.push(Arc::downgrade(&listed));
+        listed
     }
 
     fn turn(&self) -> MutexGuard<'_, Option<Vec<(Channel, Error)>>> {

@@ -62,6 +62,6 @@ pub mod internal {
     pub use crate::session::Session;
     pub use crate::stall::expect_threads;
     pub use crate::tcp::{decode_any, random};
-    pub use crate::text::Escaped;
+    pub use crate::text::{Escaped, drives_terminals};
     pub use crate::wire::{Reader, Writer};
 }

@@ -10,14 +10,14 @@ pub struct Escaped<T>(pub T);
 impl<T: fmt::Display> fmt::Display for Escaped<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.to_string().chars().try_for_each(|c| {
-            let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if c.is_control() || reorders_text {
-                write!(f, "{}", c.escape_default())
-            } else {
-                f.write_char(c)
-            }
+            if drives_terminals(c) { write!(f, "{}", c.escape_default()) } else { f.write_char(c) }
         })
     }
+}
+
+/// Whether a terminal might obey this character, or reorder text for it, instead of showing it.
+pub fn drives_terminals(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// "rank 3" or "ranks 1, 4-7", from ascending ranks. A long list is cut short.

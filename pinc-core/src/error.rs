@@ -1,5 +1,6 @@
 //! The one error type.
 
+use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use pinc_comm::internal::{Escaped, Reader, Writer};
@@ -81,20 +82,50 @@ struct Details {
     kind: ErrorKind,
     message: String,
     os_code: Option<i32>,
+    /// The file that the message names. This and `violation` do not travel to other ranks.
+    path: Option<PathBuf>,
+    violation: Option<Violation>,
+}
+
+/// How a slab breaks the bounds of an axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Violation {
+    /// It has no start.
+    Missing,
+    /// Its start is outside.
+    Start,
+    /// Its count is negative.
+    Count,
+    /// Its last index is outside.
+    End,
+    /// Its step is below 1.
+    Step,
 }
 
 impl Error {
     /// Names and paths are escaped here, once for all messages.
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { kind, message: Escaped(message).to_string(), os_code: None }))
+        let message = Escaped(message).to_string();
+        Self(Box::new(Details { kind, message, os_code: None, path: None, violation: None }))
     }
 
     /// There is no memory for `what`. Its [`io_kind`](Self::io_kind) tells it from a format's limit.
     #[cold]
     pub(crate) fn out_of_memory(what: impl fmt::Display) -> Self {
         let mut error = Self::new(ErrorKind::TooLarge, format_args!("memory cannot hold {what}"));
-        error.0.os_code = Some(rustix::io::Errno::NOMEM.raw_os_error());
+        error.0.os_code = Some(libc::ENOMEM);
+        error
+    }
+
+    #[cold]
+    pub(crate) fn of_violation(violation: Violation, message: impl fmt::Display) -> Self {
+        let kind = match violation {
+            Violation::Start | Violation::End => ErrorKind::OutOfBounds,
+            Violation::Missing | Violation::Count | Violation::Step => ErrorKind::InvalidArgument,
+        };
+        let mut error = Self::new(kind, message);
+        error.0.violation = Some(violation);
         error
     }
 
@@ -113,6 +144,32 @@ impl Error {
         self.0.os_code.map(|code| io::Error::from_raw_os_error(code).kind())
     }
 
+    /// The open file that the message names, if it does.
+    #[doc(hidden)]
+    pub fn path(&self) -> Option<&Path> {
+        self.0.path.as_deref()
+    }
+
+    /// What is wrong with a slab, if that is the cause.
+    #[doc(hidden)]
+    pub fn violation(&self) -> Option<Violation> {
+        self.0.violation
+    }
+
+    /// Whether it is of storage or of the job, and not just of one rank's arguments or values.
+    #[doc(hidden)]
+    pub fn is_grave(&self) -> bool {
+        use ErrorKind::{Io, Mismatch, RankLost, Stale, Timeout, Transport};
+        matches!(self.kind(), Io | Mismatch | RankLost | Stale | Timeout | Transport)
+    }
+
+    /// [`during`](Self::during), of the file at `path`.
+    #[cold]
+    pub(crate) fn during_on(mut self, doing: impl fmt::Display, path: &Path) -> Self {
+        self.0.path = Some(path.into());
+        self.during(format_args!("{doing} {}", path.display()))
+    }
+
     /// Puts what was being done before the cause.
     #[cold]
     pub(crate) fn during(mut self, doing: impl fmt::Display) -> Self {
@@ -121,7 +178,7 @@ impl Error {
     }
 
     pub(crate) fn encode(&self, out: &mut Writer) {
-        let Details { kind, message, os_code } = &*self.0;
+        let Details { kind, message, os_code, .. } = &*self.0;
         out.number(*kind as u64).text(message).number(os_code.unwrap_or(0) as u64);
     }
 

@@ -48,6 +48,7 @@ mod api;
 mod convert;
 mod dataset;
 mod error;
+mod fork;
 mod format;
 mod hints;
 mod memory;
@@ -56,6 +57,7 @@ mod region;
 mod request;
 mod selection;
 mod storage;
+mod synonyms;
 mod threads;
 mod transfer;
 mod types;
@@ -74,11 +76,16 @@ pub use crate::types::{Char, DataType, Value};
 /// release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::api::{Behind, Failure, Foreign, Places, Raw, Transfer, tools};
+    pub use crate::api::raw::{Foreign, Part, Raw, Slab, Transfer, Unaligned};
+    pub use crate::api::{Failures, await_background, first_failure, tools, worse};
     pub use crate::dataset::Facts;
+    pub use crate::error::Violation;
+    pub use crate::fork::{Global, generation};
     pub use crate::format::{Examination, Finding, Repair, check_name, normalize, utf8};
     pub use crate::hints::is_valid_hint;
     pub use crate::memory::{push, reserve};
+    pub use crate::selection::Places;
     pub use crate::storage::{Access, FileSystem, Medium, Posix, Replacement, Storage, Striping};
+    pub use crate::synonyms::Info;
     pub use crate::transfer::agree;
 }

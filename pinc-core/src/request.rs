@@ -8,9 +8,10 @@ use pinc_comm::Buffer;
 
 use crate::DataType;
 use crate::convert::Conversion;
+use crate::error::{Result, ensure};
 use crate::plan::Footprint;
 use crate::region::Region;
-use crate::selection::{Order, Pattern, Spots, Strip};
+use crate::selection::{Order, Pattern, Selected, Spots, Strip};
 use crate::types::Scalar;
 
 /// Runs of fewer bytes are first brought together, so that conversion runs on full vectors.
@@ -27,6 +28,33 @@ pub(crate) struct Memory<'a> {
     pub(crate) positions: Pattern,
     /// Empty for a plain slice.
     pub(crate) shape: Vec<u64>,
+}
+
+impl<'a> Memory<'a> {
+    /// All of `region`.
+    pub(crate) fn plain(region: Region<'a>, data_type: DataType) -> Self {
+        let positions = Pattern::contiguous(0..(region.len() / data_type.size()) as u64);
+        Self { region, data_type, positions, shape: Vec::new() }
+    }
+
+    /// Checks that it has as many values as are selected, and their shape unless one side is flat.
+    pub(crate) fn check_fit(&self, selected: &Selected) -> Result<()> {
+        let (wanted, given) = (selected.len, self.positions.len());
+        ensure!(
+            wanted == given,
+            ShapeMismatch,
+            "{wanted} values are selected, but the data has {given}"
+        );
+        let (wanted, given) = (&selected.shape[..], &self.shape[..]);
+        let [a, b] = [wanted, given].map(|shape| shape.iter().filter(|&&len| len != 1));
+        let is_flat = a.clone().count() < 2 || b.clone().count() < 2 || selected.len == 0;
+        ensure!(
+            is_flat || a.eq(b),
+            ShapeMismatch,
+            "the shape {wanted:?} is selected, but the data has {given:?}"
+        );
+        Ok(())
+    }
 }
 
 /// Its values are numbered in file order; "packed" means in that order, as the file has them.

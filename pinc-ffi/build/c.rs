@@ -19,6 +19,15 @@ pub(crate) fn split(parameter: &str) -> (&str, &str) {
     (c_type.trim(), if name == "type" { "datatype" } else { name })
 }
 
+/// Characters are a string, unless they are the buffer of some values.
+fn parameter_type((c_type, name): (&str, &str)) -> String {
+    match c_type {
+        "const char *" if name != "buf" => "Text".into(),
+        "const char **" => "Out<*const c_char>".into(),
+        _ => rust_type(c_type),
+    }
+}
+
 fn rust_type(c_type: &str) -> String {
     if let Some(target) = c_type.strip_suffix('*').map(str::trim) {
         let constant = target.strip_prefix("const ").filter(|rest| !rest.contains('*'));
@@ -54,13 +63,13 @@ impl Function {
         let Self { name, body, .. } = self;
         let parameters = self.parameters.iter().map(|parameter| split(parameter));
         let parameters: Vec<_> =
-            parameters.map(|(c, name)| format!("{name}: {}", rust_type(c))).collect();
+            parameters.map(|(c, name)| format!("{name}: {}", parameter_type((c, name)))).collect();
         let (result, body) = match self.returns_code {
             true if name.starts_with("pinc_commux") => {
                 ("i32", format!("guard_commux({name:?}, &|| {body})"))
             }
             true => ("i32", format!("guard({name:?}, &|| {body})")),
-            false => ("In<u8>", body.clone()),
+            false => ("*const c_char", body.clone()),
         };
         let parameters = parameters.join(", ");
         format!(

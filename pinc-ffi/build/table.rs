@@ -78,13 +78,13 @@ fn attributes() -> Vec<Function> {
             functions.push(function(
                 format!("put_att_{suffix}"),
                 &format!("{which}, nc_type xtype, PINC_Offset len, const {c_type} *buf"),
-                format!("ncmpix::put_att_from(ncid, varid, name, xtype, len, buf.bytes(), {own})"),
+                format!("ncmpix::put_att_from(ncid, varid, name, xtype, len, buf.cast(), {own})"),
             ));
         }
         functions.push(function(
             format!("get_att_{suffix}"),
             &format!("{which}, {c_type} *buf"),
-            format!("ncmpix::get_att_as(ncid, varid, name, buf.bytes(), {own})"),
+            format!("ncmpix::get_att_as(ncid, varid, name, buf.cast(), {own})"),
         ));
     }
     functions
@@ -148,11 +148,12 @@ fn data(
         "iput" | "iget" => format!("data::post(ncid, Verb::{direction}, {item}, request)"),
         "bput" => format!("data::post(ncid, Verb::BufferedPut, {item}, request)"),
         _ => {
+            // Each array has `num` entries, and `i` stays below that.
             let entry = |(one, entry): &(String, String)| match (split(one).1, split(entry).1) {
                 (one @ ("start" | "count" | "stride" | "imap"), list) => {
-                    format!("let {one} = {list}.at_or_null(i);")
+                    format!("let {one} = unsafe {{ {list}.at_or_null(i) }};")
                 }
-                (one, list) => format!("let {one} = {list}.at(i, {list:?})?;"),
+                (one, list) => format!("let {one} = unsafe {{ {list}.at(i, {list:?}) }}?;"),
             };
             let entries: String = own.iter().map(entry).collect();
             format!(

@@ -1,19 +1,33 @@
-//! The one fence at the C boundary: errors and panics become a code and this thread's last error.
+//! A failure, and the code that C gets for it.
 
-use std::cell::RefCell;
-use std::ffi::CString;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::fmt::Display;
 
-use pinc_core::comm::internal::Escaped;
+use pinc_core::internal::Violation;
 use pinc_core::{Error, ErrorKind};
 
 use crate::constants::*;
-use crate::pointer::In;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Fault {
     pub(crate) code: i32,
     pub(crate) message: String,
+    /// The operating system's number for it, or 0.
+    pub(crate) os_error: i32,
+    /// Whether the message says which file it is about.
+    pub(crate) names_file: bool,
+}
+
+impl Fault {
+    #[cold]
+    pub(crate) fn new(code: i32, message: String) -> Self {
+        Self { code, message, os_error: 0, names_file: false }
+    }
+
+    /// Puts what it is about before the message.
+    #[cold]
+    pub(crate) fn about(self, subject: impl Display) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
+    }
 }
 
 pub(crate) type Result<T = (), E = Fault> = std::result::Result<T, E>;
@@ -25,7 +39,7 @@ macro_rules! fault {
         $crate::fault::fault!($code, "{}", meaning.to_string_lossy())
     }};
     ($code:ident, $($message:tt)*) => {
-        $crate::fault::Fault { code: $crate::constants::$code, message: format!($($message)*) }
+        $crate::fault::Fault::new($crate::constants::$code, format!($($message)*))
     };
 }
 
@@ -42,6 +56,13 @@ pub(crate) use {ensure, fault};
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
+        let violated = error.violation().map(|violation| match violation {
+            Violation::Missing => NC_ENULLSTART,
+            Violation::Start => NC_EINVALCOORDS,
+            Violation::Count => NC_ENEGATIVECNT,
+            Violation::End => NC_EEDGE,
+            Violation::Step => NC_ESTRIDE,
+        });
         let code = match error.kind() {
             ErrorKind::InvalidArgument => NC_EINVAL,
             ErrorKind::NoSuchDimension => NC_EBADDIM,
@@ -76,48 +97,17 @@ impl From<Error> for Fault {
             },
             _ => NC_EMPI,
         };
-        Self { code, message: error.to_string() }
+        Self {
+            code: violated.unwrap_or(code),
+            message: error.to_string(),
+            os_error: error.raw_os_error().unwrap_or(0),
+            names_file: error.path().is_some(),
+        }
     }
 }
 
 impl From<pinc_core::comm::Error> for Fault {
     fn from(error: pinc_core::comm::Error) -> Self {
         Error::from(error).into()
-    }
-}
-
-thread_local! {
-    static LAST_ERROR: RefCell<CString> = RefCell::default();
-}
-
-/// Stays valid until this thread's next failure.
-pub(crate) fn last_error() -> In<u8> {
-    LAST_ERROR.try_with(|last| In::text_of(&last.borrow())).unwrap_or(In::text_of(c""))
-}
-
-pub(crate) fn set_last_error(message: &str) {
-    let message = CString::new(Escaped(message).to_string()).unwrap_or_default();
-    let _ = LAST_ERROR.try_with(|last| last.replace(message));
-}
-
-/// Runs the body of the export `name`, and gives its code.
-pub(crate) fn guard(name: &str, body: &dyn Fn() -> Result) -> i32 {
-    let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
-        Err(fault!(NC_EINTERNAL, "a fault in pinc itself: {text}"))
-    });
-    let Err(Fault { code, message }) = result else { return NC_NOERR };
-    let rank = crate::runtime::rank().map_or(String::new(), |rank| format!(" on rank {rank}"));
-    set_last_error(&format!("{name}{rank}: {message}"));
-    code
-}
-
-/// The same for the functions of pinc 0.2.0, which have two codes for failure.
-pub(crate) fn guard_commux(name: &str, body: &dyn Fn() -> Result) -> i32 {
-    match guard(name, body) {
-        NC_NOERR => PINC_COMMUX_SUCCESS,
-        NC_EINVAL => PINC_COMMUX_ERR_ARG,
-        _ => PINC_COMMUX_ERR_RUNTIME,
     }
 }

@@ -4,8 +4,10 @@
 //! kinds of object, so a stale or foreign one is simply not found.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use pinc_core::internal::Global;
 
 use crate::fault::{Result, fault};
 use crate::pointer::Out;
@@ -19,27 +21,22 @@ impl Handle {
     pub(crate) const NULL: Self = Self(0);
 }
 
-/// A panic has been reported by the call that met it; later calls go on.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 #[derive(Debug)]
 pub(crate) struct Table<T> {
     what: &'static str,
-    objects: Mutex<BTreeMap<usize, Arc<T>>>,
+    objects: Global<BTreeMap<usize, Arc<T>>>,
 }
 
 impl<T> Table<T> {
     pub(crate) const fn new(what: &'static str) -> Self {
-        Self { what, objects: Mutex::new(BTreeMap::new()) }
+        Self { what, objects: Global::new(BTreeMap::new()) }
     }
 
     pub(crate) fn insert(&self, object: T) -> Handle {
         // The numbers below are those of predefined objects.
         static NEXT: AtomicUsize = AtomicUsize::new(1024);
         let number = NEXT.fetch_add(1, Ordering::Relaxed);
-        lock(&self.objects).insert(number, Arc::new(object));
+        self.objects.with(|objects| objects.insert(number, Arc::new(object)));
         Handle(number)
     }
 
@@ -48,16 +45,28 @@ impl<T> Table<T> {
     }
 
     pub(crate) fn get(&self, handle: Handle) -> Result<Arc<T>> {
-        lock(&self.objects).get(&handle.0).cloned().ok_or_else(|| self.unknown(handle))
+        self.objects
+            .with(|objects| objects.get(&handle.0).cloned())
+            .ok_or_else(|| self.unknown(handle))
+    }
+
+    /// Changes an object, or a copy of it if some call is using it. `change` must not wait.
+    pub(crate) fn update<R>(&self, handle: Handle, change: impl FnOnce(&mut T) -> R) -> Result<R>
+    where
+        T: Clone,
+    {
+        let changed =
+            self.objects.with(|all| all.get_mut(&handle.0).map(Arc::make_mut).map(change));
+        changed.ok_or_else(|| self.unknown(handle))
     }
 
     pub(crate) fn remove(&self, handle: Handle) -> Result<Arc<T>> {
-        lock(&self.objects).remove(&handle.0).ok_or_else(|| self.unknown(handle))
+        self.objects.with(|objects| objects.remove(&handle.0)).ok_or_else(|| self.unknown(handle))
     }
 
     /// Frees the object at `place`, and leaves `none` there.
     pub(crate) fn free(&self, place: Out<Handle>, none: Handle) -> Result {
-        self.remove(place.input().at(0, self.what)?)?;
+        self.remove(place.get(self.what)?)?;
         place.give(none)
     }
 }

@@ -1,26 +1,37 @@
 //! libpinc: pointers, handles and codes in, pinc-core calls out.
 //!
 //! The exports are generated from the headers in `include/` (see `build/main.rs`). Each passes
-//! through one fence, [`fault::guard`], to a plain function in [`ncmpix`], [`pinc`] or [`commux`].
-//! Pointers from C are only ever held as [`pointer::In`] and [`pointer::Out`].
+//! through one fence, [`guard::guard`], to a plain function in [`ncmpix`], [`pinc`] or [`commux`].
+//! Pointers from C are only ever held as the types of [`mod@pointer`].
 
 mod commux;
 mod constants;
 mod fault;
+mod guard;
 mod handle;
 mod ncmpix;
 mod pinc;
 mod pointer;
 mod runtime;
 
+#[allow(clippy::undocumented_unsafe_blocks, reason = "build/table.rs says why they are sound")]
 mod exports {
+    use std::ffi::c_char;
+
     use pinc_core::DataType;
 
-    use crate::fault::{guard, guard_commux};
+    use crate::guard::{guard, guard_commux};
     use crate::handle::Handle;
     use crate::ncmpix::data::{self, Buffer, Item, Place, Verb};
-    use crate::pointer::{In, Out};
-    use crate::{commux, ncmpix, pinc};
+    use crate::pointer::{In, Out, Text};
+    use crate::{commux, ncmpix};
+
+    /// Some of `pinc_*` are about open files, which are made of the others.
+    mod pinc {
+        pub(super) use crate::guard::inq_last_error;
+        pub(super) use crate::ncmpix::extensions::*;
+        pub(super) use crate::pinc::*;
+    }
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

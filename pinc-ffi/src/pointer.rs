@@ -1,35 +1,43 @@
 //! Pointers from C.
 //!
-//! Only the exports make these, from their arguments. Their C callers promise what C callers
-//! always do: a pointer is null, or valid for as many items as the function's documentation
-//! says. The methods here rest on that promise, check for null, and assume no alignment.
+//! Only the exports make these, from their arguments, and each lasts for its call. A pointer may be
+//! null, and need not be aligned. Its type does not say how many items there are, so whoever uses
+//! more than one vouches for that with the function's documentation.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, OsStr, c_char};
+use std::marker::PhantomData;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{ptr, slice};
 
+use pinc_core::internal::Unaligned;
+
 use crate::fault::{Result, ensure, fault};
 
-/// `const T *`
+/// `const T *`, to any number of items.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
-pub(crate) struct In<T>(*const T);
+pub(crate) struct In<'a, T>(*const T, PhantomData<&'a ()>);
 
-/// `T *`
+/// `T *`, to one item, unless the function's documentation says how many.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
-pub(crate) struct Out<T>(*mut T);
+pub(crate) struct Out<'a, T>(*mut T, PhantomData<&'a ()>);
 
-impl<T> Default for In<T> {
+/// `const char *`, to a string.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(transparent)]
+pub(crate) struct Text<'a>(In<'a, c_char>);
+
+impl<T> Default for In<'_, T> {
     fn default() -> Self {
-        Self(ptr::null())
+        Self(ptr::null(), PhantomData)
     }
 }
 
-impl<T> Default for Out<T> {
+impl<T> Default for Out<'_, T> {
     fn default() -> Self {
-        Self(ptr::null_mut())
+        Self(ptr::null_mut(), PhantomData)
     }
 }
 
@@ -39,7 +47,25 @@ pub(crate) fn size(value: impl Into<i64>, what: &str) -> Result<usize> {
     usize::try_from(value).map_err(|_| fault!(NC_EINVAL, "{what} is {value}"))
 }
 
-impl<T: Copy> In<T> {
+impl<'a> Text<'a> {
+    /// The bytes before the NUL.
+    pub(crate) fn bytes(self) -> Option<&'a [u8]> {
+        // SAFETY: a `Text` that is not null points to a string, which lasts for `'a`.
+        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0.0) }.to_bytes())
+    }
+
+    pub(crate) fn path(self) -> Option<&'a Path> {
+        self.bytes().map(|bytes| OsStr::from_bytes(bytes).as_ref())
+    }
+}
+
+impl<'a> From<&'a CStr> for Text<'a> {
+    fn from(text: &'a CStr) -> Self {
+        Self(In(text.as_ptr(), PhantomData))
+    }
+}
+
+impl<'a, T: Copy> In<'a, T> {
     pub(crate) fn is_null(self) -> bool {
         self.0.is_null()
     }
@@ -48,68 +74,76 @@ impl<T: Copy> In<T> {
         self
     }
 
-    pub(crate) fn bytes(self) -> In<u8> {
-        In(self.0.cast())
+    pub(crate) fn cast<U>(self) -> In<'a, U> {
+        In(self.0.cast(), PhantomData)
     }
 
     pub(crate) fn address(self) -> *mut u8 {
         self.0.cast_mut().cast()
     }
 
-    /// `None` if the array is null.
+    /// The items; none if the pointer is null.
+    ///
+    /// # Safety
+    /// Otherwise there are `len` of them, and they do not change while the result is in use.
     #[inline]
-    pub(crate) fn get(self, index: usize) -> Option<T> {
-        // SAFETY: the caller's promise; `index` is below the length that it gave or that it knows.
-        (!self.is_null()).then(|| unsafe { self.0.add(index).read_unaligned() })
+    pub(crate) unsafe fn or_empty(self, len: usize) -> &'a [Unaligned<T>] {
+        // SAFETY: the caller vouches for the items, and they need no alignment.
+        if self.is_null() { &[] } else { unsafe { slice::from_raw_parts(self.0.cast(), len) } }
     }
 
-    pub(crate) fn at(self, index: usize, what: &str) -> Result<T> {
-        self.get(index).ok_or_else(|| fault!(NC_EINVAL, "{what} is null"))
+    /// The items. A null pointer is an error, unless `len` is 0.
+    ///
+    /// # Safety
+    /// As for [`or_empty`](Self::or_empty).
+    pub(crate) unsafe fn array(self, len: usize, what: &str) -> Result<&'a [Unaligned<T>]> {
+        check_array::<T>(self.is_null(), len, what)?;
+        // SAFETY: the caller vouches for the items.
+        Ok(unsafe { self.or_empty(len) })
+    }
+
+    /// One item of an array.
+    ///
+    /// # Safety
+    /// Unless it is null, the array has more than `index` items.
+    pub(crate) unsafe fn at(self, index: usize, what: &str) -> Result<T> {
+        // SAFETY: the caller vouches for the items.
+        Ok(unsafe { self.array(index + 1, what) }?[index].0)
     }
 
     /// An entry of an array of pointers, which may itself be null.
+    ///
+    /// # Safety
+    /// As for [`at`](Self::at).
     #[inline]
-    pub(crate) fn at_or_null(self, index: usize) -> T
+    pub(crate) unsafe fn at_or_null(self, index: usize) -> T
     where
         T: Default,
     {
-        self.get(index).unwrap_or_default()
-    }
-
-    pub(crate) fn to_vec(self, len: usize, what: &str) -> Result<Vec<T>> {
-        (0..len).map(|index| self.at(index, what)).collect()
+        // SAFETY: the caller vouches for the item.
+        if self.is_null() { T::default() } else { unsafe { self.0.add(index).read_unaligned() } }
     }
 }
 
-impl In<u8> {
-    pub(crate) fn cast<T>(self) -> In<T> {
-        In(self.0.cast())
-    }
+fn check_array<T>(is_null: bool, len: usize, what: &str) -> Result {
+    ensure!(len == 0 || !is_null, NC_EINVAL, "{what} is null");
+    ensure!(len <= isize::MAX as usize / size_of::<T>(), NC_EINVAL, "{what} exceeds memory");
+    Ok(())
+}
 
-    /// For C to read while `text` lives.
-    pub(crate) fn text_of(text: &CStr) -> Self {
-        Self(text.as_ptr().cast())
-    }
-
-    /// The bytes before the NUL. They last for the call.
-    pub(crate) fn text<'a>(self) -> Option<&'a [u8]> {
-        // SAFETY: the caller's promise, of a string.
-        (!self.is_null()).then(|| unsafe { CStr::from_ptr(self.0.cast()) }.to_bytes())
-    }
-
-    pub(crate) fn path<'a>(self) -> Option<&'a Path> {
-        self.text().map(|bytes| OsStr::from_bytes(bytes).as_ref())
-    }
-
-    /// The bytes, for the call. There may be none at a null pointer.
-    pub(crate) fn slice<'a>(self, len: usize, what: &str) -> Result<&'a [u8]> {
-        ensure!(len == 0 || !self.is_null(), NC_EINVAL, "{what} is null");
-        // SAFETY: the caller's promise, of `len` bytes.
+impl<'a> In<'a, u8> {
+    /// [`array`](Self::array), as plain bytes.
+    ///
+    /// # Safety
+    /// As for `array`.
+    pub(crate) unsafe fn bytes(self, len: usize, what: &str) -> Result<&'a [u8]> {
+        check_array::<u8>(self.is_null(), len, what)?;
+        // SAFETY: the caller vouches for the bytes.
         Ok(if len == 0 { &[] } else { unsafe { slice::from_raw_parts(self.0, len) } })
     }
 }
 
-impl<T: Copy> Out<T> {
+impl<'a, T: Copy> Out<'a, T> {
     pub(crate) fn is_null(self) -> bool {
         self.0.is_null()
     }
@@ -120,28 +154,28 @@ impl<T: Copy> Out<T> {
         Ok(self)
     }
 
-    pub(crate) fn input(self) -> In<T> {
-        In(self.0)
+    pub(crate) fn input(self) -> In<'a, T> {
+        In(self.0, PhantomData)
     }
 
-    pub(crate) fn bytes(self) -> Out<u8> {
-        Out(self.0.cast())
+    pub(crate) fn cast<U>(self) -> Out<'a, U> {
+        Out(self.0.cast(), PhantomData)
     }
 
     pub(crate) fn address(self) -> *mut u8 {
         self.0.cast()
     }
 
-    /// Does nothing if the pointer is null.
-    pub(crate) fn set_at(self, index: usize, value: T) {
-        if !self.is_null() {
-            // SAFETY: the caller's promise; `index` is below the length that it gave or knows.
-            unsafe { self.0.add(index).write_unaligned(value) };
-        }
+    /// The one item, for an argument that is an input too.
+    pub(crate) fn get(self, what: &str) -> Result<T> {
+        // SAFETY: an `Out` that is not null points to an item.
+        unsafe { self.input().at(0, what) }
     }
 
+    /// Sets the one item, unless the pointer is null.
     pub(crate) fn set(self, value: T) {
-        self.set_at(0, value);
+        // SAFETY: as above.
+        unsafe { self.set_at(0, value) };
     }
 
     /// [`set`](Self::set), as the last thing that a call does.
@@ -150,21 +184,42 @@ impl<T: Copy> Out<T> {
         Ok(())
     }
 
-    pub(crate) fn set_all(self, values: impl IntoIterator<Item = T>) {
-        values.into_iter().enumerate().for_each(|(index, value)| self.set_at(index, value));
+    /// Does nothing if the pointer is null.
+    ///
+    /// # Safety
+    /// Otherwise there is room for more than `index` items.
+    pub(crate) unsafe fn set_at(self, index: usize, value: T) {
+        if !self.is_null() {
+            // SAFETY: the caller vouches for the room.
+            unsafe { self.0.add(index).write_unaligned(value) };
+        }
+    }
+
+    /// # Safety
+    /// Unless the pointer is null, there is room for all `values`.
+    pub(crate) unsafe fn set_all(self, values: impl IntoIterator<Item = T>) {
+        // SAFETY: the caller vouches for the room.
+        values.into_iter().enumerate().for_each(|(index, it)| unsafe { self.set_at(index, it) });
     }
 }
 
-impl Out<u8> {
+impl<'a> Out<'a, u8> {
     /// Up to `most` bytes of `text`, and a NUL.
-    pub(crate) fn set_text(self, text: &[u8], most: usize) {
-        self.set_all(text.iter().copied().take(most).chain([0]));
+    ///
+    /// # Safety
+    /// Unless the pointer is null, there is room for those.
+    pub(crate) unsafe fn set_text(self, text: &[u8], most: usize) {
+        // SAFETY: the caller vouches for the room.
+        unsafe { self.set_all(text.iter().copied().take(most).chain([0])) };
     }
 
-    /// Room for bytes, for the call. There may be none at a null pointer.
-    pub(crate) fn slice<'a>(self, len: usize, what: &str) -> Result<&'a mut [u8]> {
-        ensure!(len == 0 || !self.is_null(), NC_EINVAL, "{what} is null");
-        // SAFETY: the caller's promise, of `len` bytes that nothing else uses during the call.
+    /// Room for bytes. A null pointer is an error, unless `len` is 0.
+    ///
+    /// # Safety
+    /// There are `len` bytes, and nothing else uses them while the result is in use.
+    pub(crate) unsafe fn bytes(self, len: usize, what: &str) -> Result<&'a mut [u8]> {
+        check_array::<u8>(self.is_null(), len, what)?;
+        // SAFETY: the caller vouches for the bytes.
         Ok(if len == 0 { &mut [] } else { unsafe { slice::from_raw_parts_mut(self.0, len) } })
     }
 }

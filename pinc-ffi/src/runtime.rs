@@ -1,37 +1,66 @@
 //! The one job of this process, which C and every other language in it share.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use pinc_core::World;
+use pinc_core::internal::{Global, generation};
 
 use crate::fault::{Result, fault};
-use crate::handle::lock;
 
-static WORLD: Mutex<Option<Arc<World>>> = Mutex::new(None);
-/// For messages, which must not wait while another thread joins the job.
+#[derive(Debug)]
+struct Job {
+    world: Option<Arc<World>>,
+    /// Held by the thread that is joining.
+    turn: Option<Arc<Mutex<()>>>,
+    generation: u64,
+}
+
+static JOB: Global<Job> = Global::new(Job { world: None, turn: None, generation: 0 });
+/// For messages, also after the job has been left.
 static RANK: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 pub(crate) fn rank() -> Option<usize> {
     Some(RANK.load(Relaxed)).filter(|&rank| rank != usize::MAX)
 }
 
+/// Lends the job, once it has been made this process's own.
+fn with_job<T>(work: impl FnOnce(&mut Job) -> T) -> T {
+    let (is_alone, now) = (|world: &mut Arc<World>| world.size() == 1, generation());
+    let inherited = JOB.with(|job| {
+        let is_inherited = std::mem::replace(&mut job.generation, now) != now;
+        is_inherited.then(|| (job.turn.take(), job.world.take_if(is_alone)).1)?
+    });
+    // Threads that a forked child lacks may have been using the parent's job. One of several ranks
+    // refuses the child. One of a single rank is simply made anew.
+    if let Some(world) = inherited {
+        std::mem::forget(world);
+        let own = World::single().ok().map(Arc::new);
+        JOB.with(|job| job.world = job.world.take().or(own.clone()));
+    }
+    JOB.with(work)
+}
+
 /// The job, if it has been joined.
 pub(crate) fn joined() -> Result<Arc<World>> {
-    lock(&WORLD)
-        .clone()
-        .ok_or_else(|| fault!(NC_EMPI, "not initialised; call pinc_commux_init first"))
+    let world = with_job(|job| job.world.clone());
+    world.ok_or_else(|| fault!(NC_EMPI, "not initialised; call pinc_commux_init first"))
 }
 
 /// The job, which `join` joins unless that has been done.
 pub(crate) fn join_with(join: impl FnOnce() -> Result<World>) -> Result<Arc<World>> {
-    let mut slot = lock(&WORLD);
-    let world = slot.clone().map_or_else(|| join().map(Arc::new), Ok)?;
+    let turn = with_job(|job| job.turn.get_or_insert_default().clone());
+    let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(world) = with_job(|job| job.world.clone()) {
+        return Ok(world);
+    }
+    let world = Arc::new(join()?);
     RANK.store(world.rank(), Relaxed);
-    Ok(slot.insert(world).clone())
+    with_job(|job| job.world = Some(world.clone()));
+    Ok(world)
 }
 
 /// Groups and files that are still in use keep the job's links open.
 pub(crate) fn leave() -> Option<Arc<World>> {
-    lock(&WORLD).take()
+    with_job(|job| job.world.take())
 }

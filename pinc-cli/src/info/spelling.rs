@@ -4,10 +4,11 @@
 
 use std::io::{Result, Write};
 
+use pinc_comm::internal::drives_terminals;
 use pinc_core::{Attribute, DataType};
 
 use crate::number::{self, Number};
-use crate::output::{drives_terminals, listed};
+use crate::output::listed;
 
 /// Each byte, and whether it is part of a control character, in UTF-8 or else in Latin-1.
 fn classify(text: &[u8]) -> impl Iterator<Item = (u8, bool)> {

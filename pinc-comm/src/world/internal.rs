@@ -1,8 +1,9 @@
 //! What pinc's other crates need of a group. It is outside the API promise.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use super::World;
 use crate::job::Placement;
@@ -64,6 +65,21 @@ impl World {
             });
             self.job.abort(self.channel, blamed.as_ref().unwrap_or(cause));
         }
+    }
+
+    /// Releases the ranks that wait for this one in any group or file of its job but those `kept`.
+    pub fn abort_all_but(&self, kept: &[&Self], cause: &Error) {
+        let Ok(channels) = self.job.channels.try_lock() else { return };
+        let open = Vec::from_iter(channels.iter().filter_map(Weak::upgrade));
+        drop(channels);
+        for channel in open.iter().filter(|&it| kept.iter().all(|kept| kept.channel != **it)) {
+            self.job.abort(**channel, cause);
+        }
+    }
+
+    /// The longest that a call waits for another rank.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
     }
 
     /// The first call that has failed on this rank, in any group of the job.

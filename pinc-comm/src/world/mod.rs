@@ -34,6 +34,7 @@ pub struct World {
     pub(crate) timeout: Duration,
     pub(crate) failure: OnceLock<Error>,
     calls: AtomicU64,
+    _listed: Arc<Channel>,
 }
 
 impl World {
@@ -112,10 +113,12 @@ impl World {
     }
 
     pub(crate) fn of_all(comm: Box<dyn Comm>, channel: Channel, timeout: Duration) -> Self {
+        let job = Arc::new(Job::new(comm));
         Self {
-            members: (0..comm.size()).collect(),
-            rank: comm.rank(),
-            job: Arc::new(Job::new(comm)),
+            members: (0..job.comm.size()).collect(),
+            rank: job.comm.rank(),
+            _listed: job.open(channel),
+            job,
             channel,
             subject: String::new(),
             timeout,
@@ -219,6 +222,7 @@ impl World {
 
     pub(crate) fn child(&self, channel: Channel, subject: &str) -> Self {
         Self {
+            _listed: self.job.open(channel),
             job: self.job.clone(),
             members: self.members.clone(),
             rank: self.rank,

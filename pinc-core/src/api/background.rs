@@ -1,21 +1,16 @@
 //! Output that goes on while the program computes.
 
-use super::{Batch, Behind, Failure, File};
-use crate::{Error, Result};
+use super::output::Output;
+use super::{Batch, File};
+use crate::Result;
 
 /// A file whose batches are written by a thread of its own. See [`File::into_background`].
 ///
-/// Dropping it never waits. The thread finishes its batch, if the process lives that long, and
-/// then drops the file unclosed.
+/// Dropping it never waits. The thread finishes its batch, and then drops the file unclosed. A
+/// process that returns from `main` or calls `exit` waits for that.
 #[derive(Debug)]
-#[must_use = "the last batch is sure to be written only after `wait`, `sync` or `close`"]
-pub struct Background {
-    /// The file is in one of these two.
-    idle: Option<File>,
-    busy: Option<Behind<File, Error>>,
-    /// The worst failure that has not been reported.
-    status: Result<()>,
-}
+#[must_use = "only `wait`, `sync` or `close` reports whether the last batch was written"]
+pub struct Background(Output<File>);
 
 impl File {
     /// Lets the program go on while its batches are written. The thread talks to the other ranks
@@ -40,7 +35,9 @@ impl File {
     /// # Ok::<_, pinc_core::Error>(())
     /// ```
     pub fn into_background(self) -> Background {
-        Background { idle: Some(self), busy: None, status: Ok(()) }
+        let output = Output::new(self.0, File);
+        output.finish_at_exit();
+        Background(output)
     }
 }
 
@@ -59,33 +56,9 @@ impl Background {
         data: T,
         queue: impl for<'d> FnOnce(&'d T, &mut Batch<'_, 'd>) -> Result<()> + Send + 'static,
     ) {
-        let write = move |file: &mut File| file.batch(|batch| queue(&data, batch));
-        if self.idle.as_ref().is_some_and(|file| file.0.is_concurrent()) {
-            self.busy = Behind::start(|| self.idle.take().expect("it was just seen")).ok();
-        }
-        if let Some(thread) = &mut self.busy
-            && thread.wait_for(0)
-        {
-            return thread.push(1, write);
-        }
-        let result = write(self.file());
-        self.note(result);
-    }
-
-    fn note(&mut self, result: Result<()>) {
-        self.status = Error::worse(self.take_status(), result);
-    }
-
-    fn take_status(&mut self) -> Result<()> {
-        std::mem::replace(&mut self.status, Ok(()))
-    }
-
-    fn file(&mut self) -> &mut File {
-        if let Some((file, result)) = self.busy.take().map(Behind::finish) {
-            self.idle = Some(file);
-            self.note(result);
-        }
-        self.idle.as_mut().expect("the file was lost when a batch panicked")
+        self.0.lend();
+        self.0.wait_for(0);
+        self.0.push(move |file| file.batch(|batch| queue(&data, batch)));
     }
 
     /// Waits until all batches are written, and lends the file for any other call. Local.
@@ -94,19 +67,18 @@ impl Background {
     /// The first failure of a batch since the last report, or rather the first of storage or of
     /// another rank, if there was one. Each is reported once.
     pub fn wait(&mut self) -> Result<&mut File> {
-        self.file();
-        self.take_status().map(|()| self.file())
+        self.0.file();
+        self.0.report(Ok(())).map(|()| self.0.file())
     }
 
     /// [`wait`](Self::wait) and [`File::sync`], which is done even after a failure. Collective.
     pub fn sync(&mut self) -> Result<()> {
-        let synced = self.file().sync();
-        Error::worse(self.take_status(), synced)
+        let synced = self.0.file().sync();
+        self.0.report(synced)
     }
 
     /// [`wait`](Self::wait) and [`File::close`], which is done even after a failure. Collective.
-    pub fn close(mut self) -> Result<()> {
-        self.file();
-        Error::worse(self.status, self.idle.map_or(Ok(()), File::close))
+    pub fn close(self) -> Result<()> {
+        self.0.end(File::close)
     }
 }

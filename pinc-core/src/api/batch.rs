@@ -1,9 +1,8 @@
 //! Requests that are queued, to run as one.
 
+use super::requests::Requests;
 use super::{Sink, Source, VarKey};
 use crate::dataset::Dataset;
-use crate::plan::Direction;
-use crate::request::Request;
 use crate::selection::Selected;
 use crate::{Result, Selection};
 
@@ -12,13 +11,7 @@ use crate::{Result, Selection};
 #[derive(Debug)]
 pub struct Batch<'file, 'data> {
     dataset: &'file Dataset,
-    queued: Queued<'data>,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Queued<'data> {
-    pub(super) puts: Vec<Request<'data>>,
-    pub(super) gets: Vec<Request<'data>>,
+    queued: Requests<'data>,
 }
 
 impl<'file, 'data> Batch<'file, 'data> {
@@ -26,10 +19,10 @@ impl<'file, 'data> Batch<'file, 'data> {
     pub(super) fn collect<T>(
         dataset: &'file Dataset,
         queue: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> (Queued<'data>, Result<T>) {
-        let mut batch = Self { dataset, queued: Queued::default() };
-        let result = queue(&mut batch);
-        (if result.is_ok() { batch.queued } else { Queued::default() }, result)
+    ) -> (Requests<'data>, Result<T>) {
+        let mut batch = Self { dataset, queued: Requests::default() };
+        let result = queue(&mut batch).and_then(|value| batch.queued.seal(dataset).map(|()| value));
+        (if result.is_ok() { batch.queued } else { Requests::default() }, result)
     }
 
     /// Queues a write. Where the writes of one rank overlap, the last wins.
@@ -41,9 +34,7 @@ impl<'file, 'data> Batch<'file, 'data> {
     ) -> Result<()> {
         let (dataset, memory) = (self.dataset, data.into().0);
         let var = var.index(&dataset.header).map_err(dataset.context("writing to"))?;
-        let request = memory.and_then(|memory| dataset.put_request(var, &selection.into(), memory));
-        self.queued.puts.push(request.map_err(dataset.about(Direction::Write, var))?);
-        Ok(())
+        self.queued.put(dataset, var, &selection.into(), memory)
     }
 
     /// Queues a read. Reads run after all writes of the batch, but can select only the records
@@ -67,11 +58,6 @@ impl<'file, 'data> Batch<'file, 'data> {
     ) -> Result<()> {
         let dataset = self.dataset;
         let var = var.index(&dataset.header).map_err(dataset.context("reading from"))?;
-        let request = dataset.select(var, selection, None).and_then(|selected| {
-            let memory = sink(var, &selected)?.0?;
-            dataset.get_request(var, selected, memory)
-        });
-        self.queued.gets.push(request.map_err(dataset.about(Direction::Read, var))?);
-        Ok(())
+        self.queued.get(dataset, var, selection, |selected| sink(var, selected)?.0)
     }
 }

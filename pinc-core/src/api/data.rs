@@ -6,7 +6,6 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use crate::region::Region;
 use crate::request::Memory;
-use crate::selection::Pattern;
 use crate::{Char, DataType, Layout, Result, Value};
 
 /// Values to write. It is made from a reference to a slice, a vector, an array, a string or
@@ -18,11 +17,6 @@ pub struct Source<'a>(pub(super) Result<Memory<'a>>);
 /// [`Layout::of_mut`].
 #[derive(Debug)]
 pub struct Sink<'a>(pub(super) Result<Memory<'a>>);
-
-fn plain(region: Region<'_>, data_type: DataType) -> Result<Memory<'_>> {
-    let positions = Pattern::contiguous(0..(region.len() / data_type.size()) as u64);
-    Ok(Memory { region, data_type, positions, shape: Vec::new() })
-}
 
 impl Layout {
     /// The values of `data` that this layout describes, for writing.
@@ -50,13 +44,15 @@ macro_rules! buffers {
     ($([$($generics:tt)*] $type:ty => $shared:expr, $exclusive:expr;)*) => {$(
         impl<'a, T: Value, $($generics)*> From<&'a $type> for Source<'a> {
             fn from(data: &'a $type) -> Self {
-                Self(plain(Region::shared(cast_slice::<T, u8>($shared(data))), T::TYPE))
+                let region = Region::shared(cast_slice::<T, u8>($shared(data)));
+                Self(Ok(Memory::plain(region, T::TYPE)))
             }
         }
 
         impl<'a, T: Value, $($generics)*> From<&'a mut $type> for Sink<'a> {
             fn from(data: &'a mut $type) -> Self {
-                Self(plain(Region::exclusive(cast_slice_mut::<T, u8>($exclusive(data))), T::TYPE))
+                let region = Region::exclusive(cast_slice_mut::<T, u8>($exclusive(data)));
+                Self(Ok(Memory::plain(region, T::TYPE)))
             }
         }
     )*};

@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::path::Path;
 
+use super::requests::first_failure;
 use super::{AttributeOwner, Batch, Schema, Sink, Source, VarKey};
 use crate::dataset::Dataset;
 use crate::format::{AttributeValue, Header};
@@ -107,7 +108,8 @@ impl File {
     ) -> Result<T> {
         let (mut queued, result) = Batch::collect(&self.0, queue);
         let done = self.0.transfer("batch", &mut queued.puts, &mut queued.gets);
-        result.and_then(|value| done.map(|()| value))
+        result
+            .and_then(|value| queued.finish(&self.0, done).and_then(first_failure).map(|()| value))
     }
 
     /// [`put`](Self::put), without the other ranks.
@@ -142,8 +144,8 @@ impl File {
     ) -> Result<T> {
         let (mut queued, result) = Batch::collect(&self.0, queue);
         let value = result?;
-        self.0.transfer_independently(&mut queued.puts, &mut queued.gets)?;
-        Ok(value)
+        let done = self.0.transfer_independently(&mut queued.puts, &mut queued.gets);
+        queued.finish(&self.0, done).and_then(first_failure).map(|()| value)
     }
 
     /// Overwrites one record of a variable with its fill value, whatever its fill mode, and adds

@@ -2,27 +2,27 @@
 
 mod background;
 mod batch;
-mod behind;
 mod data;
 mod file;
-mod foreign;
 mod ids;
 mod inquire;
+mod merge;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod options;
-mod raw;
+mod output;
+pub(crate) mod raw;
+mod requests;
 mod schema;
 pub mod tools;
 
 pub use self::background::Background;
 pub use self::batch::Batch;
-pub use self::behind::{Behind, Failure};
 pub use self::data::{Sink, Source};
 pub use self::file::File;
-pub use self::foreign::{Foreign, Places};
 pub use self::ids::{AttributeOwner, DimId, DimKey, Global, VarId, VarKey};
 pub use self::inquire::{Dimension, Variable};
 pub use self::options::{Options, append, create, open};
-pub use self::raw::{Raw, Transfer};
+pub use self::output::{await_background, worse};
+pub use self::requests::{Failures, first_failure};
 pub use self::schema::{FinishError, Schema};

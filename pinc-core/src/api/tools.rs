@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::ids::sealed::Key;
+use super::requests::first_failure;
 use super::{Batch, DimId, File, Schema, VarId};
 use crate::dataset::Facts;
 use crate::error::{ensure, error};
@@ -98,5 +99,6 @@ pub fn read<'data>(
     queue: impl FnOnce(&mut Batch<'_, 'data>) -> Result<()>,
 ) -> Result<()> {
     let (mut queued, result) = Batch::collect(&file.0, queue);
-    result.and_then(|()| file.0.read_independently(&mut queued.gets))
+    let done = result.and_then(|()| file.0.read_independently(&mut queued.gets));
+    queued.finish(&file.0, done).and_then(first_failure)
 }

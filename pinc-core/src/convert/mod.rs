@@ -66,6 +66,16 @@ impl Conversion {
         Self { kernel, input_size: 8, output_size: 4, may_raise: true, fill }
     }
 
+    /// Between a file and memory that holds its bytes.
+    pub(crate) fn verbatim(data_type: DataType) -> Self {
+        let kernel: Kernel = |input, output, _| {
+            output.copy_from_slice(input);
+            true
+        };
+        let (size, fill) = (data_type.size() as u8, Scalar::default());
+        Self { kernel, input_size: size, output_size: size, may_raise: false, fill }
+    }
+
     fn new<const ENCODE: bool>(from: DataType, to: DataType, fill: Scalar) -> Result<Self> {
         ensure!(
             (from == DataType::Char) == (to == DataType::Char),

@@ -28,7 +28,7 @@ use self::records::Records;
 use crate::Error;
 use crate::format::{Header, Spacing};
 use crate::hints::Hints;
-use crate::storage::{FileSystem, Medium, Posix};
+use crate::storage::{FileSystem, Medium};
 use crate::transfer::Io;
 
 #[derive(Debug)]
@@ -88,6 +88,8 @@ pub struct Facts {
     pub round_size: u64,
     /// The number of aggregators.
     pub aggregators: usize,
+    /// Whether the file gets its name only at a good close.
+    pub is_atomic: bool,
 }
 
 impl Dataset {
@@ -106,6 +108,7 @@ impl Dataset {
             background: if self.is_concurrent() { self.hints.background } else { 0 },
             round_size: tuning.window,
             aggregators: tuning.aggregators.len(),
+            is_atomic: self.draft.is_some(),
         }
     }
 
@@ -114,25 +117,8 @@ impl Dataset {
         self.world.is_concurrent()
     }
 
-    /// A copy of the definitions to check requests against, while this is with another thread.
-    pub(crate) fn stand_in(&self) -> Self {
-        Self {
-            world: self.world.clone(),
-            path: self.path.clone(),
-            absolute_path: self.absolute_path.clone(),
-            file_system: self.file_system.clone(),
-            io: Io::new(Posix::nothing(), self.io.tuning.clone(), 1),
-            hints: self.hints.clone(),
-            header: self.header.clone(),
-            stored: None,
-            draft: None,
-            records: Records::new(&self.header),
-            wrote_alone: false.into(),
-            known_len: 0.into(),
-            reading: Mutex::new(()),
-            closed: true,
-            ..*self
-        }
+    pub(crate) fn world(&self) -> &Arc<World> {
+        &self.world
     }
 
     pub(crate) fn stored(&self) -> Option<&Header> {
@@ -145,7 +131,7 @@ impl Dataset {
 
     /// Says of an error what was being done to this file.
     pub(crate) fn context(&self, doing: impl Display) -> impl FnOnce(Error) -> Error {
-        move |error| error.during(format_args!("{doing} {}", self.path.display()))
+        move |error| error.during_on(doing, &self.path)
     }
 
     fn log(&self, level: Level, message: impl Display) {

@@ -22,14 +22,14 @@ impl Dataset {
         }
     }
 
-    pub(super) fn check_writable(&self) -> Result<()> {
+    pub(crate) fn check_writable(&self) -> Result<()> {
         ensure!(self.writable, ReadOnly, "the file is open for reading only");
         Ok(())
     }
 
     /// The most records that the file can grow to.
     pub(crate) fn most_records(&self) -> u64 {
-        self.header.format.largest_count().min(self.header.sections.most_records())
+        self.header.most_records()
     }
 
     /// A write tells how many values it has `supplied`, and may add records.
@@ -80,13 +80,13 @@ impl Dataset {
     pub(crate) fn put_request<'a>(
         &self,
         var: usize,
-        selection: &Selection,
+        selected: Selected,
         memory: Memory<'a>,
-    ) -> Result<Request<'a>> {
-        self.check_writable()?;
-        let selected = self.select(var, selection, Some(memory.positions.len()))?;
-        let conversion = self.conversion(Direction::Write, var, memory.data_type)?;
-        self.request(var, selected, memory, conversion)
+        conversion: Conversion,
+    ) -> Request<'a> {
+        let footprint =
+            Footprint::new(&self.header.vars[var], &self.header.sections, selected.pattern);
+        Request::new(var, footprint, memory, selected.order, conversion)
     }
 
     pub(crate) fn get_request<'a>(
@@ -94,9 +94,9 @@ impl Dataset {
         var: usize,
         selected: Selected,
         memory: Memory<'a>,
+        conversion: Conversion,
     ) -> Result<Request<'a>> {
-        let conversion = self.conversion(Direction::Read, var, memory.data_type)?;
-        let mut request = self.request(var, selected, memory, conversion)?;
+        let mut request = self.put_request(var, selected, memory, conversion);
         self.cut_to_file(&mut request).map(|()| request)
     }
 
@@ -122,32 +122,6 @@ impl Dataset {
             // A read that stays too long fails by itself.
             let _ = self.cut_to_file(get);
         }
-    }
-
-    fn request<'a>(
-        &self,
-        var: usize,
-        selected: Selected,
-        memory: Memory<'a>,
-        conversion: Conversion,
-    ) -> Result<Request<'a>> {
-        let (wanted, given) = (selected.len, memory.positions.len());
-        ensure!(
-            wanted == given,
-            ShapeMismatch,
-            "{wanted} values are selected, but the data has {given}"
-        );
-        let (wanted, given) = (&selected.shape[..], &memory.shape[..]);
-        let [a, b] = [wanted, given].map(|shape| shape.iter().filter(|&&len| len != 1));
-        let is_flat = a.clone().count() < 2 || b.clone().count() < 2 || selected.len == 0;
-        ensure!(
-            is_flat || a.eq(b),
-            ShapeMismatch,
-            "the shape {wanted:?} is selected, but the data has {given:?}"
-        );
-        let footprint =
-            Footprint::new(&self.header.vars[var], &self.header.sections, selected.pattern);
-        Ok(Request::new(var, footprint, memory, selected.order, conversion))
     }
 
     /// If the file ends before `end`: its length, and what the rest of `var` reads as.

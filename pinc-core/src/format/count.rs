@@ -4,6 +4,11 @@ use super::Header;
 use crate::error::{Result, ensure};
 
 impl Header {
+    /// The most records that the file can grow to.
+    pub(crate) fn most_records(&self) -> u64 {
+        self.format.largest_count().min(self.sections.most_records())
+    }
+
     /// A `numrecs` of all ones means streaming: as many records as there are.
     pub(super) fn is_streaming(&self, numrecs: u64) -> bool {
         numrecs == u64::MAX >> (64 - 8 * self.format.count_size())

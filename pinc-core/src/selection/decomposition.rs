@@ -1,7 +1,7 @@
 //! An irregular selection that is sorted once and used many times.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::sorted::{Sorted, Unsorted};
 use super::{Extent, Kind, Selected, Selection, Space};
@@ -31,6 +31,7 @@ use crate::error::{Result, ensure};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Decomposition {
+    /// Its clones share this, so the count of references says whether any is left.
     shape: Arc<[u64]>,
     sorted: Sorted,
 }
@@ -94,6 +95,17 @@ impl Decomposition {
     /// dimension in front.
     pub fn at(&self, index: usize) -> Selection {
         Selection(Kind::Part(self.clone(), Some(index as u64)))
+    }
+
+    /// The bytes of memory that it and its clones hold.
+    pub(crate) fn size(&self) -> usize {
+        self.sorted.size()
+    }
+
+    /// Stops being one of its clones. The result is dead once all others have been dropped.
+    pub(crate) fn detach(&mut self) -> Weak<[u64]> {
+        let own = self.shape.iter().copied().collect();
+        Arc::downgrade(&std::mem::replace(&mut self.shape, own))
     }
 
     pub(super) fn resolve(&self, space: &Space<'_>, index: Option<u64>) -> Result<Selected> {

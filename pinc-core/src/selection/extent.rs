@@ -3,8 +3,8 @@
 use std::iter::StepBy;
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
-use super::{Axis, Kind, Selection};
-use crate::error::{Result, ensure};
+use super::{Axis, Kind, Selection, bounds};
+use crate::error::{Error, Result, Violation};
 
 /// Indices along one dimension: `3`, any kind of range, or `(a..b).step_by(n)`.
 ///
@@ -49,15 +49,18 @@ impl Extent {
             (Some(name), None) => format!("the end of `{name}` (length {})", axis.len),
             (None, None) => format!("the end of a dimension of length {}", axis.len),
         };
-        ensure!(step > 0, InvalidArgument, "a step must be at least 1");
-        let count = count.unwrap_or_else(|| axis.len.saturating_sub(start).div_ceil(step));
-        let len = growth.unwrap_or(axis.len);
-        let what = if is_index { "index" } else { "start" };
-        let starts_within = start < len || (start == len && count == 0);
-        ensure!(starts_within, OutOfBounds, "{what} {start} is past {}", limit());
-        let last = u128::from(start) + u128::from(count.saturating_sub(1)) * u128::from(step);
-        ensure!(count == 0 || last < len.into(), OutOfBounds, "index {last} is past {}", limit());
-        Ok(Span { start, count, step, is_index })
+        let count = count.unwrap_or_else(|| axis.len.saturating_sub(start).div_ceil(step.max(1)));
+        let range = [start, count, step].map(i128::from);
+        let Err(violation) = bounds::check(range, growth.unwrap_or(axis.len)) else {
+            return Ok(Span { start, count, step, is_index });
+        };
+        let message = match violation {
+            Violation::Start if is_index => format!("index {start} is past {}", limit()),
+            Violation::Start => format!("start {start} is past {}", limit()),
+            Violation::End => format!("index {} is past {}", bounds::last(range), limit()),
+            _ => "a step must be at least 1".into(),
+        };
+        Err(Error::of_violation(violation, message))
     }
 
     fn stepping(mut indices: impl Iterator<Item = usize>, empty_at: usize) -> Self {

@@ -41,6 +41,12 @@ impl Lattice {
         lattice
     }
 
+    /// What [`new`](Self::new) makes this from, besides its first position.
+    pub(super) fn steps(&self) -> impl Iterator<Item = (u64, u64)> {
+        let repeats = self.repeats.iter().map(|repeat| (repeat.count, repeat.stride));
+        [(self.run, 1)].into_iter().chain(repeats)
+    }
+
     pub(super) fn len(&self) -> u64 {
         self.repeats.last().map_or(self.run, |outer| outer.count * outer.items)
     }

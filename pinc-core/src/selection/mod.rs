@@ -1,13 +1,16 @@
 //! Which values a call means, in a file and in memory. All of it is pure.
 
+pub(crate) mod bounds;
 mod decomposition;
 mod extent;
 mod lattice;
 mod layout;
 mod pattern;
+mod places;
 mod runs;
 mod sorted;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
@@ -18,9 +21,10 @@ use self::extent::Span;
 use self::lattice::Lattice;
 pub use self::layout::Layout;
 pub(crate) use self::pattern::{Pattern, Points, Spots, Strip};
+pub use self::places::Places;
 pub(crate) use self::runs::Runs;
-pub(crate) use self::sorted::Order;
 use self::sorted::Sorted;
+pub(crate) use self::sorted::{Order, Unsorted};
 use crate::error::{Result, ensure, error};
 use crate::memory;
 
@@ -53,6 +57,8 @@ enum Kind {
     List(Vec<Selection>),
     /// Perhaps at one index of a further, leading dimension.
     Part(Decomposition, Option<u64>),
+    /// Row-major indices that follow each other.
+    Run(Range<u64>),
     Invalid(crate::Error),
 }
 
@@ -77,6 +83,15 @@ impl Selection {
         let listed =
             slabs.into_iter().try_for_each(|it| memory::push(&mut list, it.into(), "slabs"));
         Self(listed.map_or_else(Kind::Invalid, |()| Kind::List(list)))
+    }
+
+    pub(crate) fn run(indices: Range<u64>) -> Self {
+        Self(Kind::Run(indices))
+    }
+
+    /// The decomposition that it is made of, if it is.
+    pub(crate) fn decomposition_mut(&mut self) -> Option<&mut Decomposition> {
+        if let Kind::Part(decomposition, _) = &mut self.0 { Some(decomposition) } else { None }
     }
 
     /// One span per axis, for a selection that is a slab.
@@ -114,9 +129,14 @@ impl Selection {
         match &self.0 {
             Kind::List(slabs) => Ok(Sorted::of_slabs(slabs, space)?.select(0)),
             Kind::Part(decomposition, index) => decomposition.resolve(space, *index),
+            Kind::Run(indices) => {
+                let (end, size) = (indices.end, space.size());
+                ensure!(end <= size, OutOfBounds, "{end} values are past the {size} that it holds");
+                Ok(Selected::flat(Pattern::contiguous(indices.clone())))
+            }
             _ => {
                 let spans = self.spans(space, supplied)?;
-                let pattern = Pattern::Lattice(space.lattice(&spans));
+                let pattern = space.pattern(&spans);
                 let shape = spans.iter().filter(|span| !span.is_index).map(|span| span.count);
                 Ok(Selected { len: pattern.len(), shape: shape.collect(), pattern, order: None })
             }
@@ -152,17 +172,15 @@ impl Space<'_> {
         })
     }
 
-    /// The row-major indices of a slab.
-    fn lattice(&self, spans: &[Span]) -> Lattice {
-        let (mut first, mut stride) = (0_u64, 1_u64);
-        let mut steps = PerAxis::new();
-        for (span, axis) in spans.iter().zip(&self.axes).rev() {
-            // Only an empty slab can wrap, by starting at the end of many axes.
-            first = first.wrapping_add(span.start.wrapping_mul(stride));
-            steps.push((span.count, span.step.wrapping_mul(stride)));
-            stride = stride.wrapping_mul(axis.len);
-        }
-        Lattice::new(first, steps)
+    /// The most values that it can have.
+    fn size(&self) -> u64 {
+        let later = self.axes.iter().skip(self.growth.is_some().into());
+        later.fold(self.growth.unwrap_or(1), |size, axis| size.saturating_mul(axis.len))
+    }
+
+    fn pattern(&self, spans: &[Span]) -> Pattern {
+        let ranges = spans.iter().map(|span| [span.start, span.count, span.step]);
+        Pattern::of_slab(ranges.zip(self.axes.iter().map(|axis| axis.len)))
     }
 }
 
@@ -176,4 +194,11 @@ pub(crate) struct Selected {
     /// The number of the caller's values, and their shape.
     pub(crate) len: u64,
     pub(crate) shape: PerAxis<u64>,
+}
+
+impl Selected {
+    /// Values in the file's order, with no shape.
+    pub(crate) fn flat(pattern: Pattern) -> Self {
+        Self { len: pattern.len(), pattern, order: None, shape: PerAxis::new() }
+    }
 }

@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use pinc_comm::internal::{Reader, Writer};
+use smallvec::smallvec;
 
-use super::{Lattice, Runs};
+use super::{Lattice, PerAxis, Runs};
 use crate::Result;
 
 /// `count` runs of `len` positions, `stride` apart. Arithmetic wraps, so that a stride in memory
@@ -77,6 +78,28 @@ pub(crate) enum Pattern {
 impl Pattern {
     pub(crate) fn contiguous(positions: Range<u64>) -> Self {
         Self::Lattice(Lattice::new(positions.start, [(positions.end - positions.start, 1)]))
+    }
+
+    /// The row-major indices of a slab, from its start, count and step along each axis, and the
+    /// length of that.
+    pub(crate) fn of_slab(axes: impl DoubleEndedIterator<Item = ([u64; 3], u64)>) -> Self {
+        let (mut first, mut stride, mut steps) = (0_u64, 1_u64, PerAxis::new());
+        for ([start, count, step], len) in axes.rev() {
+            // Only an empty slab can wrap, by starting at the end of many axes.
+            first = first.wrapping_add(start.wrapping_mul(stride));
+            steps.push((count, step.wrapping_mul(stride)));
+            stride = stride.wrapping_mul(len);
+        }
+        // The other counts of an empty slab may be too large to multiply.
+        if steps.iter().any(|&(count, _)| count == 0) {
+            steps = smallvec![(0, 1)];
+        }
+        Self::Lattice(Lattice::new(first, steps))
+    }
+
+    /// The bytes of memory that it holds beyond a few words.
+    pub(super) fn size(&self) -> usize {
+        if let Self::List(runs, _) = self { runs.size() } else { 0 }
     }
 
     pub(crate) fn len(&self) -> u64 {

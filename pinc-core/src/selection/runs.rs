@@ -33,6 +33,12 @@ impl Runs {
         Ok(runs)
     }
 
+    /// An empty list, with room for `count` runs.
+    pub(super) fn with_room(count: usize) -> Result<Self> {
+        let mut runs = Self::default();
+        memory::reserve(&mut runs.runs, count, "runs").map(|()| runs)
+    }
+
     /// [`push`](Self::push), unless memory is short.
     #[inline]
     pub(crate) fn try_push(&mut self, start: u64, len: u64) -> Result<()> {
@@ -63,6 +69,15 @@ impl Runs {
 
     pub(crate) fn run_count(&self) -> u64 {
         self.runs.len() as u64
+    }
+
+    /// The bytes of memory that it holds, [spelled out](Self::spelled_out) if it may come to that.
+    pub(super) fn size(&self) -> usize {
+        size_of_val(&*self.runs) + if self.are_short() { 4 * self.len() as usize } else { 0 }
+    }
+
+    fn are_short(&self) -> bool {
+        self.run_count() > 1 && self.len() / self.run_count() < SHORT
     }
 
     fn run_of(&self, item: u64) -> usize {
@@ -112,9 +127,7 @@ impl Runs {
         };
         let suits = || {
             let is_near = |run: &Run| run.start.saturating_add(self.len()) <= u32::MAX.into();
-            self.run_count() > 1
-                && self.len() / self.run_count() < SHORT
-                && self.runs.iter().all(is_near)
+            self.are_short() && self.runs.iter().all(is_near)
         };
         self.spelled_out.get_or_init(|| suits().then(spell)?).as_deref()
     }

@@ -43,7 +43,7 @@ pub(crate) struct Order {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Sorted {
+pub(crate) struct Sorted {
     indices: Arc<Runs>,
     order: Option<Arc<Order>>,
     pub(super) len: u64,
@@ -51,7 +51,7 @@ pub(super) struct Sorted {
 
 /// Collects runs in the caller's order.
 #[derive(Debug, Default)]
-pub(super) struct Unsorted {
+pub(crate) struct Unsorted {
     runs: Vec<Run>,
     len: u64,
 }
@@ -68,7 +68,13 @@ impl Unsorted {
         Ok(())
     }
 
-    pub(super) fn sort(self) -> Result<Sorted> {
+    /// Adds all runs of a pattern, or none.
+    pub(crate) fn add(&mut self, pattern: &Pattern) -> Result<()> {
+        memory::reserve(&mut self.runs, pattern.run_count() as usize, "runs")?;
+        pattern.each_run(|start, len| self.push(start, len))
+    }
+
+    pub(crate) fn sort(self) -> Result<Sorted> {
         let (Self { mut runs, len }, mut order) = (self, None);
         let apart = |runs: &[Run]| runs.is_sorted_by(|a, b| a.end() <= b.start);
         if !apart(&runs) {
@@ -134,18 +140,21 @@ impl Sorted {
     ) -> Result<Self> {
         let mut unsorted = Unsorted::default();
         for (index, slab) in slabs.into_iter().enumerate() {
-            let mut add = || {
-                let slab = Pattern::Lattice(space.lattice(&slab.borrow().spans(space, None)?));
-                memory::reserve(&mut unsorted.runs, slab.run_count() as usize, "runs")?;
-                slab.each_run(|start, len| unsorted.push(start, len))
-            };
-            add().map_err(|error| error.during(format_args!("slab {index}")))?;
+            let spans = slab.borrow().spans(space, None);
+            let added = spans.and_then(|spans| unsorted.add(&space.pattern(&spans)));
+            added.map_err(|error| error.during(format_args!("slab {index}")))?;
         }
         unsorted.sort()
     }
 
+    /// The bytes of memory that it holds once it has been used.
+    pub(super) fn size(&self) -> usize {
+        let of_order = |order: &Order| order.places.size() + size_of_val(&*order.echoes);
+        self.indices.size() + self.order.as_deref().map_or(0, of_order)
+    }
+
     /// The runs, moved up by `offset` values.
-    pub(super) fn select(&self, offset: u64) -> Selected {
+    pub(crate) fn select(&self, offset: u64) -> Selected {
         let pattern = Pattern::List(self.indices.clone(), offset);
         Selected {
             pattern,

@@ -55,13 +55,6 @@ fn beside(target: PathBuf, old: Option<Metadata>, striping: Striping) -> io::Res
     Ok(Replacement { path, target, storage: Box::new(PosixFile(Some(file))) })
 }
 
-impl Posix {
-    /// Storage on which every call fails.
-    pub(crate) fn nothing() -> Box<dyn Storage> {
-        Box::new(PosixFile(None))
-    }
-}
-
 impl FileSystem for Posix {
     fn open(&self, path: &Path, access: Access, wished: Striping) -> io::Result<Box<dyn Storage>> {
         let file = open_striped(&mut options(access), path, wished)?;

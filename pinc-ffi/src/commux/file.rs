@@ -15,7 +15,7 @@ use rustix::fs::{Mode, OFlags};
 
 use crate::fault::{Result, fault};
 use crate::handle::{Handle, Table};
-use crate::pointer::{In, Out, size};
+use crate::pointer::{In, Out, Text, size};
 use crate::runtime::joined;
 
 static FILES: Table<(File, PathBuf)> = Table::new("file handle");
@@ -34,7 +34,7 @@ fn conclude<T>(session: &Session<'_>, own: Result<T>) -> Result<T> {
 }
 
 /// Rank 0 goes first, so that on a shared file `O_EXCL` and `O_TRUNC` act once.
-pub(crate) fn file_open(path: In<u8>, flags: i32, mode: i32, handle: Out<i64>) -> Result {
+pub(crate) fn file_open(path: Text, flags: i32, mode: i32, handle: Out<i64>) -> Result {
     let path =
         handle.required("handle").and(path.path().ok_or_else(|| fault!(NC_EINVAL, "path is null")));
     let world = joined().map_err(|fault| path.clone().err().unwrap_or(fault))?;
@@ -57,7 +57,9 @@ pub(crate) fn file_open(path: In<u8>, flags: i32, mode: i32, handle: Out<i64>) -
 }
 
 pub(crate) fn file_pwrite(handle: i64, data: In<u8>, len: i64, offset: i64) -> Result {
-    let (bytes, offset) = (data.slice(size(len, "nbytes")?, "data")?, size(offset, "offset")?);
+    // SAFETY: `data` has `nbytes` bytes.
+    let bytes = unsafe { data.bytes(size(len, "nbytes")?, "data") }?;
+    let offset = size(offset, "offset")?;
     let (file, path) = &*FILES.get(Handle(handle as usize))?;
     checked(path, file.write_all_at(bytes, offset as u64))
 }

@@ -6,21 +6,22 @@ use pinc_core::comm::internal::{Launch, MeetingPoint};
 use pinc_core::{Reduce, World};
 
 pub(crate) use self::file::*;
-pub(crate) use crate::fault::last_error;
-use crate::fault::{Result, ensure, fault, set_last_error};
+use crate::fault::{Result, ensure, fault};
+use crate::guard::clear_last_error;
+pub(crate) use crate::guard::last_error;
 use crate::pinc::reduction;
-use crate::pointer::{self, In, Out};
+use crate::pointer::{self, In, Out, Text};
 use crate::runtime::{self, joined};
 
 /// The arguments of `init`, as the environment variables that would say the same.
 fn variables(
-    backend: In<u8>,
-    method: In<u8>,
+    backend: Text,
+    method: Text,
     rank: i32,
     size: i32,
 ) -> Result<Vec<(&'static str, String)>> {
     let [backend, method] =
-        [backend, method].map(|it| String::from_utf8_lossy(it.text().unwrap_or_default()));
+        [backend, method].map(|it| String::from_utf8_lossy(it.bytes().unwrap_or_default()));
     let mut variables = Vec::new();
     if !matches!(&*backend, "" | "commux") {
         variables.push(("PINC_BACKEND", backend.into_owned()));
@@ -38,26 +39,26 @@ fn variables(
     Ok(variables)
 }
 
-pub(crate) fn init(backend: In<u8>, method: In<u8>, rank: i32, size: i32) -> Result {
+pub(crate) fn init(backend: Text, method: Text, rank: i32, size: i32) -> Result {
     let launch = Launch::from_env(&variables(backend, method, rank, size)?)?;
     ensure!(launch.has_launcher(), NC_EINVAL, "RANK is not set, and no launcher is found");
     let wanted = (launch.rank, launch.size);
     let world = runtime::join_with(|| Ok(World::join(&launch)?))?;
     let (rank, size) = (world.rank(), world.size());
     ensure!(wanted == (rank, size), NC_EMPI, "already initialised, as rank {rank} of {size}");
-    set_last_error("");
+    clear_last_error();
     Ok(())
 }
 
-pub(crate) fn init_env(backend: In<u8>) -> Result {
-    init(backend, In::default(), -1, -1)
+pub(crate) fn init_env(backend: Text) -> Result {
+    init(backend, Text::default(), -1, -1)
 }
 
 pub(crate) fn finalize() -> Result {
     let flushed = crate::ncmpix::flush_all();
     runtime::leave().map_or(Ok(()), |world| world.begin("finalize").barrier())?;
     flushed?;
-    set_last_error("");
+    clear_last_error();
     Ok(())
 }
 
@@ -98,14 +99,16 @@ pub(crate) fn send_int64(value: i64, to: i32, tag: i32) -> Result {
 }
 
 pub(crate) fn send_bytes(data: In<u8>, len: i64, to: i32, tag: i32) -> Result {
-    send(data.slice(pointer::size(len, "nbytes")?, "data")?, to, tag)
+    // SAFETY: `data` has `nbytes` bytes.
+    send(unsafe { data.bytes(pointer::size(len, "nbytes")?, "data") }?, to, tag)
 }
 
 pub(crate) fn recv_int64(from: i32, tag: i32, value: Out<i64>) -> Result {
-    recv_bytes(value.required("value")?.bytes(), 8, from, tag)
+    recv_bytes(value.required("value")?.cast(), 8, from, tag)
 }
 
 pub(crate) fn recv_bytes(data: Out<u8>, len: i64, from: i32, tag: i32) -> Result {
-    let bytes = data.slice(pointer::size(len, "nbytes")?, "data")?;
+    // SAFETY: `data` has room for `nbytes` bytes.
+    let bytes = unsafe { data.bytes(pointer::size(len, "nbytes")?, "data") }?;
     Ok(joined()?.receive(pointer::size(from, "src")?, tag as u32, bytes)?)
 }

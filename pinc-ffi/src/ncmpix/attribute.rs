@@ -2,21 +2,21 @@
 
 use pinc_core::{Attribute, AttributeValue, DataType, Format, VarId};
 
-use super::define::{check_not_longer, data_type, given_name, new_name};
+use super::define::{check_not_longer, data_type, given_name, new_name, set_name};
 use super::file::{File, with_file};
-use crate::constants::{NC_CHAR, NC_MAX_NAME};
+use crate::constants::NC_CHAR;
 use crate::fault::{Result, ensure, fault};
-use crate::pointer::{In, Out};
+use crate::pointer::{In, Out, Text};
 
 impl File {
-    fn attribute(&self, varid: i32, name: In<u8>) -> Result<&Attribute> {
+    fn attribute(&self, varid: i32, name: Text) -> Result<&Attribute> {
         Ok(self.raw.attribute(self.owner(varid)?, given_name(name)?)?)
     }
 
-    pub(super) fn put_attribute(
+    fn put_attribute(
         &mut self,
         varid: i32,
-        name: In<u8>,
+        name: Text,
         (xtype, len): (i32, i64),
         (values, memory): (In<u8>, Option<DataType>),
         defining: bool,
@@ -27,7 +27,8 @@ impl File {
         ensure!((stored == DataType::Char) == (memory == DataType::Char), NC_ECHAR);
         let most = if format == Format::Cdf5 { 1 << 56 } else { i32::MAX.into() };
         ensure!((0..=most).contains(&len), NC_EINVAL, "`{name}` cannot have {len} values");
-        let values = values.slice(len as usize * memory.size(), "the buffer")?;
+        // SAFETY: the buffer has `len` values.
+        let values = unsafe { values.bytes(len as usize * memory.size(), "the buffer") }?;
         if let Some(var) = owner.filter(|_| name == "_FillValue") {
             check_fill_value(self, var, stored, len as usize)?;
             let is_old = defining && self.raw.stored_variables() > Some(var.index());
@@ -66,7 +67,7 @@ fn store(
     if let Some(var) = owner.filter(|_| name == "_FillValue") {
         check_fill_value(file, var, value.data_type(), value.len())?;
     }
-    Ok(file.raw.put_attribute(owner, name, value)?)
+    Ok(file.raw.schema().put_attribute(owner, name, value)?)
 }
 
 fn check_fill_value(file: &File, var: VarId, given: DataType, len: usize) -> Result {
@@ -80,7 +81,7 @@ fn check_fill_value(file: &File, var: VarId, given: DataType, len: usize) -> Res
 pub(crate) fn put_att_from(
     ncid: i32,
     varid: i32,
-    name: In<u8>,
+    name: Text,
     xtype: i32,
     len: i64,
     values: In<u8>,
@@ -95,7 +96,7 @@ pub(crate) fn put_att_from(
 pub(crate) fn put_att(
     ncid: i32,
     varid: i32,
-    name: In<u8>,
+    name: Text,
     xtype: i32,
     len: i64,
     values: In<u8>,
@@ -103,7 +104,7 @@ pub(crate) fn put_att(
     put_att_from(ncid, varid, name, xtype, len, values, None)
 }
 
-pub(crate) fn put_att_text(ncid: i32, varid: i32, name: In<u8>, len: i64, text: In<u8>) -> Result {
+pub(crate) fn put_att_text(ncid: i32, varid: i32, name: Text, len: i64, text: In<u8>) -> Result {
     put_att(ncid, varid, name, NC_CHAR, len, text)
 }
 
@@ -111,7 +112,7 @@ pub(crate) fn put_att_text(ncid: i32, varid: i32, name: In<u8>, len: i64, text: 
 pub(crate) fn get_att_as(
     ncid: i32,
     varid: i32,
-    name: In<u8>,
+    name: Text,
     values: Out<u8>,
     memory: Option<DataType>,
 ) -> Result {
@@ -127,7 +128,8 @@ pub(crate) fn get_att_as(
             NC_ECHAR,
             "`{name}` is {stored}"
         );
-        let values = values.slice(attribute.len() * memory.size(), "the buffer")?;
+        // SAFETY: the buffer has room for all of the attribute's values.
+        let values = unsafe { values.bytes(attribute.len() * memory.size(), "the buffer") }?;
         let misfit = file.raw.read_attribute(attribute, memory, values)?;
         misfit.map_or(Ok(()), |index| {
             Err(fault!(NC_ERANGE, "value {index} of `{name}` does not fit {memory}"))
@@ -135,11 +137,11 @@ pub(crate) fn get_att_as(
     })
 }
 
-pub(crate) fn get_att(ncid: i32, varid: i32, name: In<u8>, values: Out<u8>) -> Result {
+pub(crate) fn get_att(ncid: i32, varid: i32, name: Text, values: Out<u8>) -> Result {
     get_att_as(ncid, varid, name, values, None)
 }
 
-pub(crate) fn copy_att(from: i32, from_var: i32, name: In<u8>, to: i32, to_var: i32) -> Result {
+pub(crate) fn copy_att(from: i32, from_var: i32, name: Text, to: i32, to_var: i32) -> Result {
     // One file is held at a time, so two threads that copy both ways cannot lock each other out.
     let source =
         with_file(from, |file| Ok((file.owner(from_var), file.attribute(from_var, name).cloned())));
@@ -153,7 +155,7 @@ pub(crate) fn copy_att(from: i32, from_var: i32, name: In<u8>, to: i32, to_var: 
     source.and(copied)
 }
 
-pub(crate) fn rename_att(ncid: i32, varid: i32, old: In<u8>, new: In<u8>) -> Result {
+pub(crate) fn rename_att(ncid: i32, varid: i32, old: Text, new: Text) -> Result {
     with_file(ncid, |file| {
         file.change_header(|file, defining| {
             let (owner, old, new) = (file.owner(varid)?, given_name(old)?, new_name(new)?);
@@ -167,26 +169,33 @@ pub(crate) fn rename_att(ncid: i32, varid: i32, old: In<u8>, new: In<u8>) -> Res
             if let Some(var) = owner.filter(|_| new == "_FillValue") {
                 check_fill_value(file, var, stored.data_type(), stored.len())?;
             }
-            Ok(file.raw.rename_attribute(owner, old, new)?)
+            Ok(file.raw.schema().rename_attribute(owner, old, new)?)
         })
     })
 }
 
-pub(crate) fn del_att(ncid: i32, varid: i32, name: In<u8>) -> Result {
+pub(crate) fn def_var_fill(ncid: i32, varid: i32, no_fill: i32, value: In<u8>) -> Result {
     with_file(ncid, |file| {
-        file.check_writable().and(file.check_defining())?;
-        let owner = file.owner(varid)?;
-        Ok(file.raw.remove_attribute(owner, given_name(name)?)?)
+        file.check_defining()?;
+        let (var, data_type) = file.var(varid).map(|var| (var.id(), var.data_type()))?;
+        file.raw.schema().set_variable_fill(var, no_fill == 0)?;
+        file.fill_unknown.get_mut(var.index()).into_iter().for_each(|unknown| *unknown = false);
+        if no_fill != 0 || value.is_null() {
+            return Ok(());
+        }
+        file.put_attribute(varid, c"_FillValue".into(), (data_type as i32, 1), (value, None), true)
     })
 }
 
-pub(crate) fn inq_att(
-    ncid: i32,
-    varid: i32,
-    name: In<u8>,
-    xtype: Out<i32>,
-    len: Out<i64>,
-) -> Result {
+pub(crate) fn del_att(ncid: i32, varid: i32, name: Text) -> Result {
+    with_file(ncid, |file| {
+        file.check_writable().and(file.check_defining())?;
+        let owner = file.owner(varid)?;
+        Ok(file.raw.schema().remove_attribute(owner, given_name(name)?)?)
+    })
+}
+
+pub(crate) fn inq_att(ncid: i32, varid: i32, name: Text, xtype: Out<i32>, len: Out<i64>) -> Result {
     with_file(ncid, |file| {
         let attribute = file.attribute(varid, name)?;
         xtype.set(attribute.data_type() as i32);
@@ -194,15 +203,15 @@ pub(crate) fn inq_att(
     })
 }
 
-pub(crate) fn inq_atttype(ncid: i32, varid: i32, name: In<u8>, xtype: Out<i32>) -> Result {
+pub(crate) fn inq_atttype(ncid: i32, varid: i32, name: Text, xtype: Out<i32>) -> Result {
     inq_att(ncid, varid, name, xtype, Out::default())
 }
 
-pub(crate) fn inq_attlen(ncid: i32, varid: i32, name: In<u8>, len: Out<i64>) -> Result {
+pub(crate) fn inq_attlen(ncid: i32, varid: i32, name: Text, len: Out<i64>) -> Result {
     inq_att(ncid, varid, name, Out::default(), len)
 }
 
-pub(crate) fn inq_attid(ncid: i32, varid: i32, name: In<u8>, index: Out<i32>) -> Result {
+pub(crate) fn inq_attid(ncid: i32, varid: i32, name: Text, index: Out<i32>) -> Result {
     with_file(ncid, |file| {
         index.give(file.raw.attribute_index(file.owner(varid)?, given_name(name)?)? as i32)
     })
@@ -213,7 +222,7 @@ pub(crate) fn inq_attname(ncid: i32, varid: i32, index: i32, name: Out<u8>) -> R
         let attribute = file.raw.attributes(file.owner(varid)?)?.get(index as usize);
         let attribute =
             attribute.ok_or_else(|| fault!(NC_ENOTATT, "there is no attribute {index}"))?;
-        name.required("name")?.set_text(attribute.name().as_bytes(), NC_MAX_NAME as usize);
+        set_name(name.required("name")?, attribute.name());
         Ok(())
     })
 }

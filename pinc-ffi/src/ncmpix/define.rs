@@ -7,22 +7,28 @@ use smallvec::SmallVec;
 use super::file::with_file;
 use crate::constants::*;
 use crate::fault::{Result, ensure, fault};
-use crate::pointer::{In, Out};
+use crate::pointer::{In, Out, Text};
 
 /// A name to look for.
-pub(super) fn given_name<'a>(name: In<u8>) -> Result<&'a str> {
-    let bytes = name.text().filter(|bytes| !bytes.is_empty());
+pub(super) fn given_name(name: Text<'_>) -> Result<&str> {
+    let bytes = name.bytes().filter(|bytes| !bytes.is_empty());
     let bytes = bytes.ok_or_else(|| fault!(NC_EBADNAME, "the name is null or empty"))?;
     ensure!(bytes.len() <= NC_MAX_NAME as usize, NC_EMAXNAME);
     utf8(bytes).ok_or_else(|| fault!(NC_EBADNAME, "the name is not UTF-8"))
 }
 
 /// A name to give.
-pub(super) fn new_name<'a>(name: In<u8>) -> Result<&'a str> {
+pub(super) fn new_name(name: Text<'_>) -> Result<&str> {
     let name = given_name(name)?;
     pinc_core::internal::check_name(name)
         .map_err(|error| fault!(NC_EBADNAME, "`{name}`: {error}"))?;
     Ok(name)
+}
+
+/// Gives C a name.
+pub(super) fn set_name(room: Out<u8>, name: &str) {
+    // SAFETY: each function that gives a name asks for `NC_MAX_NAME + 1` bytes.
+    unsafe { room.set_text(name.as_bytes(), NC_MAX_NAME as usize) };
 }
 
 /// Outside define mode, the header must not grow.
@@ -43,7 +49,7 @@ pub(super) fn data_type(xtype: i32, format: Format) -> Result<DataType> {
     Ok(found)
 }
 
-pub(crate) fn def_dim(ncid: i32, name: In<u8>, len: i64, dimid: Out<i32>) -> Result {
+pub(crate) fn def_dim(ncid: i32, name: Text, len: i64, dimid: Out<i32>) -> Result {
     with_file(ncid, |file| {
         file.check_defining()?;
         let (name, format) = (new_name(name)?, file.raw.format());
@@ -51,8 +57,8 @@ pub(crate) fn def_dim(ncid: i32, name: In<u8>, len: i64, dimid: Out<i32>) -> Res
         ensure!(fits, NC_EDIMSIZE, "`{name}` cannot have the length {len} in {format}");
         ensure!(len > 0 || file.raw.unlimited_dimension().is_none(), NC_EUNLIMIT);
         let dim = match len {
-            0 => file.raw.add_unlimited_dimension(name),
-            _ => file.raw.add_dimension(name, len as usize),
+            0 => file.raw.schema().add_unlimited_dimension(name),
+            _ => file.raw.schema().add_dimension(name, len as usize),
         };
         dimid.give(dim?.index() as i32)
     })
@@ -60,7 +66,7 @@ pub(crate) fn def_dim(ncid: i32, name: In<u8>, len: i64, dimid: Out<i32>) -> Res
 
 pub(crate) fn def_var(
     ncid: i32,
-    name: In<u8>,
+    name: Text,
     xtype: i32,
     ndims: i32,
     dimids: In<i32>,
@@ -71,16 +77,18 @@ pub(crate) fn def_var(
         let (name, data_type) = (new_name(name)?, data_type(xtype, file.raw.format())?);
         ensure!(ndims >= 0, NC_EINVAL, "`{name}` cannot have {ndims} dimensions");
         ensure!(ndims <= NC_MAX_VAR_DIMS, NC_EMAXDIMS);
-        let dim = |axis| file.dim(dimids.at(axis, "dimids")?);
+        // SAFETY: `dimids` has `ndims` entries.
+        let dim = |axis| file.dim(unsafe { dimids.at(axis, "dimids") }?);
         let dims = (0..ndims as usize).map(dim).collect::<Result<SmallVec<[_; 4]>>>();
         // A name that is taken is reported before a bad dimension.
         let is_taken = dims.is_err() && file.raw.has_variable(name);
         ensure!(!is_taken, NC_ENAMEINUSE, "the name `{name}` is taken");
-        varid.give(file.raw.add_variable_with_type(name, data_type, &dims?)?.index() as i32)
+        varid
+            .give(file.raw.schema().add_variable_with_type(name, data_type, &dims?)?.index() as i32)
     })
 }
 
-pub(crate) fn rename_dim(ncid: i32, dimid: i32, name: In<u8>) -> Result {
+pub(crate) fn rename_dim(ncid: i32, dimid: i32, name: Text) -> Result {
     with_file(ncid, |file| {
         file.change_header(|file, defining| {
             let (name, dim) = (new_name(name)?, file.dim(dimid)?);
@@ -89,19 +97,19 @@ pub(crate) fn rename_dim(ncid: i32, dimid: i32, name: In<u8>) -> Result {
                 holder => ensure!(holder.is_err(), NC_ENAMEINUSE, "the name `{name}` is taken"),
             }
             check_not_longer(defining, name, file.raw.dimension(dim)?.name())?;
-            Ok(file.raw.rename_dimension(dim, name)?)
+            Ok(file.raw.schema().rename_dimension(dim, name)?)
         })
     })
 }
 
-pub(crate) fn rename_var(ncid: i32, varid: i32, name: In<u8>) -> Result {
+pub(crate) fn rename_var(ncid: i32, varid: i32, name: Text) -> Result {
     with_file(ncid, |file| {
         file.change_header(|file, defining| {
             let (var, name) = (file.var(varid)?, new_name(name)?);
             ensure!(!file.raw.has_variable(name), NC_ENAMEINUSE, "the name `{name}` is taken");
             check_not_longer(defining, name, var.name())?;
             let var = var.id();
-            Ok(file.raw.rename_variable(var, name)?)
+            Ok(file.raw.schema().rename_variable(var, name)?)
         })
     })
 }
@@ -111,28 +119,9 @@ pub(crate) fn set_fill(ncid: i32, mode: i32, old: Out<i32>) -> Result {
         file.check_writable().and(file.check_defining())?;
         ensure!(mode == NC_FILL || mode == NC_NOFILL, NC_EINVAL, "there is no fill mode {mode}");
         old.set(if file.raw.fills() { NC_FILL } else { NC_NOFILL });
-        file.raw.set_fill(mode == NC_FILL);
+        file.raw.schema().set_fill(mode == NC_FILL);
         file.fill_unknown.clear();
         Ok(())
-    })
-}
-
-pub(crate) fn def_var_fill(ncid: i32, varid: i32, no_fill: i32, value: In<u8>) -> Result {
-    with_file(ncid, |file| {
-        file.check_defining()?;
-        let (var, data_type) = file.var(varid).map(|var| (var.id(), var.data_type()))?;
-        file.raw.set_variable_fill(var, no_fill == 0)?;
-        file.fill_unknown.get_mut(var.index()).into_iter().for_each(|unknown| *unknown = false);
-        if no_fill != 0 || value.is_null() {
-            return Ok(());
-        }
-        file.put_attribute(
-            varid,
-            In::text_of(c"_FillValue"),
-            (data_type as i32, 1),
-            (value, None),
-            true,
-        )
     })
 }
 

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use pinc_core::internal::Raw;
+use pinc_core::internal::{Global, Info, Raw, generation};
 use pinc_core::{DimId, VarId, Variable};
 
-use super::data::{Background, Lists, Queue};
+use super::attached::Attached;
 use crate::constants::{NC_ERANGE, NC_GLOBAL};
 use crate::fault::{Fault, Result, ensure, fault};
-use crate::handle::lock;
-use crate::pinc::Hints;
 
 #[derive(Debug)]
 pub(super) struct File {
@@ -22,36 +20,62 @@ pub(super) struct File {
     /// The hint `pnetcdf_rules`.
     pub(super) as_pnetcdf: bool,
     /// As they were given.
-    pub(super) hints: Hints,
+    pub(super) hints: Info,
     /// For each variable that was in the file when it was opened: whether no call has set its fill
     /// mode since.
     pub(super) fill_unknown: Vec<bool>,
-    pub(super) queue: Queue,
-    pub(super) lists: Lists,
-    pub(super) background: Background,
+    pub(super) attached: Attached,
 }
 
 /// Empty once the file is closed, for a thread that was already waiting for it.
 type Slot = Arc<Mutex<Option<File>>>;
 
-static FILES: Mutex<BTreeMap<i32, Slot>> = Mutex::new(BTreeMap::new());
+#[derive(Debug)]
+struct Entry {
+    /// `None` in a forked child that cannot have the file.
+    slot: Option<Slot>,
+    generation: u64,
+}
+
+static FILES: Global<BTreeMap<i32, Entry>> = Global::new(BTreeMap::new());
+
+impl Entry {
+    /// A forked child lacks the threads that were using the file, so it leaves that one alone.
+    fn slot(&mut self, ncid: i32, generation: u64) -> Result<Slot> {
+        if std::mem::replace(&mut self.generation, generation) != generation {
+            let is_idle =
+                |file: &Option<File>| file.as_ref().is_none_or(|it| !it.raw.is_in_background());
+            std::mem::forget(
+                self.slot.take_if(|slot| !slot.try_lock().is_ok_and(|it| is_idle(&it))),
+            );
+        }
+        self.slot.clone().ok_or_else(|| {
+            fault!(
+                NC_EBADID,
+                "another thread was using the file {ncid} when this process was forked"
+            )
+        })
+    }
+}
 
 /// An id is not used again until the numbers wrap. Those of libnetcdf, the multiples of 65,536,
 /// are left out, and so is the 0 of a variable that was never set.
 pub(super) fn register(file: File) -> i32 {
     static NEXT: AtomicI32 = AtomicI32::new(1);
-    let mut files = lock(&FILES);
-    loop {
-        let ncid = NEXT.fetch_add(1, Ordering::Relaxed) & i32::MAX;
-        if ncid % 65_536 != 0 && !files.contains_key(&ncid) {
-            files.insert(ncid, Arc::new(Mutex::new(Some(file))));
-            return ncid;
+    let entry = Entry { slot: Some(Arc::new(Mutex::new(Some(file)))), generation: generation() };
+    FILES.with(|files| {
+        loop {
+            let ncid = NEXT.fetch_add(1, Ordering::Relaxed) & i32::MAX;
+            if ncid % 65_536 != 0 && !files.contains_key(&ncid) {
+                files.insert(ncid, entry);
+                return ncid;
+            }
         }
-    }
+    })
 }
 
 pub(super) fn open_ids() -> Vec<i32> {
-    lock(&FILES).keys().copied().collect()
+    FILES.with(|files| files.keys().copied().collect())
 }
 
 fn unknown(ncid: i32) -> Fault {
@@ -61,38 +85,36 @@ fn unknown(ncid: i32) -> Fault {
 /// Runs `call` with the file to itself, and says of a failure which file it was.
 pub(super) fn with_file<T>(ncid: i32, call: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
     with_definitions(ncid, |file| {
-        file.catch_up();
+        file.raw.catch_up();
         call(file)
     })
 }
 
-/// The same without waiting for the background, so `raw` may know only the definitions.
+/// The same without waiting for the background, so the record count may be out of date.
 pub(super) fn with_definitions<T>(
     ncid: i32,
     call: impl FnOnce(&mut File) -> Result<T>,
 ) -> Result<T> {
-    let slot = lock(&FILES).get(&ncid).cloned().ok_or_else(|| unknown(ncid))?;
-    let mut slot = lock(&slot);
+    let now = generation();
+    let slot =
+        FILES.with(|files| files.get_mut(&ncid).ok_or_else(|| unknown(ncid))?.slot(ncid, now))?;
+    // A panic has been reported by the call that met it; later calls go on.
+    let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
     let file = slot.as_mut().ok_or_else(|| unknown(ncid))?;
-    call(file).map_err(|mut fault| {
-        let path = file.raw.path().to_string_lossy();
-        if !fault.message.contains(&*path) {
-            fault.message = format!("{path}: {}", fault.message);
-        }
-        fault
-    })
+    call(file).map_err(|it| if it.names_file { it } else { it.about(file.raw.path().display()) })
 }
 
 /// Takes the file, whose id is then no longer valid.
 pub(super) fn take_file(ncid: i32) -> Result<File> {
     let mut file = remove(ncid)?;
-    file.catch_up();
+    file.raw.catch_up();
     Ok(file)
 }
 
 fn remove(ncid: i32) -> Result<File> {
-    let slot = lock(&FILES).remove(&ncid).ok_or_else(|| unknown(ncid))?;
-    lock(&slot).take().ok_or_else(|| unknown(ncid))
+    let mut entry = FILES.with(|files| files.remove(&ncid)).ok_or_else(|| unknown(ncid))?;
+    let slot = entry.slot(ncid, generation())?;
+    slot.lock().unwrap_or_else(PoisonError::into_inner).take().ok_or_else(|| unknown(ncid))
 }
 
 pub(crate) fn drop_file(ncid: i32) -> Result {

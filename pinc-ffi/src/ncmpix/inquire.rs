@@ -3,17 +3,16 @@
 use pinc_core::Global;
 use pinc_core::internal::Facts;
 
-use super::define::given_name;
+use super::define::{given_name, set_name};
 use super::file::{with_definitions, with_file};
 use super::library::format_numbers;
-use crate::constants::NC_MAX_NAME;
 use crate::fault::Result;
 use crate::handle::Handle;
-use crate::pinc::{new_info, set_hint};
-use crate::pointer::{In, Out};
+use crate::pinc::new_info;
+use crate::pointer::{Out, Text};
 
 /// An output that is not wanted.
-fn skip<T>() -> Out<T> {
+fn skip<T>() -> Out<'static, T> {
     Out::default()
 }
 
@@ -73,7 +72,8 @@ pub(crate) fn inq_version(ncid: i32, flag: Out<i32>) -> Result {
 pub(crate) fn inq_path(ncid: i32, len: Out<i32>, path: Out<u8>) -> Result {
     with_file(ncid, |file| {
         let bytes = file.raw.path().as_os_str().as_encoded_bytes();
-        path.set_text(bytes, usize::MAX);
+        // SAFETY: the caller has asked for the length first, and made room.
+        unsafe { path.set_text(bytes, usize::MAX) };
         len.give(bytes.len() as i32)
     })
 }
@@ -81,18 +81,7 @@ pub(crate) fn inq_path(ncid: i32, len: Out<i32>, path: Out<u8>) -> Result {
 /// The hints that were given, and those that the engine has settled on.
 pub(crate) fn inq_file_info(ncid: i32, info: Out<Handle>) -> Result {
     with_file(ncid, |file| {
-        let (mut hints, facts) = (file.hints.clone(), file.raw.facts());
-        for (own, foreign, value) in [
-            ("aggregators", "cb_nodes", facts.aggregators as u64),
-            ("round_size", "cb_buffer_size", facts.round_size),
-            ("stripe_size", "striping_unit", facts.stripe_size),
-        ] {
-            // A program for PnetCDF may change these and use them again, and `own` would win.
-            if !file.as_pnetcdf || hints.iter().any(|(key, _)| key == own) {
-                set_hint(&mut hints, own, value.to_string());
-            }
-            set_hint(&mut hints, foreign, value.to_string());
-        }
+        let hints = file.hints.in_use(&file.raw.facts());
         if info.is_null() { Ok(()) } else { new_info(hints, info) }
     })
 }
@@ -121,7 +110,7 @@ pub(crate) fn inq_header_size(ncid: i32, bytes: Out<i64>) -> Result {
     with_file(ncid, |file| bytes.give(file.raw.header_size() as i64))
 }
 
-pub(crate) fn inq_dimid(ncid: i32, name: In<u8>, dimid: Out<i32>) -> Result {
+pub(crate) fn inq_dimid(ncid: i32, name: Text, dimid: Out<i32>) -> Result {
     with_definitions(ncid, |file| {
         dimid.give(file.raw.dimension(given_name(name)?)?.id().index() as i32)
     })
@@ -130,7 +119,7 @@ pub(crate) fn inq_dimid(ncid: i32, name: In<u8>, dimid: Out<i32>) -> Result {
 pub(crate) fn inq_dim(ncid: i32, dimid: i32, name: Out<u8>, len: Out<i64>) -> Result {
     with_file(ncid, |file| {
         let dim = file.raw.dimension(file.dim(dimid)?)?;
-        name.set_text(dim.name().as_bytes(), NC_MAX_NAME as usize);
+        set_name(name, dim.name());
         len.give(dim.len() as i64)
     })
 }
@@ -143,7 +132,7 @@ pub(crate) fn inq_dimlen(ncid: i32, dimid: i32, len: Out<i64>) -> Result {
     inq_dim(ncid, dimid, skip(), len)
 }
 
-pub(crate) fn inq_varid(ncid: i32, name: In<u8>, varid: Out<i32>) -> Result {
+pub(crate) fn inq_varid(ncid: i32, name: Text, varid: Out<i32>) -> Result {
     with_definitions(ncid, |file| {
         varid.give(file.raw.variable(given_name(name)?)?.id().index() as i32)
     })
@@ -160,10 +149,11 @@ pub(crate) fn inq_var(
 ) -> Result {
     with_definitions(ncid, |file| {
         let var = file.var(varid)?;
-        name.set_text(var.name().as_bytes(), NC_MAX_NAME as usize);
+        set_name(name, var.name());
         xtype.set(var.data_type() as i32);
         ndims.set(var.dimensions().len() as i32);
-        dimids.set_all(var.dimensions().map(|dim| dim.id().index() as i32));
+        // SAFETY: `dimids` has room for an entry for each axis.
+        unsafe { dimids.set_all(var.dimensions().map(|dim| dim.id().index() as i32)) };
         attributes.give(var.attributes().len() as i32)
     })
 }
@@ -196,8 +186,9 @@ pub(crate) fn inq_var_fill(ncid: i32, varid: i32, no_fill: Out<i32>, value: Out<
     with_file(ncid, |file| {
         let var = file.var(varid)?;
         if !value.is_null() {
-            file.raw
-                .read_fill_value(var.id(), value.slice(var.data_type().size(), "fill_value")?)?;
+            // SAFETY: there is room for one value of the variable's type.
+            let value = unsafe { value.bytes(var.data_type().size(), "fill_value") }?;
+            file.raw.read_fill_value(var.id(), value)?;
         }
         no_fill.give((!file.is_in_fill_mode(var)).into())
     })

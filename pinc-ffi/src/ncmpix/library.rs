@@ -1,6 +1,6 @@
 //! Calls that concern no file.
 
-use std::ffi::CStr;
+use std::ffi::c_char;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use pinc_core::Format;
@@ -8,7 +8,7 @@ use pinc_core::Format;
 use super::file::open_ids;
 use crate::constants::{self, *};
 use crate::fault::{Result, ensure, fault};
-use crate::pointer::{In, Out};
+use crate::pointer::Out;
 
 static DEFAULT_FORMAT: AtomicI32 = AtomicI32::new(NC_FORMAT_64BIT_DATA);
 
@@ -30,22 +30,22 @@ pub(super) fn default_format() -> Format {
     found.map_or_else(Format::default, |(format, ..)| format)
 }
 
-pub(crate) fn strerror(code: i32) -> In<u8> {
-    In::text_of(constants::describe(code).1)
+pub(crate) fn strerror(code: i32) -> *const c_char {
+    constants::describe(code).1.as_ptr()
 }
 
-pub(crate) fn strerrno(code: i32) -> In<u8> {
-    In::text_of(constants::describe(code).0)
+pub(crate) fn strerrno(code: i32) -> *const c_char {
+    constants::describe(code).0.as_ptr()
 }
 
-pub(crate) fn inq_libvers() -> In<u8> {
+pub(crate) fn inq_libvers() -> *const c_char {
     const VERSION: &str =
         concat!("pinc ", env!("CARGO_PKG_VERSION"), ", with the API of PnetCDF 1.15.0\0");
-    In::text_of(CStr::from_bytes_until_nul(VERSION.as_bytes()).unwrap_or_default())
+    VERSION.as_ptr().cast()
 }
 
-pub(crate) fn comm_backend() -> In<u8> {
-    In::text_of(c"commux")
+pub(crate) fn comm_backend() -> *const c_char {
+    c"commux".as_ptr()
 }
 
 pub(crate) fn set_default_format(format: i32, old: Out<i32>) -> Result {
@@ -63,7 +63,8 @@ pub(crate) fn inq_default_format(format: Out<i32>) -> Result {
 pub(crate) fn inq_files_opened(count: Out<i32>, ncids: Out<i32>) -> Result {
     let ids = open_ids();
     count.required("num")?.set(ids.len() as i32);
-    ncids.set_all(ids);
+    // SAFETY: the caller has asked for the number first, and made room.
+    unsafe { ncids.set_all(ids) };
     Ok(())
 }
 

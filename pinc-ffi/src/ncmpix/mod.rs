@@ -4,20 +4,20 @@
 //! code that PnetCDF gives it. A wrong id or mode is the same on all ranks, and returns at once.
 //! After any other mistake, a rank still takes part in a collective call.
 
+mod attached;
 mod attribute;
 pub(crate) mod data;
 mod define;
+pub(crate) mod extensions;
 mod file;
-mod hints;
 mod inquire;
 mod library;
 mod modes;
 mod open;
 
 pub(crate) use self::attribute::*;
-pub(crate) use self::data::queue::*;
+pub(crate) use self::data::wait::*;
 pub(crate) use self::define::*;
-pub(crate) use self::file::drop_file;
 pub(crate) use self::inquire::*;
 pub(crate) use self::library::*;
 pub(crate) use self::modes::*;

@@ -8,7 +8,7 @@ impl File {
     /// Whether ranks may have written records that the others do not know of. Otherwise calls
     /// that would settle them need no other rank.
     fn may_be_unsettled(&self) -> bool {
-        self.independent && self.writable && self.raw.facts().record_size > 0
+        self.independent && self.writable && self.raw.record_size() > 0
     }
 
     fn settle(&mut self, call: &'static str) -> Result {
@@ -69,21 +69,21 @@ pub(crate) fn sync(ncid: i32) -> Result {
             true => file.raw.sync_alone(),
             false => file.raw.refresh(),
         };
-        file.background.merged_with(synced.map_err(Into::into))
+        Ok(synced?)
     })
 }
 
 pub(crate) fn sync_numrecs(ncid: i32) -> Result {
     with_file(ncid, |file| {
         file.check_not_defining()?;
-        ensure!(file.writable || file.raw.facts().record_size == 0, NC_EPERM);
+        ensure!(file.writable || file.raw.record_size() == 0, NC_EPERM);
         file.settle("sync_numrecs")
     })
 }
 
 /// Only the background holds data back.
 pub(crate) fn flush(ncid: i32) -> Result {
-    with_file(ncid, |file| file.background.merged_with(Ok(())))
+    with_file(ncid, |file| Ok(file.raw.report(Ok(()))?))
 }
 
 /// Before the job is left with files still open.
@@ -94,8 +94,7 @@ pub(crate) fn flush_all() -> Result {
 }
 
 pub(crate) fn abort(ncid: i32) -> Result {
-    let File { raw, mut background, .. } = take_file(ncid)?;
-    background.merged_with(raw.abort().map_err(Into::into))
+    Ok(take_file(ncid)?.raw.abort()?)
 }
 
 pub(crate) fn close(ncid: i32) -> Result {

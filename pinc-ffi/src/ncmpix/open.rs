@@ -6,24 +6,22 @@ use std::path::Path;
 use pinc_core::internal::Raw;
 use pinc_core::{Error, ErrorKind, Format, Options, World};
 
-use super::data::Background;
 use super::file::{File, register};
-use super::hints::{follows_pnetcdf, options};
 use super::library::default_format;
 use crate::constants::*;
 use crate::fault::{Fault, Result, ensure, fault};
 use crate::handle::Handle;
 use crate::pinc::{group, hints};
-use crate::pointer::{In, Out};
+use crate::pointer::{Out, Text};
 
-fn path_of<'a>(path: In<u8>) -> Result<&'a Path> {
+fn path_of(path: Text<'_>) -> Result<&Path> {
     let path = path.path().filter(|path| !path.as_os_str().is_empty());
     path.ok_or_else(|| fault!(NC_EBAD_FILE, "the path is null or empty"))
 }
 
 /// A file cannot be open on only some ranks, so a bad argument on one fails the call on all.
 fn open_with<T>(
-    (comm, path, info, ncid): (Handle, In<u8>, Handle, Out<i32>),
+    (comm, path, info, ncid): (Handle, Text, Handle, Out<i32>),
     (call, flags): (&'static str, Result<T>),
     open: impl FnOnce(&World, &Path, Options, T) -> Result<(Raw, bool)>,
 ) -> Result {
@@ -32,19 +30,16 @@ fn open_with<T>(
         path_of(path).and_then(|path| Ok((path, flags?, hints(info)?, ncid.required("ncid")?)));
     let (path, flags, hints, ncid) =
         arguments.inspect_err(|fault| Raw::refuse(&world, call, &fault.message))?;
-    let (raw, writable) = open(&world, path, options(&hints), flags)?;
-    let (queue, lists) = Default::default();
+    let (raw, writable) = open(&world, path, hints.options(), flags)?;
     let fill_unknown = vec![true; raw.variable_count()];
     ncid.give(register(File {
-        background: Background::new(&raw),
         raw,
         writable,
         independent: false,
-        as_pnetcdf: follows_pnetcdf(&hints),
+        as_pnetcdf: hints.follows_pnetcdf(),
         hints,
         fill_unknown,
-        queue,
-        lists,
+        attached: Default::default(),
     }))
 }
 
@@ -61,13 +56,7 @@ fn format_of(cmode: i32) -> Result<Format> {
     })
 }
 
-pub(crate) fn create(
-    comm: Handle,
-    path: In<u8>,
-    cmode: i32,
-    info: Handle,
-    ncid: Out<i32>,
-) -> Result {
+pub(crate) fn create(comm: Handle, path: Text, cmode: i32, info: Handle, ncid: Out<i32>) -> Result {
     open_with(
         (comm, path, info, ncid),
         ("create", format_of(cmode)),
@@ -79,7 +68,7 @@ pub(crate) fn create(
     )
 }
 
-pub(crate) fn open(comm: Handle, path: In<u8>, omode: i32, info: Handle, ncid: Out<i32>) -> Result {
+pub(crate) fn open(comm: Handle, path: Text, omode: i32, info: Handle, ncid: Out<i32>) -> Result {
     let in_memory = || fault!(NC_EINVAL_OMODE, "files in memory are not supported");
     let writable = (omode & (NC_DISKLESS | NC_MMAP) == 0)
         .then_some(omode & NC_WRITE != 0)
@@ -99,16 +88,15 @@ fn unreadable(error: Error) -> Fault {
 }
 
 fn io_fault(path: &Path, error: std::io::Error) -> Fault {
-    let Fault { code, message } = Error::from(error).into();
-    Fault { code, message: format!("{}: {message}", path.display()) }
+    Fault::from(Error::from(error)).about(path.display())
 }
 
-pub(crate) fn delete(path: In<u8>, _: Handle) -> Result {
+pub(crate) fn delete(path: Text, _: Handle) -> Result {
     let path = path_of(path)?;
     std::fs::remove_file(path).map_err(|error| io_fault(path, error))
 }
 
-pub(crate) fn inq_file_format(path: In<u8>, format: Out<i32>) -> Result {
+pub(crate) fn inq_file_format(path: Text, format: Out<i32>) -> Result {
     let (path, mut magic) = (path_of(path)?, Vec::new());
     format.set(NC_FORMAT_UNKNOWN);
     let read = std::fs::File::open(path).and_then(|file| file.take(8).read_to_end(&mut magic));

@@ -1,17 +1,18 @@
 //! `PINC_Comm`.
 
 use std::collections::BTreeSet;
-use std::ffi::{CStr, CString};
-use std::sync::{Arc, Mutex};
+use std::ffi::{CStr, CString, c_char};
+use std::sync::Arc;
 
 use pinc_core::comm::{self, Number};
+use pinc_core::internal::Global;
 use pinc_core::{DataType, Reduce, World};
 
-use super::basic_type;
+use super::datatype::basic_type;
 use super::transport::Transport;
 use crate::constants::PINC_UNDEFINED;
 use crate::fault::{Result, ensure, fault};
-use crate::handle::{Handle, Table, lock};
+use crate::handle::{Handle, Table};
 use crate::pointer::{In, Out, size};
 use crate::runtime;
 
@@ -54,23 +55,26 @@ pub(crate) fn comm_size(comm: Handle, size: Out<i32>) -> Result {
     size.required("size")?.give(group(comm)?.size() as i32)
 }
 
-pub(crate) fn comm_backend(comm: Handle, name: Out<In<u8>>) -> Result {
-    static NAMES: Mutex<BTreeSet<Box<CStr>>> = Mutex::new(BTreeSet::new());
+pub(crate) fn comm_backend(comm: Handle, name: Out<*const c_char>) -> Result {
+    static NAMES: Global<BTreeSet<Box<CStr>>> = Global::new(BTreeSet::new());
     let own = CString::new(group(comm)?.backend()).unwrap_or_default();
-    let mut names = lock(&NAMES);
-    names.insert(own.clone().into());
-    name.required("name")?.give(In::text_of(names.get(&*own).map_or(c"", |kept| kept)))
+    let kept = NAMES.with(|names| {
+        names.insert(own.clone().into());
+        names.get(&*own).map_or(c"", |kept| kept).as_ptr()
+    });
+    name.required("name")?.give(kept)
 }
 
 pub(crate) fn comm_barrier(comm: Handle) -> Result {
     Ok(group(comm)?.barrier()?)
 }
 
-fn values<'a>(buf: Out<u8>, count: i64, datatype: Handle) -> Result<(DataType, &'a mut [u8])> {
+fn values(buf: Out<'_, u8>, count: i64, datatype: Handle) -> Result<(DataType, &mut [u8])> {
     let data_type =
         basic_type(datatype).ok_or_else(|| fault!(NC_EUNSPTETYPE, "a basic datatype is needed"))?;
     let len = size(count.saturating_mul(data_type.size() as i64), "the size")?;
-    Ok((data_type, buf.slice(len, "the buffer")?))
+    // SAFETY: the buffer has `count` values of this type, and is the call's alone.
+    Ok((data_type, unsafe { buf.bytes(len, "the buffer") }?))
 }
 
 pub(crate) fn comm_bcast(
@@ -103,7 +107,8 @@ pub(crate) fn comm_allreduce(
     let arguments = reduction(op).and_then(|op| Ok((op, values(to, count, datatype)?)));
     let (op, (data_type, bytes)) = or_give_up(&world, arguments)?;
     if !from.is_null() && from.address() != to.address() {
-        bytes.copy_from_slice(from.slice(bytes.len(), "sendbuf")?);
+        // SAFETY: it is another buffer, of the same size.
+        bytes.copy_from_slice(unsafe { from.bytes(bytes.len(), "sendbuf") }?);
     }
     let reduce = match data_type {
         DataType::I8 => reduce::<i8>,

@@ -1,12 +1,11 @@
 //! `PINC_Datatype`. A layout has one basic type, and is counted in values of it, or in bytes if
-//! its values are not a whole number of values apart. It stays a few strides for as long as it is
-//! regular.
+//! its values are not a whole number of values apart.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use pinc_core::DataType;
-use pinc_core::internal::Places;
+use pinc_core::internal::{Places, reserve};
 
 use crate::constants::{PINC_ORDER_C, PINC_ORDER_FORTRAN};
 use crate::fault::{Result, ensure, fault};
@@ -22,8 +21,6 @@ pub(crate) struct Datatype {
     /// The bytes that all else is counted in: the size of `element`, or 1.
     pub(crate) unit: usize,
     pub(crate) places: Places,
-    /// The number of units.
-    pub(crate) len: usize,
     /// Where it starts and ends; the distance is that between two of them in a row.
     bounds: (isize, isize),
 }
@@ -49,105 +46,41 @@ fn within_reach(value: i128) -> Result<isize> {
     Ok(value as isize)
 }
 
-/// Room for `count` runs.
-pub(crate) fn reserve_runs(count: usize) -> Result<Vec<(isize, usize)>> {
-    let mut runs = Vec::new();
-    runs.try_reserve(count)
-        .map_err(|_| fault!(NC_ENOMEM, "the {count} runs of the layout exceed memory"))?;
-    Ok(runs)
-}
-
-/// Runs of one length at one distance are strides.
-fn simplest(runs: Vec<(isize, usize)>) -> Places {
-    let Some(&(first, len)) = runs.first() else { return Places::Plain(0) };
-    let stride = runs.get(1).map_or(0, |(second, _)| second - first);
-    match runs.windows(2).all(|pair| pair[1] == (pair[0].0 + stride, len)) {
-        true => Places::Strided(first, vec![(runs.len(), stride), (len, 1)]),
-        false => Places::Runs(runs.into()),
-    }
-}
-
 impl Datatype {
     pub(crate) fn basic(element: DataType) -> Self {
-        Self { element, unit: element.size(), places: Places::Plain(1), len: 1, bounds: (0, 1) }
+        Self { element, unit: element.size(), places: Places::plain(1), bounds: (0, 1) }
+    }
+
+    /// `count` values in a row.
+    pub(crate) fn plain(element: DataType, count: usize) -> Result<Self> {
+        let bounds = (0, within_reach(count as i128)?);
+        Ok(Self { element, unit: element.size(), places: Places::plain(count), bounds })
     }
 
     /// The same in a unit that all these distances in bytes are multiples of.
-    fn fit_for(&self, distances: &[i64]) -> Cow<'_, Self> {
+    fn fit_for(&self, distances: &[i64]) -> Result<Cow<'_, Self>> {
         if distances.iter().all(|bytes| bytes % self.unit as i64 == 0) {
-            return Cow::Borrowed(self);
+            return Ok(Cow::Borrowed(self));
         }
-        let (unit, bytes) = (self.unit, |units: isize| units * self.unit as isize);
-        let places = match &self.places {
-            Places::Plain(len) => Places::Plain(len * unit),
-            Places::Strided(first, axes) => {
-                let axes = axes.iter().map(|&(count, stride)| (count, bytes(stride)));
-                Places::Strided(bytes(*first), axes.chain([(unit, 1)]).collect())
-            }
-            Places::Runs(runs) => {
-                Places::Runs(runs.iter().map(|&(at, len)| (bytes(at), len * unit)).collect())
-            }
-        };
-        let bounds = (bytes(self.bounds.0), bytes(self.bounds.1));
-        Cow::Owned(Self { element: self.element, unit: 1, places, len: self.len * unit, bounds })
+        let (places, unit) = (self.places.in_bytes(self.unit)?, self.unit as isize);
+        let bounds = (self.bounds.0 * unit, self.bounds.1 * unit);
+        Ok(Cow::Owned(Self { element: self.element, unit: 1, places, bounds }))
     }
 
     fn extent(&self) -> isize {
         self.bounds.1 - self.bounds.0
     }
 
-    /// The start and length of each run, in order.
-    pub(crate) fn runs(&self) -> Result<Arc<[(isize, usize)]>> {
-        let (first, mut axes) = match &self.places {
-            Places::Runs(runs) => return Ok(runs.clone()),
-            &Places::Plain(len) => (0, vec![(len, 1)]),
-            Places::Strided(first, axes) => (*first, axes.clone()),
-        };
-        let mut len = 1;
-        while let Some((count, _)) =
-            axes.pop_if(|(count, stride)| *count == 1 || *stride == len as isize)
-        {
-            len *= count;
-        }
-        let count = self.len.checked_div(len).unwrap_or(0);
-        let start = |mut run: usize| {
-            axes.iter().rev().fold(first, |start, &(count, stride)| {
-                let index = run % count;
-                run /= count;
-                start + index as isize * stride
-            })
-        };
-        let mut runs = reserve_runs(count)?;
-        runs.extend((0..count).map(|run| (start(run), len)));
-        Ok(runs.into())
-    }
-
     /// `count` copies, `stride` units apart.
-    pub(crate) fn repeated(&self, count: usize, stride: i128) -> Result<Self> {
+    fn repeated(&self, count: usize, stride: i128) -> Result<Self> {
         let stride = within_reach(if count > 1 { stride } else { 0 })?;
         let reach = (count as i128 - 1) * stride as i128;
         let bound = |old: isize, reach: i128| {
             within_reach(if count == 0 { 0 } else { old as i128 + reach })
         };
         let bounds = (bound(self.bounds.0, reach.min(0))?, bound(self.bounds.1, reach.max(0))?);
-        let len = within_reach(self.len as i128 * count as i128)? as usize;
-        let places = match &self.places {
-            &Places::Plain(own) if count < 2 || stride == own as isize => Places::Plain(len),
-            &Places::Plain(own) => Places::Strided(0, vec![(count, stride), (own, 1)]),
-            Places::Strided(first, axes) => {
-                Places::Strided(*first, [&[(count, stride)], &axes[..]].concat())
-            }
-            Places::Runs(_) if count == 1 => self.places.clone(),
-            Places::Runs(old) => {
-                let mut runs = reserve_runs(old.len() * count)?;
-                let shifts = (0..count as isize).take_while(|_| len > 0).map(|copy| copy * stride);
-                runs.extend(
-                    shifts.flat_map(|shift| old.iter().map(move |&(at, len)| (at + shift, len))),
-                );
-                Places::Runs(runs.into())
-            }
-        };
-        Ok(Self { places, len, bounds, ..*self })
+        within_reach(self.places.count() as i128 * count as i128)?;
+        Ok(Self { places: self.places.repeated(count, stride)?, bounds, ..*self })
     }
 
     /// `count` copies in a row.
@@ -155,39 +88,27 @@ impl Datatype {
         self.repeated(count, self.extent() as i128)
     }
 
-    fn shifted(mut self, shift: i128) -> Result<Self> {
+    fn shifted(self, shift: i128) -> Result<Self> {
         let shift = within_reach(shift)?;
         let moved = |bound: isize| within_reach(bound as i128 + shift as i128);
-        self.bounds = (moved(self.bounds.0)?, moved(self.bounds.1)?);
-        self.places = match self.places {
-            Places::Plain(len) => Places::Strided(shift, vec![(len, 1)]),
-            Places::Strided(first, axes) => Places::Strided(first + shift, axes),
-            Places::Runs(runs) => {
-                Places::Runs(runs.iter().map(|&(at, len)| (at + shift, len)).collect())
-            }
-        };
-        Ok(self)
+        let bounds = (moved(self.bounds.0)?, moved(self.bounds.1)?);
+        Ok(Self { places: self.places.shifted(shift)?, bounds, ..self })
     }
 
     /// One after another. They have the element and the unit of `like`.
     fn joined(like: &Self, blocks: impl Iterator<Item = Result<Self>>) -> Result<Self> {
-        let (mut runs, mut len, mut bounds) = (Vec::<(isize, usize)>::new(), 0, None);
+        let (mut runs, mut len, mut bounds) = (Vec::new(), 0, None);
         for block in blocks {
             let block = block?;
-            if block.len == 0 {
+            if block.places.count() == 0 {
                 continue;
             }
             let (low, high) = bounds.unwrap_or(block.bounds);
             bounds = Some((block.bounds.0.min(low), block.bounds.1.max(high)));
-            len = within_reach(len as i128 + block.len as i128)? as usize;
-            for &(start, len) in block.runs()?.iter() {
-                match runs.last_mut() {
-                    Some((at, so_far)) if *at + *so_far as isize == start => *so_far += len,
-                    _ => runs.push((start, len)),
-                }
-            }
+            len = within_reach(len as i128 + block.places.count() as i128)?;
+            block.places.append_to(&mut runs)?;
         }
-        Ok(Self { places: simplest(runs), len, bounds: bounds.unwrap_or_default(), ..*like })
+        Ok(Self { places: Places::from_runs(&runs)?, bounds: bounds.unwrap_or_default(), ..*like })
     }
 
     fn register(self, new: Out<Handle>) -> Result {
@@ -219,11 +140,15 @@ pub(crate) fn type_indexed(
     new: Out<Handle>,
 ) -> Result {
     let old = datatype(old)?;
-    let block = |index| {
-        old.times(size(lens.at(index, "blocklengths")?, "a block length")?)?
-            .shifted(i128::from(places.at(index, "displacements")?) * old.extent() as i128)
+    let count = size(count, "count")?;
+    // SAFETY: each array has `count` entries.
+    let (lens, places) =
+        unsafe { (lens.array(count, "blocklengths")?, places.array(count, "displacements")?) };
+    let block = |index: usize| {
+        let shift = i128::from(places[index].0) * old.extent() as i128;
+        old.times(size(lens[index].0, "a block length")?)?.shifted(shift)
     };
-    Datatype::joined(&old, (0..size(count, "count")?).map(block))?.register(new)
+    Datatype::joined(&old, (0..count).map(block))?.register(new)
 }
 
 pub(crate) fn type_create_hvector(
@@ -233,7 +158,7 @@ pub(crate) fn type_create_hvector(
     old: Handle,
     new: Out<Handle>,
 ) -> Result {
-    let block = datatype(old)?.fit_for(&[stride]).times(size(block, "blocklength")?)?;
+    let block = datatype(old)?.fit_for(&[stride])?.times(size(block, "blocklength")?)?;
     block.repeated(size(count, "count")?, (stride / block.unit as i64).into())?.register(new)
 }
 
@@ -244,12 +169,16 @@ pub(crate) fn type_create_struct(
     types: In<Handle>,
     new: Out<Handle>,
 ) -> Result {
-    let mut blocks = Vec::new();
-    for index in 0..size(count, "count")? {
-        let len = size(lens.at(index, "blocklengths")?, "a block length")?;
-        let (old, place) =
-            (datatype(types.at(index, "types")?)?, places.at(index, "displacements")?);
-        blocks.extend((len > 0 && old.len > 0).then_some((old, len, place)));
+    let (count, mut blocks) = (size(count, "count")?, Vec::new());
+    // SAFETY: each array has `count` entries.
+    let (lens, types, places) = unsafe {
+        let lens = lens.array(count, "blocklengths")?;
+        (lens, types.array(count, "types")?, places.array(count, "displacements")?)
+    };
+    reserve(&mut blocks, count, "blocks")?;
+    for index in 0..count {
+        let (len, old) = (size(lens[index].0, "a block length")?, datatype(types[index].0)?);
+        blocks.extend((len > 0 && old.places.count() > 0).then_some((old, len, places[index].0)));
     }
     let mut like = Datatype::basic(blocks.first().map_or(DataType::U8, |(old, ..)| old.element));
     for (old, _, place) in &blocks {
@@ -261,7 +190,7 @@ pub(crate) fn type_create_struct(
     }
     let unit = like.unit as i64;
     let placed = |(old, len, place): &(Arc<Datatype>, usize, i64)| {
-        old.fit_for(&[unit]).times(*len)?.shifted((place / unit).into())
+        old.fit_for(&[unit])?.times(*len)?.shifted((place / unit).into())
     };
     match &blocks[..] {
         [only] => placed(only),
@@ -271,7 +200,7 @@ pub(crate) fn type_create_struct(
 }
 
 pub(crate) fn type_create_resized(old: Handle, low: i64, extent: i64, new: Out<Handle>) -> Result {
-    let old = datatype(old)?.fit_for(&[low, extent]).into_owned();
+    let old = datatype(old)?.fit_for(&[low, extent])?.into_owned();
     let units = |bytes: i128| within_reach(bytes / old.unit as i128);
     let bounds = (units(low.into())?, units(i128::from(low) + i128::from(extent))?);
     Datatype { bounds, ..old }.register(new)
@@ -294,7 +223,8 @@ pub(crate) fn type_create_subarray(
     let (ndims, mut array) = (size(ndims, "ndims")?, Datatype::clone(&*datatype(old)?));
     for fastest in 0..ndims {
         let axis = if order == PINC_ORDER_C { ndims - 1 - fastest } else { fastest };
-        let entry = |list: In<i32>, what| size(list.at(axis, what)?, what);
+        // SAFETY: each array has `ndims` entries.
+        let entry = |list: In<i32>, what| size(unsafe { list.at(axis, what) }?, what);
         let (len, count, start) =
             (entry(sizes, "sizes")?, entry(counts, "subsizes")?, entry(starts, "starts")?);
         ensure!(
@@ -310,12 +240,12 @@ pub(crate) fn type_create_subarray(
 }
 
 pub(crate) fn type_commit(handle: Out<Handle>) -> Result {
-    datatype(handle.input().at(0, "type")?).map(drop)
+    datatype(handle.get("type")?).map(drop)
 }
 
 pub(crate) fn type_size(handle: Handle, size: Out<i32>) -> Result {
     let found = datatype(handle)?;
-    let bytes = found.len * found.unit;
+    let bytes = found.places.count() * found.unit;
     size.give(bytes.try_into().map_err(|_| fault!(NC_EINTOVERFLOW, "{bytes} does not fit an int"))?)
 }
 

@@ -6,7 +6,6 @@ use pinc_core::Decomposition;
 
 use crate::fault::Result;
 use crate::handle::{Handle, Table};
-use crate::ncmpix::data::{self, Buffer, Item, Place, Verb};
 use crate::pointer::{In, Out, size};
 
 static DECOMPOSITIONS: Table<Decomposition> = Table::new("decomposition");
@@ -23,17 +22,18 @@ pub(crate) fn decomp_create(
     lens: In<i64>,
     new: Out<Handle>,
 ) -> Result {
-    let shape = shape.to_vec(size(ndims, "ndims")?, "shape")?;
-    let shape = shape
-        .into_iter()
-        .map(|len| size(len, "a length of the shape"))
-        .collect::<Result<Vec<_>>>()?;
-    let run = |index| {
-        let start = size(offsets.at(index, "offsets")?, "an offset")?;
-        Ok(start..start + size(lens.get(index).unwrap_or(1), "a length")?)
+    // SAFETY: `shape` has `ndims` entries.
+    let shape = unsafe { shape.array(size(ndims, "ndims")?, "shape") }?;
+    let shape = shape.iter().map(|len| size(len.0, "a length of the shape"));
+    let (shape, count) = (shape.collect::<Result<Vec<_>>>()?, size(count, "nruns")?);
+    // SAFETY: each array has `nruns` entries.
+    let (offsets, lens) = unsafe { (offsets.array(count, "offsets")?, lens.or_empty(count)) };
+    let run = |index: usize| {
+        let start = size(offsets[index].0, "an offset")?;
+        Ok(start..start + size(lens.get(index).map_or(1, |len| len.0), "a length")?)
     };
     let mut status: Result = Ok(());
-    let runs = (0..size(count, "nruns")?).map(run);
+    let runs = (0..count).map(run);
     let runs = runs.map_while(|run| run.map_err(|fault| status = Err(fault)).ok());
     let decomposition = Decomposition::from_runs(&shape, runs);
     status.and(new.required("decomp"))?.give(DECOMPOSITIONS.insert(decomposition?))
@@ -41,34 +41,4 @@ pub(crate) fn decomp_create(
 
 pub(crate) fn decomp_free(handle: Out<Handle>) -> Result {
     DECOMPOSITIONS.free(handle, Handle::NULL)
-}
-
-/// The four transfers differ only in their buffer, and in what is done with the request.
-macro_rules! transfers {
-    ($(
-        $name:ident($buffer:ty $(, $request:ident)?) = |$ncid:ident, $item:ident| $body:expr;
-    )*) => {$(
-        #[allow(clippy::too_many_arguments, reason = "as in the header")]
-        pub(crate) fn $name(
-            $ncid: i32,
-            varid: i32,
-            decomp: Handle,
-            record: i64,
-            buf: $buffer,
-            count: i64,
-            datatype: Handle,
-            $($request: Out<i32>)?
-        ) -> Result {
-            let buffer = Buffer::flexible(buf.address(), count, datatype);
-            let $item = Item { varid, place: Place::Part { decomp, record }, buffer };
-            $body
-        }
-    )*};
-}
-
-transfers! {
-    put_decomp_all(In<u8>) = |ncid, item| data::now(ncid, Verb::Put, true, 1, &|_| Ok(item));
-    get_decomp_all(Out<u8>) = |ncid, item| data::now(ncid, Verb::Get, true, 1, &|_| Ok(item));
-    iput_decomp(In<u8>, request) = |ncid, item| data::post(ncid, Verb::Put, item, request);
-    iget_decomp(Out<u8>, request) = |ncid, item| data::post(ncid, Verb::Get, item, request);
 }

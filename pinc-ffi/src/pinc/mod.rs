@@ -10,4 +10,3 @@ pub(crate) use self::comm::*;
 pub(crate) use self::datatype::*;
 pub(crate) use self::decomp::*;
 pub(crate) use self::info::*;
-pub(crate) use crate::ncmpix::drop_file;

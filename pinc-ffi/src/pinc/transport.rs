@@ -7,7 +7,7 @@ use pinc_core::comm::{self, Buffer, Call, Channel, Comm, Error, ErrorKind, Expec
 
 use crate::constants::*;
 use crate::fault::{Result, ensure, fault};
-use crate::pointer::In;
+use crate::pointer::{In, Text};
 
 const KINDS: [(i32, ErrorKind); 3] = [
     (PINC_RANK_LOST, ErrorKind::RankLost),
@@ -47,9 +47,9 @@ type Release = unsafe extern "C" fn(*mut c_void);
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct RawTransport {
+struct RawTransport<'a> {
     struct_size: usize,
-    name: In<u8>,
+    name: Text<'a>,
     rank: i32,
     size: i32,
     flags: i32,
@@ -60,33 +60,43 @@ struct RawTransport {
 }
 
 pub(super) struct Transport {
-    raw: RawTransport,
     name: String,
+    rank: usize,
+    size: usize,
+    flags: i32,
+    context: *mut c_void,
     exchange: Exchange,
     abort: Abort,
+    release: Option<Release>,
 }
 
-// SAFETY: the functions are called from whichever threads the caller calls libpinc from, and at
-// once only if its flags allow that.
+// SAFETY: the functions are called from whichever threads the caller calls libpinc from. Only if
+// its flags allow it are they called at once, or from the thread that writes in the background.
 unsafe impl Send for Transport {}
 // SAFETY: as above.
 unsafe impl Sync for Transport {}
 
 impl Transport {
     pub(super) fn copy(given: In<u8>) -> Result<Self> {
-        let (len, known) = (given.cast::<usize>().at(0, "transport")?, size_of::<RawTransport>());
+        // SAFETY: the struct begins with its size.
+        let len = unsafe { given.cast::<usize>().at(0, "transport") }?;
+        let known = size_of::<RawTransport>();
         ensure!((known..=4096).contains(&len), NC_EINVAL, "struct_size is {len}, not {known}");
+        // SAFETY: it has that many bytes, which start with the fields that are known.
+        let (bytes, raw): (_, RawTransport) =
+            unsafe { (given.bytes(len, "transport")?, given.cast().at(0, "transport")?) };
         // A program built with a later header runs, unless it uses what that has added.
-        let is_plain = given.slice(len, "transport")?[known..].iter().all(|&byte| byte == 0);
-        let raw: RawTransport = given.cast().at(0, "transport")?;
+        let is_plain = bytes[known..].iter().all(|&byte| byte == 0);
         let is_known = is_plain && raw.flags & !PINC_TRANSPORT_CONCURRENT == 0;
         ensure!(is_known, NC_EINVAL, "the transport has fields or flags of a later libpinc");
         let RawTransport { rank, size, .. } = raw;
         ensure!((0..size).contains(&rank), NC_EINVAL, "the transport is rank {rank} of {size}");
         let functions = raw.exchange.zip(raw.abort);
         let (exchange, abort) = functions.ok_or(fault!(NC_EINVAL, "exchange or abort is null"))?;
-        let name = String::from_utf8_lossy(raw.name.text().unwrap_or(b"callbacks"));
-        Ok(Self { raw, name: Escaped(name).to_string(), exchange, abort })
+        let name = String::from_utf8_lossy(raw.name.bytes().unwrap_or(b"callbacks"));
+        let RawTransport { flags, context, release, .. } = raw;
+        let (name, rank, size) = (Escaped(name).to_string(), rank as usize, size as usize);
+        Ok(Self { name, rank, size, flags, context, exchange, abort, release })
     }
 
     /// One exchange. `owners` have the messages' data, and are leaked if the transport fails.
@@ -111,7 +121,7 @@ impl Transport {
             error_size: said.len(),
         };
         // SAFETY: all that it points to lives through the call, and the data beyond a failure.
-        let code = unsafe { (self.exchange)(self.raw.context, &mut exchange) };
+        let code = unsafe { (self.exchange)(self.context, &mut exchange) };
         if code != 0 {
             std::mem::forget(owners);
             return Err(self.failure(call, code, &said));
@@ -142,15 +152,15 @@ impl Comm for Transport {
     }
 
     fn rank(&self) -> usize {
-        self.raw.rank as usize
+        self.rank
     }
 
     fn size(&self) -> usize {
-        self.raw.size as usize
+        self.size
     }
 
     fn is_concurrent(&self) -> bool {
-        self.raw.flags & PINC_TRANSPORT_CONCURRENT != 0
+        self.flags & PINC_TRANSPORT_CONCURRENT != 0
     }
 
     fn exchange(
@@ -185,15 +195,15 @@ impl Comm for Transport {
             KINDS.iter().find(|it| it.1 == cause.kind()).map_or(PINC_TRANSPORT_FAILED, |it| it.0);
         let message = CString::new(cause.to_string()).unwrap_or_default();
         // SAFETY: the message lives through the call.
-        unsafe { (self.abort)(self.raw.context, channel.number(), code, message.as_ptr()) };
+        unsafe { (self.abort)(self.context, channel.number(), code, message.as_ptr()) };
     }
 }
 
 impl Drop for Transport {
     fn drop(&mut self) {
-        if let Some(release) = self.raw.release {
+        if let Some(release) = self.release {
             // SAFETY: this is the context's last use.
-            unsafe { release(self.raw.context) };
+            unsafe { release(self.context) };
         }
     }
 }

@@ -1,44 +1,91 @@
 //! The face that libpinc uses: modes are known at run time, ids are numbers, memory is a
 //! pointer, and each request has a result of its own. It is outside the API promise.
 
-mod stretch;
+mod budget;
+mod contiguous;
+mod data;
+mod foreign;
+mod lists;
+mod queue;
+mod slab;
+mod transfer;
 
-use std::ops::{Deref, DerefMut};
+use std::ops::Deref;
 use std::path::Path;
-use std::slice;
 
-use smallvec::SmallVec;
-
-use super::{DimId, File, Foreign, Schema, VarId};
+use self::budget::Budget;
+pub use self::foreign::Foreign;
+use self::lists::Lists;
+use self::queue::Queue;
+pub use self::slab::{Part, Slab, Unaligned};
+pub use self::transfer::Transfer;
+use super::output::Output;
+use super::{DimId, File, Schema, VarId};
 use crate::convert::Conversion;
 use crate::dataset::{Dataset, Facts};
 use crate::error::error;
-use crate::format::{Attribute, AttributeValue, LARGEST_OFFSET, Spacing};
+use crate::format::{Attribute, AttributeValue, Header, Spacing};
 use crate::hints::Hints;
-use crate::plan::Direction;
-use crate::request::Request;
-use crate::{DataType, Error, ErrorKind, Result, Selection, World};
+use crate::{DataType, Result, World};
 
-/// An open file in either mode. Definitions go through [`Schema`]'s methods, in define mode only.
+/// An open file in either mode.
+///
+/// It dereferences to its definitions, without waiting for output in the background. The record
+/// count and the bytes that have been moved are right only after [`catch_up`](Self::catch_up).
+/// Whatever needs the file itself does that.
 #[derive(Debug)]
-pub struct Raw(Schema);
+pub struct Raw {
+    output: Output<Schema>,
+    snapshot: Option<Box<Snapshot>>,
+    /// The requests that wait to be run.
+    pub queue: Queue,
+    lists: Lists,
+    budget: Budget,
+}
 
-/// One request.
+/// What requests are checked against while a thread has the file. It lasts until the next definition.
 #[derive(Debug)]
-pub struct Transfer<'a> {
-    /// The variable.
-    pub var: VarId,
-    /// Its values.
-    pub selection: &'a Selection,
-    /// The caller's values.
-    pub memory: &'a Foreign,
-    /// Whether they are written or read.
-    pub writes: bool,
+struct Snapshot {
+    header: Header,
+    facts: Facts,
 }
 
 impl Raw {
-    fn dataset(&self) -> &Dataset {
-        &self.0.0
+    fn new(dataset: Box<Dataset>) -> Self {
+        let budget = Budget::new(dataset.facts().background as usize);
+        let output = Output::new(dataset, Schema);
+        if budget.bound > 0 {
+            output.finish_at_exit();
+        }
+        Self { output, snapshot: None, queue: Queue::default(), lists: Lists::default(), budget }
+    }
+
+    #[inline]
+    fn dataset(&mut self) -> &mut Dataset {
+        &mut self.output.file().0
+    }
+
+    /// Waits for all that is being written in the background.
+    #[inline]
+    pub fn catch_up(&mut self) {
+        self.output.file();
+    }
+
+    /// Whether a thread has the file.
+    pub fn is_in_background(&self) -> bool {
+        self.output.present().is_none()
+    }
+
+    /// What a call with this `result` reports, which settles the failures in the background.
+    pub fn report(&mut self, result: Result<()>) -> Result<()> {
+        self.catch_up();
+        self.output.report(result)
+    }
+
+    /// For definitions, in define mode only.
+    #[inline]
+    pub fn schema(&mut self) -> &mut Schema {
+        self.output.file()
     }
 
     /// The dimension with this number.
@@ -56,9 +103,9 @@ impl Raw {
         self.vars.find(name).is_some()
     }
 
-    /// The most records that a variable can have, even before it has its place.
-    pub fn most_records(&self, var: VarId) -> usize {
-        self.dataset().most_records().min(LARGEST_OFFSET / self.vars[var.index].size()) as usize
+    /// The bytes of one record of all variables.
+    pub fn record_size(&self) -> u64 {
+        self.sections.record_size
     }
 
     /// Takes part in the `call` `create` or `open` with a bad argument, and so makes it
@@ -89,41 +136,38 @@ impl Raw {
 
     /// The path that the file was opened by.
     pub fn path(&self) -> &Path {
-        &self.dataset().path
+        &self.output.path
     }
 
     /// Sizes, counts and settings.
     pub fn facts(&self) -> Facts {
-        self.dataset().facts()
+        self.output.present().map_or_else(|| taken(&self.snapshot).facts, |schema| schema.0.facts())
     }
 
     /// The bytes of the header; in define mode, of the one that would be written now.
-    pub fn header_size(&self) -> u64 {
+    pub fn header_size(&mut self) -> u64 {
         match self.dataset().stored() {
             Some(_) => self.dataset().header.encoded_len(),
             None => self.facts().header_size,
         }
     }
 
-    /// The same definitions without the file, for checks while that is with another thread.
-    pub fn stand_in(&self) -> Self {
-        Self(Schema(Box::new(self.dataset().stand_in())))
-    }
-
     /// In define mode, how many of the variables the file already has.
     pub fn stored_variables(&self) -> Option<usize> {
-        self.dataset().stored().map(|header| header.vars.len())
+        self.output.present()?.0.stored().map(|header| header.vars.len())
     }
 
     /// Enters define mode. It is local, so independent writes must be [settled](Self::settle).
     pub fn begin_definitions(&mut self) {
-        self.0.0.begin_definitions();
+        self.dataset().begin_definitions();
+        self.snapshot = None;
     }
 
     /// Leaves a define mode that was entered for one change, which this rank may have `refused`.
     /// Collective.
     pub fn finish_change(&mut self, refused: Option<&str>) -> Result<()> {
-        self.0.0.finish_change(refused.map_or(Ok(()), |why| Err(error!(InvalidArgument, "{why}"))))
+        self.dataset()
+            .finish_change(refused.map_or(Ok(()), |why| Err(error!(InvalidArgument, "{why}"))))
     }
 
     /// Leaves define mode. Each of the header room, the data's alignment, the room before the
@@ -141,7 +185,7 @@ impl Raw {
             true => given(hinted).unwrap_or(own),
             false => given(own).unwrap_or(hinted),
         };
-        self.0.0.finish_with(&Spacing {
+        self.dataset().finish_with(&Spacing {
             header_room: given(room).or(hinted.header_room),
             data_alignment: aligned(alignment, hinted.data_alignment),
             record_room: given(record_room).unwrap_or(hinted.record_room),
@@ -152,100 +196,45 @@ impl Raw {
 
     /// Agrees on the records that ranks have written independently. Collective.
     pub fn settle(&mut self, call: &'static str) -> Result<()> {
-        self.0.0.transfer(call, &mut [], &mut [])
+        self.dataset().transfer(call, &mut [], &mut [])
     }
 
     /// See [`File::fill_record`]. A rank with no variable takes part, and fails the call.
     pub fn fill_record(&mut self, var: Option<VarId>, record: u64) -> Result<()> {
         let var = var.map(VarId::index).ok_or_else(|| error!(InvalidArgument, "a bad argument"));
-        self.0.0.fill_record(var, record)
+        self.dataset().fill_record(var, record)
     }
 
     /// See [`File::sync`].
     pub fn sync(&mut self) -> Result<()> {
-        self.0.0.sync()
+        let synced = self.dataset().sync();
+        self.report(synced)
     }
 
     /// The same where no records are to be settled. It is local, unless `publish=sync`.
     pub fn sync_alone(&mut self) -> Result<()> {
-        self.0.0.sync_alone()
+        let synced = self.dataset().sync_alone();
+        self.report(synced)
     }
 
     /// Leaves define mode without the new definitions. Local.
     pub fn discard_definitions(&mut self) {
-        self.0.0.discard_definitions();
+        self.dataset().discard_definitions();
     }
 
     /// Looks for new records in a file that is open for reading. Local.
     pub fn refresh(&mut self) -> Result<()> {
-        self.0.0.refresh_alone()
+        self.dataset().refresh_alone()
     }
 
     /// See [`File::close`].
     pub fn close(self) -> Result<()> {
-        self.0.0.close()
+        self.output.end(|schema| schema.0.close())
     }
 
     /// [`Schema::abort`], in either mode.
     pub fn abort(self) -> Result<()> {
-        self.0.abort()
-    }
-
-    /// Runs requests as the collective `call`, or independently if there is none, and gives the
-    /// index and the error of each that has failed by itself, in order.
-    ///
-    /// # Safety
-    /// The requests' values are borrowed until this returns, and those that are read into are
-    /// borrowed exclusively, each at a place of its own.
-    pub unsafe fn run<'a>(
-        &mut self,
-        call: Option<&'static str>,
-        transfers: impl Iterator<Item = Transfer<'a>>,
-    ) -> Result<Vec<(usize, Error)>> {
-        let dataset = &mut *self.0.0;
-        // The gets, and the puts.
-        let mut requests = [(); 2].map(|()| SmallVec::<[Request<'_>; 1]>::new());
-        let (mut indices, mut failures) =
-            ([(); 2].map(|()| SmallVec::<[usize; 2]>::new()), Vec::new());
-        for (index, Transfer { var, selection, memory, writes }) in transfers.enumerate() {
-            // SAFETY: the caller vouches for the values, and the request ends with this call.
-            let request = unsafe { memory.memory(!writes) }.and_then(|memory| match writes {
-                true => dataset.put_request(var.index, selection, memory),
-                false => dataset.get_request(
-                    var.index,
-                    dataset.select(var.index, selection, None)?,
-                    memory,
-                ),
-            });
-            match request {
-                Ok(request) => {
-                    requests[usize::from(writes)].push(request);
-                    indices[usize::from(writes)].push(index);
-                }
-                Err(error) => {
-                    failures.push((index, dataset.about(direction(writes), var.index)(error)))
-                }
-            }
-        }
-        let [gets, puts] = &mut requests;
-        let done = match call {
-            Some(call) => dataset.transfer(call, puts, gets),
-            None => dataset.transfer_independently(puts, gets),
-        };
-        match done {
-            Err(error) if error.kind() == ErrorKind::OutOfRange => {}
-            done => return done.map(|()| failures),
-        }
-        for (writes, (requests, indices)) in
-            [false, true].into_iter().zip(requests.iter().zip(indices))
-        {
-            for (request, index) in requests.iter().zip(indices) {
-                let checked = dataset.check_range(direction(writes), slice::from_ref(request));
-                failures.extend(checked.err().map(|error| (index, error)));
-            }
-        }
-        failures.sort_by_key(|(index, _)| *index);
-        Ok(failures)
+        self.output.end(Schema::abort)
     }
 
     /// Native values of type `from`, to be stored as `to`. Those that do not fit become the
@@ -280,32 +269,33 @@ impl Raw {
     }
 }
 
-fn direction(writes: bool) -> Direction {
-    if writes { Direction::Write } else { Direction::Read }
-}
-
 impl From<Schema> for Raw {
     fn from(schema: Schema) -> Self {
-        Self(schema)
+        Self::new(schema.0)
     }
 }
 
 impl From<File> for Raw {
     fn from(file: File) -> Self {
-        Self(Schema(file.0))
+        Self::new(file.0)
     }
+}
+
+fn taken(snapshot: &Option<Box<Snapshot>>) -> &Snapshot {
+    snapshot.as_ref().expect("a snapshot is taken before the file is lent")
+}
+
+/// The definitions of the file in `output`, which has a `snapshot` if a thread has that.
+#[inline]
+fn definitions<'a>(output: &'a Output<Schema>, snapshot: &'a Option<Box<Snapshot>>) -> &'a Header {
+    output.present().map_or_else(|| &taken(snapshot).header, |schema| &schema.0.header)
 }
 
 impl Deref for Raw {
-    type Target = Schema;
+    type Target = Header;
 
-    fn deref(&self) -> &Schema {
-        &self.0
-    }
-}
-
-impl DerefMut for Raw {
-    fn deref_mut(&mut self) -> &mut Schema {
-        &mut self.0
+    #[inline]
+    fn deref(&self) -> &Header {
+        definitions(&self.output, &self.snapshot)
     }
 }

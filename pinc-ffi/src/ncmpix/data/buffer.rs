@@ -1,13 +1,12 @@
 //! Where a request's values are in memory.
 
 use pinc_core::DataType;
-use pinc_core::internal::{Foreign, Places};
+use pinc_core::internal::Foreign;
 
-use super::place::Selected;
 use crate::constants::NC_COUNT_IGNORE;
 use crate::fault::{Result, ensure, fault};
 use crate::handle::Handle;
-use crate::pinc::{Datatype, basic_type, datatype, reserve_runs};
+use crate::pinc::{Datatype, basic_type, datatype};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Buffer {
@@ -50,15 +49,15 @@ impl Buffer {
         if let Content::Typed(memory) = self.content { check_text(memory, stored) } else { Ok(()) }
     }
 
-    /// The type of the values, and where they are; or their bytes, if they are out of step.
-    /// `None` if there is nothing to transfer. A `bufcount` of 0 says so, whatever is selected.
+    /// Where it has the `wanted` values, which for varm are taken in the order of a `map`. `None` if
+    /// there is nothing to transfer. A `bufcount` of 0 says so, whatever is selected.
     pub(super) fn locate(
         &self,
         stored: DataType,
-        selected: &Selected,
+        (wanted, map): (usize, Option<Vec<(usize, isize)>>),
         bytes_are_text: bool,
-    ) -> Result<Option<(DataType, Foreign)>> {
-        let plain = |data_type| Datatype::basic(data_type).times(selected.len);
+    ) -> Result<Option<Foreign>> {
+        let plain = |data_type| Datatype::plain(data_type, wanted);
         let mut layout = match self.content {
             Content::Typed(memory) => plain(memory),
             Content::Flexible(_, Handle::NULL) => plain(stored),
@@ -74,9 +73,9 @@ impl Buffer {
             layout.element = stored;
         }
         check_text(layout.element, stored)?;
-        let (element, size) = (layout.element, layout.element.size());
-        let in_step = layout.unit == size;
-        let (wanted, given) = (selected.len, if in_step { layout.len } else { layout.len / size });
+        let Datatype { element: data_type, unit, mut places, .. } = layout;
+        let (size, is_bytewise) = (data_type.size(), unit != data_type.size());
+        let given = if is_bytewise { places.count() / size } else { places.count() };
         ensure!(
             wanted == given,
             NC_EIOMISMATCH,
@@ -86,37 +85,13 @@ impl Buffer {
             return Ok(None);
         }
         ensure!(!self.address.is_null(), NC_ENULLBUF, "the buffer is null");
-        let places = match &selected.map {
-            None => layout.places,
-            Some(map) if in_step => mapped(&layout, map)?,
-            Some(map) => {
-                let axes = map.iter().map(|it| (it.0, it.1.saturating_mul(size as isize)));
-                mapped(&layout, &Vec::from_iter(axes.chain([(size, 1)])))?
+        if let Some(mut map) = map {
+            if is_bytewise {
+                map.iter_mut().for_each(|axis| axis.1 = axis.1.saturating_mul(size as isize));
+                map.push((size, 1));
             }
-        };
-        let data_type = if in_step { element } else { DataType::U8 };
-        Ok(Some((element, Foreign { address: self.address, data_type, places })))
+            places = places.mapped(&map)?;
+        }
+        Ok(Some(Foreign { address: self.address, data_type, places, is_bytewise }))
     }
-}
-
-/// An `imap` counts in values of the layout, as if those lay one after another.
-fn mapped(layout: &Datatype, map: &[(usize, isize)]) -> Result<Places> {
-    let runs = layout.runs()?;
-    if let [(first, _)] = *runs {
-        return Ok(Places::Strided(first, map.into()));
-    }
-    let mut places = reserve_runs(layout.len)?;
-    places.extend(runs.iter().flat_map(|&(start, len)| (start..).take(len).map(|at| (at, 1))));
-    let place = |mut value: usize| {
-        let index = map.iter().rev().fold(0_isize, |index, &(count, stride)| {
-            let along = (value % count) as isize;
-            value /= count;
-            index.saturating_add(along.saturating_mul(stride))
-        });
-        places
-            .get(index as usize)
-            .copied()
-            .ok_or_else(|| fault!(NC_EINVAL, "imap reaches outside the datatype"))
-    };
-    Ok(Places::Runs((0..layout.len).map(place).collect::<Result<_>>()?))
 }

@@ -1,24 +1,21 @@
 //! The two functions behind all of put, get, iput, iget, bput, mput and mget.
 
-mod background;
 mod buffer;
-mod lists;
 mod place;
-pub(super) mod queue;
+pub(super) mod wait;
 
-use pinc_core::internal::{Foreign, Places, Raw, Transfer};
-use pinc_core::{DataType, Selection, VarId};
+use pinc_core::internal::{Transfer, first_failure, push};
 
-pub(super) use self::background::Background;
 pub(crate) use self::buffer::Buffer;
-pub(super) use self::lists::Lists;
 pub(crate) use self::place::Place;
-use self::place::Selected;
-pub(super) use self::queue::Queue;
 use super::file::{File, with_definitions};
 use crate::constants::{NC_EIOMISMATCH, NC_REQ_NULL};
-use crate::fault::{Fault, Result};
+use crate::fault::{Fault, Result, ensure};
 use crate::pointer::{Out, size};
+
+/// An iput of up to this many bytes is copied. PnetCDF does so too, and programs that queue a
+/// variable on the stack have come to rely on it.
+const COPIED: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Verb {
@@ -30,164 +27,113 @@ pub(crate) enum Verb {
 
 /// One request, as C gave it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Item {
+pub(crate) struct Item<'a> {
     pub(crate) varid: i32,
-    pub(crate) place: Place,
+    pub(crate) place: Place<'a>,
     pub(crate) buffer: Buffer,
 }
 
-/// One request that has passed PnetCDF's checks, and no longer needs C's arrays.
-#[derive(Debug)]
-struct Request {
-    verb: Verb,
-    var: VarId,
-    selection: Selection,
-    memory: Foreign,
-    /// The number of values.
-    len: usize,
-    /// The values, if `memory` points to a copy of them.
-    copy: Vec<u8>,
-    /// The bytes that a get spreads `copy` over.
-    spread: Option<Box<Foreign>>,
-}
-
-// SAFETY: `memory` and `spread` point into `copy`, or at a buffer that C has lent to the request,
-// whichever thread completes it.
-unsafe impl Send for Request {}
-
-impl Request {
-    /// The bytes of its values in memory.
-    fn size(&self) -> usize {
-        self.len.saturating_mul(self.memory.data_type.size())
-    }
-
-    /// Values that are not a whole number of values apart go through a copy of their bytes.
-    #[cold]
-    fn stage(&mut self, data_type: DataType) -> Result {
-        self.spread = (self.verb == Verb::Get).then(|| self.memory.clone().into());
-        // SAFETY: C has lent the buffer for at least this call.
-        unsafe { self.memory.move_to(&mut self.copy) }?;
-        (self.memory.data_type, self.memory.places) = (data_type, Places::Plain(self.len));
-        Ok(())
-    }
-}
-
-/// Runs requests, as the collective `call` if there is one, and gives those that have failed.
-fn run(raw: &mut Raw, call: Option<&'static str>, requests: &[Request]) -> Result<Failures> {
-    let transfers = requests.iter().map(|Request { verb, var, selection, memory, .. }| Transfer {
-        var: *var,
-        selection,
-        memory,
-        writes: *verb != Verb::Get,
-    });
-    // SAFETY: C has lent each buffer to its request until that is complete.
-    let failures = unsafe { raw.run(call, transfers) }?;
-    for Request { spread, copy, .. } in requests {
-        // SAFETY: as above.
-        spread.as_ref().map_or(Ok(()), |bytes| unsafe { bytes.fill_from(copy) })?;
-    }
-    Ok(failures.into_iter().map(|(index, error)| (index, error.into())).collect())
-}
-
-/// By the index of their request, in order.
-type Failures = Vec<(usize, Fault)>;
-
-fn first(failures: Failures) -> Result {
-    failures.into_iter().next().map_or(Ok(()), |(_, fault)| Err(fault))
-}
-
 impl File {
-    /// `None` if there is nothing to transfer.
+    /// Makes PnetCDF's checks. `None` if there is nothing to transfer.
     fn prepare(
         &mut self,
         verb: Verb,
         Item { varid, place, buffer }: Item,
-    ) -> Result<Option<Request>> {
-        // These depend on the record count.
-        if verb == Verb::Get || matches!(place, Place::Whole) && self.var(varid)?.is_record() {
-            self.catch_up();
-        }
-        let var = self.raw.variable(self.var(varid)?.id())?;
-        let about = |fault: Fault| Fault {
-            message: format!("`{}`: {}", var.name(), fault.message),
-            ..fault
+    ) -> Result<Option<Transfer>> {
+        let (var, stored) = self.var(varid).map(|var| (var.id(), var.data_type()))?;
+        let mut prepare = || {
+            buffer.check_text(stored)?;
+            if verb == Verb::BufferedPut {
+                self.attached.size()?;
+            }
+            let part = place.select(&mut self.raw, var, verb != Verb::Get)?;
+            let selected = (part.count(), place.map(&self.raw, var));
+            let memory = buffer.locate(stored, selected, self.as_pnetcdf)?;
+            // SAFETY: C has lent the buffer to the request until that is complete or copied.
+            let new = |memory| unsafe { Transfer::new(var, verb != Verb::Get, part, memory) };
+            Ok(memory.map(new).transpose()?)
         };
-        buffer.check_text(var.data_type()).map_err(about)?;
-        if verb == Verb::BufferedPut {
-            self.queue.capacity()?;
-        }
-        let selected = place.select(&self.raw, var, verb, &mut self.lists).map_err(about)?;
-        let located = buffer.locate(var.data_type(), &selected, self.as_pnetcdf).map_err(about)?;
-        let Some((data_type, memory)) = located else { return Ok(None) };
-        let (var, Selected { selection, len, .. }) = (var.id(), selected);
-        let mut request =
-            Request { verb, var, selection, memory, len, copy: Vec::new(), spread: None };
-        if request.memory.data_type != data_type {
-            request.stage(data_type)?;
-        }
-        Ok(Some(request))
+        prepare().map_err(|fault: Fault| {
+            fault.about(format_args!("`{}`", self.raw.variable(var).map_or("", |var| var.name())))
+        })
+    }
+
+    /// The same for all items, or for none.
+    fn prepare_all<'a>(
+        &mut self,
+        verb: Verb,
+        count: i32,
+        item: &dyn Fn(usize) -> Result<Item<'a>>,
+    ) -> Result<Vec<Transfer>> {
+        let mut transfers = Vec::with_capacity(1);
+        let prepare = |index| match self.prepare(verb, item(index)?)? {
+            Some(transfer) => Ok(push(&mut transfers, transfer, "requests")?),
+            None => Ok(()),
+        };
+        // Buffers are looked at only when all selections are good.
+        let faults = (0..size(count, "num")?).map(prepare).filter_map(Result::err);
+        let fault = faults.min_by_key(|fault: &Fault| fault.code == NC_EIOMISMATCH);
+        fault.map_or(Ok(transfers), Err)
     }
 
     /// Runs an item the short way, if it is a good one that lies in a row on both sides.
     #[inline]
-    fn run_stretch(
+    fn run_contiguous(
         &mut self,
         call: Option<&'static str>,
         verb: Verb,
         Item { varid, place, buffer }: &Item,
     ) -> Option<pinc_core::Result<()>> {
-        let (start, count) = match *place {
-            Place::Element(start) => (start, None),
-            Place::Slab { start, count, stride, imap } if stride.is_null() && imap.is_null() => {
-                (start, Some(count))
-            }
-            _ => return None,
-        };
-        let memory = buffer.plain().filter(|_| self.background.is_off())?;
-        let axis = |axis| Some((start.get(axis)?, count.map_or(Some(1), |it| it.get(axis))?));
+        let (var, memory) = (*varid as usize, buffer.plain()?);
+        let slab = place.plain_slab(&self.raw, var)?;
         // SAFETY: C has lent the buffer for this call, and the mode has been checked.
-        unsafe { self.raw.run_stretch(call, (*varid as usize, verb != Verb::Get), axis, memory) }
+        unsafe { self.raw.run_contiguous(call, (var, verb != Verb::Get), &slab, memory) }
     }
 
-    /// [`run`], or else leaves that to the background.
-    fn run(&mut self, call: Option<&'static str>, requests: &mut Vec<Request>) -> Result<Failures> {
-        if self.hand_over(call, requests) {
-            return Ok(Vec::new());
-        }
-        self.catch_up();
-        run(&mut self.raw, call, requests)
+    /// Gives the id of the request.
+    fn queue(&mut self, verb: Verb, item: Item) -> Result<i32> {
+        let Some(mut transfer) = self.prepare(verb, item)? else { return Ok(NC_REQ_NULL) };
+        let stored_size = transfer.count() * self.var(item.varid)?.data_type().size();
+        ensure!(!self.raw.queue.is_full(), NC_EMAX_REQ, "the request ids are used up");
+        let is_buffered = verb == Verb::BufferedPut;
+        let queue = || {
+            if is_buffered || stored_size.min(transfer.size()) <= COPIED {
+                transfer.copy()?;
+            }
+            Ok(self.raw.queue.push(transfer)?)
+        };
+        if is_buffered { self.attached.take(stored_size, queue) } else { queue() }
     }
 }
 
 /// Transfers `count` items at once, collectively if `all`.
-pub(crate) fn now(
+pub(crate) fn now<'a>(
     ncid: i32,
     verb: Verb,
     all: bool,
     count: i32,
-    item: &dyn Fn(usize) -> Result<Item>,
+    item: &dyn Fn(usize) -> Result<Item<'a>>,
 ) -> Result {
     with_definitions(ncid, |file| {
-        if verb != Verb::Get {
+        let writes = verb != Verb::Get;
+        if writes {
             file.check_writable()?;
         }
         file.check_data_mode(all)?;
-        let call = all.then_some(if verb == Verb::Get { "read" } else { "write" });
+        let call = all.then_some(if writes { "write" } else { "read" });
         let only = (count == 1).then(|| item(0).ok()).flatten();
-        if let Some(result) = only.and_then(|item| file.run_stretch(call, verb, &item)) {
+        if let Some(result) = only.and_then(|item| file.run_contiguous(call, verb, &item)) {
             return Ok(result?);
         }
-        let mut requests = Vec::with_capacity(1);
-        let checked = size(count, "num").and_then(|count| {
-            let prepare = |index| file.prepare(verb, item(index)?).map(|it| requests.extend(it));
-            // Buffers are looked at only when all selections are good.
-            let faults = (0..count).map(prepare).filter_map(Result::err);
-            faults.min_by_key(|fault| fault.code == NC_EIOMISMATCH).map_or(Ok(()), Err)
-        });
-        if checked.is_err() {
-            requests.clear();
-        }
-        checked.and(file.run(call, &mut requests).and_then(first))
+        let (transfers, checked) = match file.prepare_all(verb, count, item) {
+            Ok(transfers) => (transfers, Ok(())),
+            Err(fault) => (Vec::new(), Err(fault)),
+        };
+        let failures = match call {
+            Some(call) if writes => file.raw.write(call, transfers),
+            _ => file.raw.run(call, transfers),
+        };
+        checked.and(failures.and_then(first_failure).map_err(Into::into))
     })
 }
 
@@ -198,9 +144,6 @@ pub(crate) fn post(ncid: i32, verb: Verb, item: Item, id: Out<i32>) -> Result {
         if verb != Verb::Get {
             file.check_writable()?;
         }
-        let request = file.prepare(verb, item)?;
-        let Some(request) = request else { return Ok(()) };
-        let stored_size = request.len * file.var(item.varid)?.data_type().size();
-        id.give(file.queue.push(request, stored_size)?)
+        id.give(file.queue(verb, item)?)
     })
 }

@@ -5,54 +5,38 @@ use std::ops::Range;
 use std::slice;
 
 use super::Raw;
+use super::slab::{Bounds, Slab};
 use crate::dataset::Dataset;
 use crate::plan::{Direction, Footprint};
 use crate::region::Region;
-use crate::request::{Memory, Request};
+use crate::request::Memory;
 use crate::selection::{Pattern, Selected};
 use crate::transfer::SHORT;
 use crate::{DataType, Result};
 
 impl Raw {
-    /// The row-major index and the length of a slab that is valid, not empty, and all in a row.
-    #[inline]
-    fn stretch(
-        &self,
-        var: usize,
-        writes: bool,
-        axis: impl Fn(usize) -> Option<(i64, i64)>,
-    ) -> Option<(u64, u64)> {
-        let (definition, mut first, mut len) = (self.vars.get(var)?, 0_u64, 1_u64);
-        for (index, &dim) in definition.dims.iter().enumerate() {
-            let (start, count) = axis(index).map(|it| (it.0 as u64, it.1 as u64))?;
-            let whole = match writes && definition.is_record && index == 0 {
-                true => self.dataset().most_records(),
-                false => self.dim_len(dim),
-            };
-            if start >= whole || count == 0 || count > whole - start || (len > 1 && count < whole) {
-                return None;
-            }
-            (first, len) = (first.checked_mul(whole)?.checked_add(start)?, len.checked_mul(count)?);
-        }
-        (len < 1 << 48).then_some((first, len))
-    }
-
-    /// [`run`](Self::run) in data mode, for one slab whose start and count along each axis `axis`
-    /// gives, with its values one after another at `address`. Unless the slab is in a row in the
-    /// variable too, and nothing is wrong with it, this does nothing and gives `None`.
+    /// [`run`](Self::run) in data mode, for one slab with its values one after another at
+    /// `address`. Unless the slab is in a row in the variable too, nothing is wrong with it, and
+    /// nothing is written in the background, this does nothing and gives `None`.
     ///
     /// # Safety
-    /// As for `run`. The file is open for writing if the request `writes`.
+    /// As for [`Transfer::new`](super::Transfer::new). The file is open for writing if the request
+    /// `writes`.
     #[inline]
-    pub unsafe fn run_stretch(
+    pub unsafe fn run_contiguous(
         &mut self,
         call: Option<&'static str>,
         (var, writes): (usize, bool),
-        axis: impl Fn(usize) -> Option<(i64, i64)>,
+        slab: &Slab<'_>,
         (address, data_type): (*mut u8, DataType),
     ) -> Option<Result<()>> {
-        let (first, len) = self.stretch(var, writes, axis).filter(|_| !address.is_null())?;
-        let (dataset, values) = (&mut *self.0.0, first..first + len);
+        if self.budget.bound > 0 || address.is_null() {
+            return None;
+        }
+        let dataset = self.dataset();
+        let run = Bounds::new(&dataset.header, var, writes).run_of(slab);
+        let (first, len) = run.filter(|&(_, len)| len < 1 << 48)?;
+        let values = first..first + len;
         // SAFETY: the caller vouches for the values, and the region ends with this call.
         let region = unsafe { Region::from_raw(address, len as usize * data_type.size(), !writes) };
         if call.is_some() && !writes {
@@ -62,17 +46,14 @@ impl Raw {
                 return done;
             }
         }
-        let positions = Pattern::contiguous(0..len);
-        let memory = Memory { region, data_type, positions, shape: Vec::new() };
-        let pattern = Pattern::contiguous(values);
-        let mut request = if writes {
-            let (header, definition) = (&dataset.header, &dataset.header.vars[var]);
-            let conversion = dataset.conversion(Direction::Write, var, data_type).ok()?;
-            let footprint = Footprint::new(definition, &header.sections, pattern);
-            Request::new(var, footprint, memory, None, conversion)
-        } else {
-            let selected = Selected { pattern, order: None, len, shape: Default::default() };
-            dataset.get_request(var, selected, memory).ok()?
+        let selected = Selected::flat(Pattern::contiguous(values));
+        let direction = if writes { Direction::Write } else { Direction::Read };
+        let conversion = dataset.conversion(direction, var, data_type).ok()?;
+        let (positions, shape) = (Pattern::contiguous(0..len), Vec::new());
+        let memory = Memory { region, data_type, positions, shape };
+        let mut request = match writes {
+            true => dataset.put_request(var, selected, memory, conversion),
+            false => dataset.get_request(var, selected, memory, conversion).ok()?,
         };
         let (puts, gets) = slice::from_mut(&mut request).split_at_mut(writes.into());
         Some(match call {

@@ -1,0 +1,100 @@
+//! Output in the background, for all languages: a file is lent to a thread, and taken back.
+
+mod exit;
+mod progress;
+mod writer;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pinc_comm::World;
+
+pub use self::exit::await_background;
+pub use self::progress::worse;
+use self::writer::Writer;
+use crate::Result;
+use crate::dataset::Dataset;
+
+/// A file, of which `F` is the typed face. Dropping it never waits: the thread does the tasks that
+/// it has, and then drops the file.
+#[derive(Debug)]
+pub(super) struct Output<F> {
+    /// The file is in one of these two, unless a task has panicked.
+    file: Option<F>,
+    writer: Option<Writer<F>>,
+    world: Arc<World>,
+    pub(super) path: PathBuf,
+    /// The worst failure of a task that has not been reported.
+    status: Result<()>,
+}
+
+impl<F: Send + 'static> Output<F> {
+    pub(super) fn new(dataset: Box<Dataset>, face: fn(Box<Dataset>) -> F) -> Self {
+        let (world, path) = (dataset.world().clone(), dataset.path.clone());
+        Self { file: Some(face(dataset)), writer: None, world, path, status: Ok(()) }
+    }
+
+    /// Has the process wait for this file's tasks when it exits. Exit handlers that the program
+    /// adds from now on run before that, and can still close the file.
+    pub(super) fn finish_at_exit(&self) {
+        exit::install(self.world.backend());
+    }
+
+    /// The file, unless the thread has it.
+    #[inline]
+    pub(super) fn present(&self) -> Option<&F> {
+        self.file.as_ref()
+    }
+
+    /// Takes the file back once all tasks are done. A task's panic goes on here.
+    #[inline]
+    pub(super) fn file(&mut self) -> &mut F {
+        if self.writer.is_some() {
+            self.take_back();
+        }
+        self.file.as_mut().expect("the file was lost when a write in the background panicked")
+    }
+
+    fn take_back(&mut self) {
+        if let Some((file, result)) = self.writer.take().map(Writer::finish) {
+            (self.file, self.status) = (Some(file), self.report(result));
+        }
+    }
+
+    /// Ends with `last`, which reports the failures of all tasks too.
+    pub(super) fn end(mut self, last: impl FnOnce(F) -> Result<()>) -> Result<()> {
+        self.file();
+        worse(self.status, self.file.map_or(Ok(()), last))
+    }
+
+    /// Lends the file to a thread, and tells whether one has it now.
+    pub(super) fn lend(&mut self) -> bool {
+        if self.file.is_some() && self.world.is_concurrent() {
+            self.writer = Writer::start(&mut self.file, &self.world, &self.path).ok();
+        }
+        self.writer.is_some()
+    }
+
+    /// Queues a task if the file is [lent](Self::lend), and otherwise does it now.
+    pub(super) fn push(&mut self, task: impl FnOnce(&mut F) -> Result<()> + Send + 'static) {
+        match &self.writer {
+            Some(writer) if !writer.has_panicked() => writer.push(Box::new(task)),
+            _ => {
+                let result = task(self.file());
+                self.status = self.report(result);
+            }
+        }
+    }
+
+    /// Waits until at most this many tasks are unfinished, and gives their number.
+    pub(super) fn wait_for(&self, most: usize) -> usize {
+        self.writer.as_ref().map_or(0, |writer| writer.wait_for(most))
+    }
+
+    /// What a call with this `result` reports, which settles the failures of all tasks that it has
+    /// waited for.
+    #[inline]
+    pub(super) fn report(&mut self, result: Result<()>) -> Result<()> {
+        worse(std::mem::replace(&mut self.status, Ok(())), result)
+    }
+}

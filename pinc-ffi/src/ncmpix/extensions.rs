@@ -1,0 +1,42 @@
+//! Those of `pinc_*` that are about open files.
+
+use super::data::{self, Buffer, Item, Place, Verb};
+pub(crate) use super::file::drop_file;
+use crate::fault::Result;
+use crate::handle::Handle;
+use crate::pointer::{In, Out};
+
+pub(crate) fn await_background() -> Result {
+    pinc_core::internal::await_background();
+    Ok(())
+}
+
+/// The four transfers differ only in their buffer, and in what is done with the request.
+macro_rules! transfers {
+    ($(
+        $name:ident($buffer:ty $(, $request:ident)?) = |$ncid:ident, $item:ident| $body:expr;
+    )*) => {$(
+        #[allow(clippy::too_many_arguments, reason = "as in the header")]
+        pub(crate) fn $name(
+            $ncid: i32,
+            varid: i32,
+            decomp: Handle,
+            record: i64,
+            buf: $buffer,
+            count: i64,
+            datatype: Handle,
+            $($request: Out<i32>)?
+        ) -> Result {
+            let buffer = Buffer::flexible(buf.address(), count, datatype);
+            let $item = Item { varid, place: Place::Part { decomp, record }, buffer };
+            $body
+        }
+    )*};
+}
+
+transfers! {
+    put_decomp_all(In<u8>) = |ncid, item| data::now(ncid, Verb::Put, true, 1, &|_| Ok(item));
+    get_decomp_all(Out<u8>) = |ncid, item| data::now(ncid, Verb::Get, true, 1, &|_| Ok(item));
+    iput_decomp(In<u8>, request) = |ncid, item| data::post(ncid, Verb::Put, item, request);
+    iget_decomp(Out<u8>, request) = |ncid, item| data::post(ncid, Verb::Get, item, request);
+}
