@@ -64,8 +64,7 @@ impl Header {
 
     /// One attribute of a variable, or a [`Global`](crate::Global) one.
     pub fn attribute(&self, owner: impl AttributeOwner, name: &str) -> Result<&Attribute> {
-        let owner = owner.owner(self)?;
-        Ok(&self.attributes_of(owner)[self.find_attribute(owner, name)?])
+        self.find_attribute(owner.owner(self)?, name)
     }
 }
 

@@ -202,7 +202,7 @@ impl Attribute {
 impl Var {
     /// Its `_FillValue`, if that converts exactly, or else the default of its type. Big endian.
     pub(crate) fn fill_value(&self) -> Scalar {
-        let own = self.attributes.find(FILL_VALUE).map(|index| &self.attributes[index].value);
+        let own = self.attributes.named(FILL_VALUE).map(|own| &own.value);
         match own {
             Some(own) if own.data_type == self.data_type && own.len() == 1 => {
                 Some(scalar(&own.bytes))

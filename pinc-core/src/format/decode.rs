@@ -22,7 +22,7 @@ use super::attribute::Bytes;
 use super::limits::{LONGEST_ATTRIBUTE, LONGEST_HEADER, LONGEST_NAME, MOST_ITEMS};
 use super::name::Name;
 use super::named::HasName;
-use super::{Attribute, AttributeValue, Dim, Format, Header, Named, Var};
+use super::{Attribute, AttributeValue, Attributes, Dim, Format, Header, Named, Var};
 use super::{LARGEST_OFFSET, MOST_AXES, NC_ATTRIBUTE, NC_DIMENSION, NC_VARIABLE};
 use crate::error::{Result, error};
 use crate::{DataType, Error};
@@ -216,8 +216,8 @@ impl Decoder<'_> {
         Ok(items.into())
     }
 
-    fn attributes(&mut self) -> Result<Named<Attribute>> {
-        self.list(NC_ATTRIBUTE, |input| {
+    fn attributes(&mut self) -> Result<Attributes> {
+        let list = self.list(NC_ATTRIBUTE, |input| {
             let (name, data_type, count) = (input.name()?, input.data_type()?, input.count()?);
             if count.saturating_mul(data_type.size() as u64) > LONGEST_ATTRIBUTE {
                 let what = format!("the size of {name} in bytes");
@@ -225,7 +225,8 @@ impl Decoder<'_> {
             }
             let bytes = Bytes::from_slice(input.take(count, data_type.size())?);
             Ok(Attribute { name, value: AttributeValue { data_type, bytes } })
-        })
+        });
+        list.map(Attributes::from)
     }
 
     fn var(&mut self, header: &Header) -> Result<Var> {

@@ -3,7 +3,9 @@
 use super::attribute::FILL_VALUE;
 use super::limits::LONGEST_ATTRIBUTE;
 use super::name::Name;
-use super::{Attribute, AttributeValue, Dim, Dims, Header, LARGEST_OFFSET, MOST_AXES, Named, Var};
+use super::{
+    Attribute, AttributeValue, Attributes, Dim, Dims, Header, LARGEST_OFFSET, MOST_AXES, Var,
+};
 use crate::DataType;
 use crate::error::{Result, ensure, error};
 
@@ -48,7 +50,7 @@ impl Header {
         }
         let fits = values <= (LARGEST_OFFSET - 3) / data_type.size() as u64;
         ensure!(fits, TooLarge, "its size is above 2^63 bytes, which no format holds");
-        let (attributes, fill) = (Named::default(), self.fill);
+        let (attributes, fill) = (Attributes::default(), self.fill);
         Ok(Var { name, dims, attributes, data_type, is_record, values, begin: 0, fill })
     }
 
@@ -95,16 +97,16 @@ impl Header {
         self.vars.iter_mut().for_each(|var| var.fill = fill);
     }
 
-    pub(crate) fn attributes_of(&self, owner: Owner) -> &Named<Attribute> {
+    pub(crate) fn attributes_of(&self, owner: Owner) -> &Attributes {
         owner.map_or(&self.attributes, |var| &self.vars[var].attributes)
     }
 
-    fn attributes_mut(&mut self, owner: Owner) -> &mut Named<Attribute> {
+    fn attributes_mut(&mut self, owner: Owner) -> &mut Attributes {
         owner.map_or(&mut self.attributes, |var| &mut self.vars[var].attributes)
     }
 
-    pub(crate) fn find_attribute(&self, owner: Owner, name: &str) -> Result<usize> {
-        self.attributes_of(owner).find(name).ok_or_else(|| {
+    pub(crate) fn find_attribute(&self, owner: Owner, name: &str) -> Result<&Attribute> {
+        self.attributes_of(owner).named(name).ok_or_else(|| {
             let owner = owner.map_or("the file".into(), |var| self.vars[var].name.to_string());
             error!(NoSuchAttribute, "{owner} has no attribute `{name}`")
         })
@@ -121,12 +123,7 @@ impl Header {
         format.check_type(value.data_type)?;
         let (len, most) = (value.bytes.len() as u64, LONGEST_ATTRIBUTE);
         ensure!(len <= most, TooLarge, "its {len} bytes are above pinc's {most}");
-        let attributes = self.attributes_mut(owner);
-        match attributes.find(name) {
-            Some(index) => attributes[index].value = value,
-            None => _ = attributes.push(Attribute { name: Name::new(name)?, value }),
-        }
-        Ok(())
+        self.attributes_mut(owner).put(name, value)
     }
 
     /// A variable's fill value must be one value of the variable's type.
@@ -143,17 +140,19 @@ impl Header {
     }
 
     pub(crate) fn rename_attribute(&mut self, owner: Owner, old: &str, new: &str) -> Result<()> {
-        let index = self.find_attribute(owner, old)?;
-        let value = self.fitted(owner, new, self.attributes_of(owner)[index].value.clone())?;
-        let attributes = self.attributes_mut(owner);
-        attributes.rename(index, new)?;
-        attributes[index].value = value;
-        Ok(())
+        let value = self.fitted(owner, new, self.find_attribute(owner, old)?.value.clone())?;
+        self.attributes_mut(owner).rename(old, new, value)
     }
 
     pub(crate) fn remove_attribute(&mut self, owner: Owner, name: &str) -> Result<()> {
-        let index = self.find_attribute(owner, name)?;
-        self.attributes_mut(owner).remove(index);
+        self.find_attribute(owner, name)?;
+        self.attributes_mut(owner).remove(name);
         Ok(())
+    }
+
+    /// Before the header is encoded.
+    pub(super) fn close_gaps(&mut self) {
+        self.attributes.close_gaps();
+        self.vars.iter_mut().for_each(|var| var.attributes.close_gaps());
     }
 }

@@ -130,6 +130,7 @@ impl Header {
     /// Gives every variable its place. Those of `old`, the header in the file, stay where they
     /// are if they can, and otherwise move up together.
     pub(crate) fn lay_out(&mut self, old: &Header, spacing: &Spacing) -> Result<()> {
+        self.close_gaps();
         let (len, was) = (self.encoded_len(), &old.sections);
         let start = spacing.data_start(self, len, old);
         let old_fixed = was.fixed.end - was.fixed.start;

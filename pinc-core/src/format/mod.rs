@@ -3,6 +3,7 @@
 //! Nothing here touches a file or another rank.
 
 mod attribute;
+mod attributes;
 mod compare;
 mod count;
 mod decode;
@@ -21,6 +22,7 @@ use std::fmt;
 use smallvec::SmallVec;
 
 pub use self::attribute::{Attribute, AttributeValue};
+use self::attributes::Attributes;
 pub(crate) use self::compare::Difference;
 pub(crate) use self::decode::decode;
 pub(crate) use self::edit::Owner;
@@ -113,7 +115,7 @@ pub struct Header {
     pub(crate) format: Format,
     pub(crate) records: u64,
     pub(crate) dims: Named<Dim>,
-    pub(crate) attributes: Named<Attribute>,
+    pub(crate) attributes: Attributes,
     pub(crate) vars: Named<Var>,
     pub(crate) unlimited: Option<usize>,
     /// Whether variables that are defined from now on are filled.
@@ -135,7 +137,7 @@ pub(crate) type Dims = SmallVec<[usize; 2]>;
 pub(crate) struct Var {
     pub(crate) name: Name,
     pub(crate) dims: Dims,
-    pub(crate) attributes: Named<Attribute>,
+    pub(crate) attributes: Attributes,
     pub(crate) data_type: DataType,
     pub(crate) is_record: bool,
     /// The values of a fixed variable, or of one record.

@@ -153,8 +153,25 @@ impl<T: HasName> Named<T> {
         Ok(())
     }
 
-    pub(super) fn remove(&mut self, position: usize) {
-        self.items.remove(position);
+    pub(super) fn is_indexed(&self) -> bool {
+        self.index.is_some()
+    }
+
+    /// Whether a long list, of which `visible` items are not [hidden](Self::hide), uses a name twice.
+    pub(super) fn has_namesakes(&self, visible: usize) -> bool {
+        self.index.as_ref().is_some_and(|index| index.table.len() < visible)
+    }
+
+    /// Takes an item's name from the index of a long list, so that it is found no more.
+    pub(super) fn hide(&mut self, position: usize) {
+        let old = std::mem::replace(self.items[position].name_mut(), Name::stored(b""));
+        self.index.iter_mut().for_each(|index| index.remove(old.as_str(), position));
+    }
+
+    /// Keeps the items at some positions.
+    pub(super) fn retain(&mut self, is_kept: impl Fn(usize) -> bool) {
+        let mut positions = 0..;
+        self.items.retain(|_| positions.next().is_some_and(&is_kept));
         *self = std::mem::take(&mut self.items).into();
     }
 }

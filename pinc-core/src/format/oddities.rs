@@ -65,12 +65,13 @@ impl Header {
         let (mut notes, mut names) = (Notes::default(), trace.names.iter().copied());
         let mut next = || names.next().unwrap_or_default();
         (0..self.dims.len()).for_each(|dim| notes.name(&self.dims, dim, next()));
-        (0..self.attributes.len()).for_each(|it| notes.name(&self.attributes, it, next()));
+        (0..self.attributes.len())
+            .for_each(|it| notes.name(self.attributes.as_decoded(), it, next()));
         for (index, (var, &vsize)) in self.vars.iter().zip(&trace.vsizes).enumerate() {
             notes.name(&self.vars, index, next());
             for attribute in 0..var.attributes.len() {
                 let name = next();
-                notes.name(&var.attributes, attribute, name);
+                notes.name(var.attributes.as_decoded(), attribute, name);
                 notes.fill_value(var, attribute, name.0);
             }
             notes.place(self, var, vsize);

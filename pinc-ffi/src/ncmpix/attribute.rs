@@ -219,7 +219,7 @@ pub(crate) fn inq_attid(ncid: i32, varid: i32, name: Text, index: Out<i32>) -> R
 
 pub(crate) fn inq_attname(ncid: i32, varid: i32, index: i32, name: Out<u8>) -> Result {
     with_file(ncid, |file| {
-        let attribute = file.raw.attributes(file.owner(varid)?)?.get(index as usize);
+        let attribute = file.raw.attribute_at(file.owner(varid)?, index as usize);
         let attribute =
             attribute.ok_or_else(|| fault!(NC_ENOTATT, "there is no attribute {index}"))?;
         set_name(name.required("name")?, attribute.name());

@@ -1,6 +1,5 @@
 //! Questions about a file, its dimensions and its variables.
 
-use pinc_core::Global;
 use pinc_core::internal::Facts;
 
 use super::define::{given_name, set_name};
@@ -26,7 +25,7 @@ pub(crate) fn inq(
     with_file(ncid, |file| {
         dims.set(file.raw.dimension_count() as i32);
         vars.set(file.raw.variable_count() as i32);
-        attributes.set(file.raw.attributes(Global)?.len() as i32);
+        attributes.set(file.raw.attribute_count(None) as i32);
         unlimited.give(file.raw.unlimited_dimension().map_or(-1, |dim| dim.id().index() as i32))
     })
 }
@@ -154,7 +153,7 @@ pub(crate) fn inq_var(
         ndims.set(var.dimensions().len() as i32);
         // SAFETY: `dimids` has room for an entry for each axis.
         unsafe { dimids.set_all(var.dimensions().map(|dim| dim.id().index() as i32)) };
-        attributes.give(var.attributes().len() as i32)
+        attributes.give(file.raw.attribute_count(Some(var.id())) as i32)
     })
 }
 
@@ -175,7 +174,7 @@ pub(crate) fn inq_vardimid(ncid: i32, varid: i32, dimids: Out<i32>) -> Result {
 }
 
 pub(crate) fn inq_varnatts(ncid: i32, varid: i32, count: Out<i32>) -> Result {
-    with_file(ncid, |file| count.give(file.raw.attributes(file.owner(varid)?)?.len() as i32))
+    with_file(ncid, |file| count.give(file.raw.attribute_count(file.owner(varid)?) as i32))
 }
 
 pub(crate) fn inq_varoffset(ncid: i32, varid: i32, offset: Out<i64>) -> Result {

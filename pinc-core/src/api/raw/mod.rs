@@ -121,7 +121,19 @@ impl Raw {
 
     /// An attribute's place in its list.
     pub fn attribute_index(&self, owner: Option<VarId>, name: &str) -> Result<usize> {
-        self.find_attribute(owner.map(VarId::index), name)
+        let owner = owner.map(VarId::index);
+        let found = self.find_attribute(owner, name);
+        found.map(|_| self.attributes_of(owner).position(name).unwrap_or_default())
+    }
+
+    /// The attribute at this place in its list.
+    pub fn attribute_at(&self, owner: Option<VarId>, index: usize) -> Option<&Attribute> {
+        self.attributes_of(owner.map(VarId::index)).nth(index)
+    }
+
+    /// The length of that list.
+    pub fn attribute_count(&self, owner: Option<VarId>) -> usize {
+        self.attributes_of(owner.map(VarId::index)).len()
     }
 
     /// Where a variable starts in the file.
