@@ -152,10 +152,13 @@ impl<'a> Merger<'a> {
         var: usize,
         puts: &mut List<'a>,
     ) -> Result<()> {
-        let Some(mut group) = self.puts.remove(&var) else { return Ok(()) };
+        let has_list = |group: &&mut Group<'_>| !group.bytes.is_empty();
+        let Some(mut group) = self.puts.get_mut(&var).filter(has_list).map(std::mem::take) else {
+            return Ok(());
+        };
         // SAFETY: the bytes are kept in `written`, where nothing touches them.
         let ended = unsafe { group.end(dataset, (Write, var), puts) };
-        self.written.extend(Some(group.bytes).filter(|bytes| !bytes.is_empty()));
+        self.written.push(group.bytes);
         // Earlier requests are lost with this list, so the whole call must fail.
         ended.inspect_err(|error| self.lost = Some(error.clone()))
     }
@@ -167,7 +170,7 @@ impl<'a> Merger<'a> {
         puts: &mut List<'a>,
         gets: &mut List<'a>,
     ) -> Result<()> {
-        while let Some(&var) = self.puts.keys().next() {
+        for var in Vec::from_iter(self.puts.keys().copied()) {
             self.end_puts(dataset, var, puts)?;
         }
         for (&var, group) in &mut self.gets {
