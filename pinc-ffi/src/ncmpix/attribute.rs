@@ -32,7 +32,7 @@ impl File {
         if let Some(var) = owner.filter(|_| name == "_FillValue") {
             check_fill_value(self, var, stored, len as usize)?;
             let is_old = defining && self.raw.stored_variables() > Some(var.index());
-            ensure!(!is_old, NC_ELATEFILL);
+            ensure!(!(is_old && self.as_pnetcdf), NC_ELATEFILL);
         }
         let converted = self.raw.attribute_value(memory, values, stored);
         let (value, misfit) = converted.map_err(|error| fault!(NC_ENOMEM, "`{name}`: {error}"))?;

@@ -31,6 +31,9 @@ static int some_dim(void) {
     return dims == 0 || one_in(20) ? (one_in(2) ? dims : -1) : draw(dims);
 }
 
+/* listed: a _FillValue for a variable that the file already has */
+static int is_late(int var) { return !drop_in && defining && var >= 0 && var < stored_vars; }
+
 void define_something(void) {
     int file = some_nc(), var = some_var(), dim = some_dim(), id = -9, dims = 0, vars = 0, status;
     const char *name = some_name();
@@ -73,7 +76,7 @@ void define_something(void) {
         if (var >= 0) NC(inq_vartype)(nc, var, &xtype);
         store(own_type(xtype), &value, 0, 100 + draw(20));
         int no_fill = one_in(3);
-        CALL(def_var_fill, file, var, no_fill, one_in(2) ? NULL : &value);
+        CALL(def_var_fill, file, var, no_fill, one_in(2) || is_late(var) ? NULL : &value);
     }
     }
 }
@@ -99,6 +102,7 @@ void attribute_call(void) {
     Offset len = one_in(20) ? -1 : one_in(3) ? 1 : draw(6);
 
     if (kind < 5) {
+        if (name && !strcmp(name, "_FillValue") && is_late(var)) return;
         if (untyped) type = own_type(xtype);
         for (int i = 0; i < len; i++)
             store(type, values, i, one_in(10) ? 70000 - draw(140000) : draw(120));

@@ -17,7 +17,7 @@ int rank, ranks, nc, defining, independent, writable, drop_in;
 M(Comm) group;
 FILE *trace;
 static uint64_t state;
-static int stored_vars;
+int stored_vars;
 
 int draw(int below) {
     state = state * 6364136223846793005u + 1442695040888963407u;

@@ -15,6 +15,8 @@ enum { TYPES(AS_ENUM) TYPE_COUNT };
 
 extern int rank, ranks, nc;
 extern int defining, independent, writable;
+/* The variables that have been through an enddef. */
+extern int stored_vars;
 /* Whether the other side is the drop-in, which has PnetCDF's defaults and all of MPI's datatypes. */
 extern int drop_in;
 extern M(Comm) group;
