@@ -1,4 +1,4 @@
-//! `pinc check`: damage and oddities, and the one repair that loses nothing.
+//! `pinc check`: damage and oddities, and the repair of a record count.
 
 use std::fs::OpenOptions;
 use std::os::unix::fs::FileExt;
@@ -16,7 +16,7 @@ pub(crate) struct Arguments {
     #[arg(required = true, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     files: Vec<PathBuf>,
 
-    /// Lower a record count that is beyond the data; no other byte changes
+    /// Set the record count to the records that the file holds; no other byte changes
     #[arg(long)]
     repair: bool,
 
@@ -92,8 +92,8 @@ fn check_for_scripts(path: &Path, may_repair: bool) -> Result<bool> {
 }
 
 fn describe(Repair { counted, whole, offset, bytes }: &Repair) -> String {
-    let len = bytes.len();
-    format!("lower the record count from {counted} to {whole}: {len} bytes at byte {offset}")
+    let (len, verb) = (bytes.len(), if whole < counted { "lower" } else { "raise" });
+    format!("{verb} the record count from {counted} to {whole}: {len} bytes at byte {offset}")
 }
 
 fn mend(path: &Path, repair: &Repair) -> Result<()> {

@@ -66,14 +66,17 @@ impl Input {
         Ok(Self { file, len: len[0] })
     }
 
+    /// Whether the file ends where this variable begins. All of it then reads as its fill value.
+    pub(crate) fn never_wrote(&self, var: &Variable<'_>) -> bool {
+        let is_absent = tools::place(&self.file, var.id()).end > self.len;
+        !var.is_record() && is_absent && tools::is_never_written(&self.file, var.id(), self.len)
+    }
+
     /// Fails if the file lacks values of a fixed variable, or of the first `records` of another.
     /// All ranks find the same, before any work is done.
     pub(crate) fn require(&self, var: &Variable<'_>, records: usize) -> Result<()> {
-        let (file, len) = (&self.file, self.len);
-        let later = if var.is_record() { records.checked_sub(1) } else { Some(0) };
-        let record_size = tools::facts(file).record_size;
-        let end = later.map_or(0, |it| tools::place(file, var.id()).end + it as u64 * record_size);
-        if end <= len || tools::is_never_written(file, var.id(), len) {
+        let (file, len, end) = (&self.file, self.len, self.end_of(var, records));
+        if end <= len || self.never_wrote(var) {
             return Ok(());
         }
         let (name, path, missing) = (var.name(), file.path().display(), end - len);
@@ -82,6 +85,13 @@ impl Input {
              see `pinc check`"
         )
         .into())
+    }
+
+    /// Where a fixed variable ends, or the first `records` of another.
+    pub(crate) fn end_of(&self, var: &Variable<'_>, records: usize) -> u64 {
+        let later = if var.is_record() { records.checked_sub(1) } else { Some(0) };
+        let record_size = tools::facts(&self.file).record_size;
+        later.map_or(0, |it| tools::place(&self.file, var.id()).end + it as u64 * record_size)
     }
 
     /// The bytes that its file system likes to be asked for at a time.

@@ -86,6 +86,9 @@ impl Number {
     pub(crate) fn json(self) -> Json {
         match self {
             Self::Char(byte) => json!(char::from(byte)),
+            Self::Integer(value) => json!(value),
+            Self::Double(value) if value.is_finite() => json!(value),
+            // A float keeps its own few digits only by way of its text.
             _ => self.to_string().parse().unwrap_or_else(|_| json!(self.to_string())),
         }
     }

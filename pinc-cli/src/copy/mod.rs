@@ -3,9 +3,10 @@
 mod slice;
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ValueHint::FilePath;
+use nix::sys::statvfs::statvfs;
 use pinc_core::internal::{is_valid_hint, tools};
 use pinc_core::{File, Format, Options, Schema, Variable, World};
 
@@ -13,11 +14,13 @@ use self::slice::{Records, Slice};
 use crate::input::{Choice, Input};
 use crate::job::{self, Report};
 use crate::number::with_type;
-use crate::stream::{self, AS_THEY_ARE, Array, Tray};
+use crate::stream::{self, AS_THEY_ARE, Array, Buffer};
 use crate::{Result, interrupt};
 
 /// The ranks meet for each write, so a step is several rounds of the engine.
 const ROUNDS_PER_STEP: usize = 4;
+/// A variable that was never written is filled unasked up to this size, or to that of its file.
+const MOST_MADE_UP: u64 = 64 << 20;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
@@ -91,9 +94,12 @@ fn copy(world: &World, arguments: &Arguments) -> Result<Report> {
         Some(slice) => slice.of(&input.file)?,
         None => Records { first: 0, count: input.file.record_count(), step: 1 },
     };
-    if !arguments.fill_missing {
-        let required = vars.iter().try_for_each(|var| input.require(var, records.end()));
-        required.map_err(|error| format!("{error}, or give --fill-missing"))?;
+    match arguments.fill_missing {
+        true => job::agree(world, check_room(&input, &vars, records, &arguments.output))?,
+        false => {
+            let required = vars.iter().try_for_each(|var| require(&input, var, records));
+            required.map_err(|error| format!("{error}, or give --fill-missing"))?;
+        }
     }
 
     interrupt::defer();
@@ -104,6 +110,33 @@ fn copy(world: &World, arguments: &Arguments) -> Result<Report> {
     copy_values(world, (&input, &vars), records, &mut output)?;
     output.close()?;
     Ok(Report::default())
+}
+
+/// A header alone must not have a disk filled.
+fn require(input: &Input, var: &Variable<'_>, records: Records) -> Result<()> {
+    let (name, size) = (var.name(), Array::of(var, records.count).bytes());
+    if input.never_wrote(var) && size > input.len.max(MOST_MADE_UP) {
+        let path = input.file.path().display();
+        let cause = format!("`{name}` was never written to {path}, and would take {size} bytes");
+        return Err(format!("{cause}; leave it out with -x").into());
+    }
+    input.require(var, records.end())
+}
+
+/// Fails at once if the values that a short file lacks cannot fit.
+fn check_room(input: &Input, vars: &[Variable<'_>], records: Records, output: &Path) -> Result<()> {
+    let is_short = vars.iter().any(|var| input.end_of(var, records.end()) > input.len);
+    let size: u64 = vars.iter().map(|var| Array::of(var, records.count).bytes()).sum();
+    let folder = output.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // Some file systems know nothing of their size.
+    let space = statvfs(folder).ok().filter(|it| is_short && it.blocks() > 0);
+    match space.map(|it| it.blocks_free().saturating_mul(it.fragment_size())) {
+        Some(free) if free < size => {
+            let path = output.display();
+            Err(format!("{path} would take {size} bytes, and only {free} bytes are free").into())
+        }
+        _ => Ok(()),
+    }
 }
 
 fn create(world: &World, arguments: &Arguments, given: Format) -> Result<Schema> {
@@ -137,16 +170,16 @@ fn copy_values(
 ) -> Result<()> {
     let arrays = Vec::from_iter(vars.iter().map(|var| Array::of(var, count)));
     let ids = Vec::from_iter(output.variables().map(|var| var.id()));
-    let (mut tray, size) = (Tray::default(), tools::facts(output).round_size as usize);
+    let (mut buffer, size) = (Buffer::default(), tools::facts(output).round_size as usize);
     stream::share(world, &arrays, ("copying", ROUNDS_PER_STEP * size), |pieces| {
         let read =
-            tray.read((&input.file, vars), pieces, |it| arrays[it.array].slab(it, (first, step)));
+            buffer.read((&input.file, vars), pieces, |it| arrays[it.array].slab(it, (first, step)));
         let pieces = if read.is_ok() { pieces } else { &[] };
         let written = output.batch(|batch| {
             pieces.iter().enumerate().try_for_each(|(index, piece)| {
                 let (id, slab) = (ids[piece.array], arrays[piece.array].slab(piece, AS_THEY_ARE));
                 with_type!(vars[piece.array].data_type(), T => {
-                    batch.put(id, slab, tray.values::<T>(index))
+                    batch.put(id, slab, buffer.values::<T>(index))
                 })
             })
         });

@@ -1,6 +1,7 @@
 //! The differences between two headers.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::slice;
 
 use pinc_core::internal::normalize;
 use pinc_core::{Attribute, DataType, Dimension, Global, Variable};
@@ -11,6 +12,10 @@ use crate::Result;
 use crate::input::Input;
 use crate::number::{self, Number};
 use crate::output::listed;
+
+/// The attributes that say how values are packed, each with the number that its absence means.
+const PACKING: [(&str, Option<f64>); 3] =
+    [("scale_factor", Some(1.0)), ("add_offset", Some(0.0)), ("_Unsigned", None)];
 
 /// One item as each file has it, if it does.
 #[derive(Debug, Serialize)]
@@ -77,7 +82,18 @@ impl<'a> Headers<'a> {
             self.note("shape", name, [a, b].map(|shape| Some(format!("{shape:?}"))));
         }
         if !arguments.values_only {
-            self.attributes(name, vars.map(|var| var.attributes()), arguments);
+            return self.attributes(name, vars.map(|var| var.attributes()), arguments);
+        }
+        // Stored values that agree mean other values if they are packed otherwise.
+        for (key, neutral) in PACKING {
+            let both = vars.map(|var| var.attribute(key).ok());
+            if !packs_alike(both, neutral) {
+                self.attributes(
+                    name,
+                    both.map(|it| it.map_or(&[][..], slice::from_ref)),
+                    arguments,
+                );
+            }
         }
     }
 
@@ -108,6 +124,19 @@ fn pair<'a, T: Copy>(
         }
     }
     pairs
+}
+
+/// Types do not count, and a float has only the digits of one.
+fn packs_alike(both: [Option<&Attribute>; 2], neutral: Option<f64>) -> bool {
+    let is_float = both.iter().flatten().any(|it| it.data_type() == DataType::F32);
+    let rounded = |number: f64| if is_float { f64::from(number as f32) } else { number };
+    let [a, b] = both.map(|it| it.map_or(neutral, |it| it.value().ok()).map(rounded));
+    let is_true = |it: &Attribute| it.text().is_ok_and(|text| text.eq_ignore_ascii_case("true"));
+    if neutral.is_some() {
+        a.is_some() && a == b
+    } else {
+        both[0].is_some_and(is_true) == both[1].is_some_and(is_true)
+    }
 }
 
 fn length(dim: Dimension<'_>) -> String {

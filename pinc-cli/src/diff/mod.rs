@@ -39,7 +39,7 @@ pub(crate) struct Arguments {
     #[arg(long, conflicts_with_all = ["values_only", "atol", "rtol"])]
     header_only: bool,
 
-    /// Compare no attributes, types or names of dimensions
+    /// Compare no types, no names of dimensions, and only the attributes that pack values
     #[arg(long)]
     values_only: bool,
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Arguments;
 use crate::input::Input;
 use crate::number::{Number, Scalar, with_type};
-use crate::stream::{self, AS_THEY_ARE, Array, Piece, Tray};
+use crate::stream::{self, AS_THEY_ARE, Array, Buffer, Piece};
 use crate::{Result, job};
 
 /// The values that are looked at together; they stay in the first-level cache.
@@ -74,24 +74,34 @@ pub(super) fn compare<'a>(
     for (input, vars) in inputs.iter().zip(&vars) {
         vars.iter().zip(&arrays).try_for_each(|(var, array)| input.require(var, array.rows()))?;
     }
-    let (mut tallies, mut trays) = (vec![Tally::default(); pairs.len()], <[Tray; 2]>::default());
+    let is_uniform =
+        |pair: &[Variable<'_>; 2]| [0, 1].iter().all(|&it| inputs[it].never_wrote(&pair[it]));
+    let read =
+        Vec::from_iter(arrays.iter().zip(pairs).map(|(it, pair)| it.sample(is_uniform(pair))));
+    let (mut tallies, mut buffers) =
+        (vec![Tally::default(); pairs.len()], <[Buffer; 2]>::default());
     let size = inputs[0].round_size().max(inputs[1].round_size());
-    stream::share(world, &arrays, ("comparing", size), |pieces| {
-        let slab = |piece: &Piece| arrays[piece.array].slab(piece, AS_THEY_ARE);
-        for (side, tray) in trays.iter_mut().enumerate() {
-            tray.read((&inputs[side].file, &vars[side]), pieces, slab)?;
+    stream::share(world, &read, ("comparing", size), |pieces| {
+        let slab = |piece: &Piece| read[piece.array].slab(piece, AS_THEY_ARE);
+        for (side, buffer) in buffers.iter_mut().enumerate() {
+            buffer.read((&inputs[side].file, &vars[side]), pieces, slab)?;
         }
         for (index, Piece { array, values }) in pieces.iter().enumerate() {
             let [a, b] = pairs[*array].map(|var| var.data_type());
             let tolerance = if a == DataType::Char { Tolerance::default() } else { tolerance };
             with_type!(a, A => with_type!(b, B => {
-                let both = (trays[0].values::<A>(index), trays[1].values::<B>(index));
+                let both = (buffers[0].values::<A>(index), buffers[1].values::<B>(index));
                 tallies[*array].add(both, values.start, tolerance, show);
             }));
         }
         Ok(())
     })?;
     job::merge(world, &mut tallies, |own, other| own.merge(other, show))?;
+    for ((tally, array), _) in
+        tallies.iter_mut().zip(&arrays).zip(pairs).filter(|it| is_uniform(it.1))
+    {
+        tally.repeat(array.len(), show);
+    }
     let all = vars[0].iter().zip(arrays).zip(tallies).filter(|(_, tally)| tally.count > 0);
     Ok(all.map(|((var, array), tally)| Mismatch { name: var.name(), array, tally }).collect())
 }
@@ -153,6 +163,14 @@ impl Tally {
                     self.first.push((start + block * BLOCK + at, [a.number(), b.number()]));
                 }
             }
+        }
+    }
+
+    /// What was found for the first value holds for `len`.
+    fn repeat(&mut self, len: usize, show: usize) {
+        self.count *= len;
+        if let Some((_, values)) = self.first.pop() {
+            self.first.extend((0..len.min(show)).map(|index| (index, values)));
         }
     }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::input::Input;
 use crate::number::{Number, Scalar, with_type};
-use crate::stream::{self, AS_THEY_ARE, Array, Tray};
+use crate::stream::{self, AS_THEY_ARE, Array, Buffer};
 use crate::{Result, job};
 
 /// The values that are looked at together; they stay in the first-level cache.
@@ -27,17 +27,23 @@ pub(super) struct Statistics {
 pub(super) fn of(world: &World, input: &Input, vars: &[Variable<'_>]) -> Result<Vec<Statistics>> {
     let records = input.file.record_count();
     vars.iter().try_for_each(|var| input.require(var, records))?;
-    let arrays = Vec::from_iter(vars.iter().map(|var| Array::of(var, records)));
-    let (mut all, mut tray) = (vec![Statistics::default(); vars.len()], Tray::default());
+    let array = |var| Array::of(var, records).sample(input.never_wrote(var));
+    let arrays = Vec::from_iter(vars.iter().map(array));
+    let (mut all, mut buffer) = (vec![Statistics::default(); vars.len()], Buffer::default());
     stream::share(world, &arrays, ("reading", input.round_size()), |pieces| {
-        tray.read((&input.file, vars), pieces, |it| arrays[it.array].slab(it, AS_THEY_ARE))?;
+        buffer.read((&input.file, vars), pieces, |it| arrays[it.array].slab(it, AS_THEY_ARE))?;
         for (index, piece) in pieces.iter().enumerate() {
             let (var, found) = (&vars[piece.array], &mut all[piece.array]);
-            with_type!(var.data_type(), T => found.add::<T>(var, tray.values(index))?);
+            with_type!(var.data_type(), T => found.add::<T>(var, buffer.values(index))?);
         }
         Ok(())
     })?;
-    job::merge(world, &mut all, Statistics::merge).map(|()| all)
+    job::merge(world, &mut all, Statistics::merge)?;
+    for (found, var) in all.iter_mut().zip(vars).filter(|(_, var)| input.never_wrote(var)) {
+        (found.fills, found.nans) = (found.fills * var.len(), found.nans * var.len());
+        found.sum.0 *= var.len() as f64;
+    }
+    Ok(all)
 }
 
 /// A power of two that keeps the sum of a variable from overflowing.

@@ -1,13 +1,13 @@
 //! Goes through variables in bounded memory, with the ranks taking turns.
 
+mod buffer;
 mod steps;
-mod tray;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pinc_core::World;
 
+pub(crate) use self::buffer::Buffer;
 pub(crate) use self::steps::{Array, Piece};
-pub(crate) use self::tray::Tray;
 use crate::{Result, interrupt, job};
 
 /// For [`Array::slab`]: the records lie as they are counted.
@@ -25,7 +25,7 @@ pub(crate) fn share(
     (doing, size): (&'static str, usize),
     mut work: impl FnMut(&[Piece]) -> Result<()>,
 ) -> Result<()> {
-    let total = arrays.iter().map(|array| (array.len() * array.size) as u64).sum();
+    let total = arrays.iter().map(Array::bytes).sum();
     let bar = if world.rank() == 0 { progress_bar(doing, total)? } else { ProgressBar::hidden() };
     let mut turn = |pieces: Vec<Piece>, failure: &mut Option<_>| {
         let worked = work(if failure.is_none() { &pieces } else { &[] });

@@ -31,8 +31,18 @@ impl Array {
         Self { shape, size: var.data_type().size(), is_record }
     }
 
+    /// Just its first value, if `is_uniform` says that this stands for all.
+    pub(crate) fn sample(&self, is_uniform: bool) -> Self {
+        let shape = self.shape.iter().map(|&len| if is_uniform { len.min(1) } else { len });
+        Self { shape: shape.collect(), ..*self }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.shape.iter().product()
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        (self.len() * self.size) as u64
     }
 
     /// The length of the first axis; a scalar counts as one row.

@@ -22,7 +22,17 @@ const READ_AHEAD: usize = 64 << 10;
 pub fn examine(path: &Path) -> Result<Examination> {
     let examine = || {
         let storage = Posix.open(path, Access::Read, Striping::default())?;
-        format::examine(|| Ok(storage.length()?), &mut |bytes, needed| {
+        let is_blank = |Range { mut start, end }: Range<u64>| {
+            let mut bytes = vec![0; READ_AHEAD];
+            while let len @ 1.. = storage.read_at(&mut bytes, start)? {
+                start += len as u64;
+                if bytes[..len].iter().any(|&byte| byte != 0) || start > end {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        };
+        let fetch = &mut |bytes: &mut Vec<u8>, needed: usize| {
             while bytes.len() < needed {
                 let have = bytes.len();
                 let too_large = |_| error!(TooLarge, "a header of {needed} bytes exceeds memory");
@@ -33,7 +43,8 @@ pub fn examine(path: &Path) -> Result<Examination> {
                 bytes.truncate(have + len);
             }
             Ok(())
-        })
+        };
+        format::examine(|| Ok(storage.length()?), fetch, is_blank)
     };
     examine().map_err(|error: Error| error.during(format_args!("checking {}", path.display())))
 }

@@ -1,6 +1,7 @@
 //! All that is wrong with a file, where opening it stops at the first fault.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use super::decode::{Fetch, Trace, spell_out};
 use super::encode::NUMRECS_OFFSET;
@@ -13,7 +14,7 @@ use crate::Result;
 pub struct Examination {
     /// The format, if the header can be read.
     pub format: Option<Format>,
-    /// What keeps values from being read.
+    /// What keeps values from being read, records that are not counted included.
     pub damage: Vec<Finding>,
     /// What is odd, but harmless.
     pub notes: Vec<Finding>,
@@ -30,12 +31,12 @@ pub struct Finding {
     pub message: String,
 }
 
-/// A lower record count.
+/// Another record count.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Repair {
     /// The records that the header counts.
     pub counted: u64,
-    /// The records that are whole.
+    /// The records that the file is long enough for.
     pub whole: u64,
     /// Where the count lies.
     pub offset: u64,
@@ -49,8 +50,16 @@ impl Finding {
     }
 }
 
-/// Examines a file. It fails if that cannot be read, or is in another format.
-pub(crate) fn examine(length: impl Fn() -> Result<u64>, fetch: Fetch<'_>) -> Result<Examination> {
+/// Some writers pad a file with up to this many zeros.
+const LONGEST_PADDING: u64 = 1 << 20;
+
+/// Examines a file. It fails if that cannot be read, or is in another format. `is_blank` tells
+/// whether some bytes of the file are all zero.
+pub(crate) fn examine(
+    length: impl Fn() -> Result<u64>,
+    fetch: Fetch<'_>,
+    is_blank: impl Fn(Range<u64>) -> Result<bool>,
+) -> Result<Examination> {
     let (mut found, mut trace) = (Examination::default(), Trace::default());
     let spelled = spell_out(&mut Vec::new(), length()?, fetch, Some(&mut trace));
     if let Some((offset, what)) = trace.damage {
@@ -85,7 +94,9 @@ pub(crate) fn examine(length: impl Fn() -> Result<u64>, fetch: Fetch<'_>) -> Res
         found.notes.extend(misplaced(true).take(1).map(|Finding { offset, message }| {
             Finding::new(offset, format_args!("no record can be added: {message}"))
         }));
-        found.measure(&header, file_len);
+        let has_more =
+            misplaced(true).next().is_none() && header.has_uncounted(file_len, is_blank)?;
+        found.measure(&header, file_len, has_more);
     }
     found.damage.sort_by_key(|finding| finding.offset);
     found.notes.sort_by_key(|finding| finding.offset);
@@ -102,11 +113,27 @@ impl Header {
         let only = cut.next().filter(|_| cut.next().is_none() && !has_records);
         only.filter(|&var| (file_len..file_len + 4).contains(&self.vars[var].begin))
     }
+
+    /// Whether a file of `file_len` bytes goes on with records beyond its count, and not just with
+    /// padding.
+    fn has_uncounted(
+        &self,
+        file_len: u64,
+        is_blank: impl Fn(Range<u64>) -> Result<bool>,
+    ) -> Result<bool> {
+        let whole = self.records_within(file_len).min(self.most_records());
+        if whole <= self.records {
+            return Ok(false);
+        }
+        let rest = self.sections.file_len(self.records)..file_len;
+        let ends_with_a_record = file_len <= self.sections.file_len(whole);
+        Ok(ends_with_a_record || rest.end - rest.start > LONGEST_PADDING || !is_blank(rest)?)
+    }
 }
 
 impl Examination {
     /// Holds the file's length against its header.
-    fn measure(&mut self, header: &Header, file_len: u64) {
+    fn measure(&mut self, header: &Header, file_len: u64, has_uncounted: bool) {
         let fixed = header.vars.iter().filter(|var| !var.is_record);
         let cut = Vec::from_iter(fixed.filter(|var| end(var) > file_len));
         if let Some(Var { name, .. }) = header.never_written(file_len).map(|it| &header.vars[it]) {
@@ -121,26 +148,24 @@ impl Examination {
             );
             self.damage.push(Finding::new(file_len, what));
         }
-        self.count(header, file_len);
+        self.count(header, file_len, has_uncounted);
         if !self.damage.is_empty() {
             return;
         }
         let sections = &header.sections;
         let full = sections.file_len(if sections.record_size > 0 { header.records } else { 0 });
-        let fit = header.records_within(file_len);
         let what = match file_len as i64 - full as i64 {
             -3..0 => "the last padding is absent".into(),
             ..=0 => return,
-            extra if fit <= header.records => format!("bytes after the data: {extra}"),
-            extra => format!("bytes after the data: {extra}, enough for a record count of {fit}"),
+            extra => format!("bytes after the data: {extra}"),
         };
         self.notes.push(Finding::new(full.min(file_len), what));
     }
 
     /// Holds the record count against the records that are there.
-    fn count(&mut self, header: &Header, file_len: u64) {
+    fn count(&mut self, header: &Header, file_len: u64, has_uncounted: bool) {
         let (counted, sections) = (header.records, &header.sections);
-        let whole = header.records_within(file_len);
+        let whole = header.records_within(file_len).min(header.most_records());
         let what = if counted > sections.most_records() {
             format!("no file can hold the {counted} records that are counted; this has {whole}")
         } else if counted > whole && sections.record_size > 0 {
@@ -148,6 +173,11 @@ impl Examination {
             format!(
                 "the record count is {counted}, but the file has data for {whole}: it ends at \
                  byte {file_len}, {missing} bytes short"
+            )
+        } else if has_uncounted {
+            format!(
+                "the record count is {counted}, but the file has room for {whole}; records that \
+                 are not counted may be incomplete, above all the last"
             )
         } else {
             return;

@@ -88,12 +88,16 @@ fn every_length_of_a_file_is_judged() {
     let said = desk.pinc(&format!("check --json {}", names.join(" ")), 1);
     assert_eq!(said.lines().count(), names.len());
     for (len, line) in said.lines().enumerate() {
-        assert!(line.contains(&format!(r#""sound":{}"#, len >= 297)), "{line}");
+        assert!(
+            line.contains(&format!(r#""sound":{}"#, len >= 297 && !(313..=316).contains(&len))),
+            "{line}"
+        );
         let expected = match len {
             0..244 => r#""format":null"#.into(),
             244..250 => format!("starting with {} of `x`", 250 - len),
             250..297 => format!(r#""repair":{{"from":3,"to":{},"done":false}}"#, (len - 249) / 16),
             297..300 => "the last padding is absent".into(),
+            313..=316 => r#""repair":{"from":3,"to":4,"done":false}"#.into(),
             300 => r#""damage":[],"notes":[],"repair":null"#.into(),
             _ => format!(r#""offset":300,"message":"bytes after the data: {}"#, len - 300),
         };
@@ -138,6 +142,52 @@ fn repair_says_what_it_will_do_and_changes_only_the_count() {
 }
 
 #[test]
+fn records_that_are_not_counted_are_reported_and_brought_back() {
+    let desk = Desk::new();
+    for (version, width) in [(1, 4), (2, 4), (5, 8)] {
+        desk.generate("a.nc", version, SAMPLE);
+        // A writer that was killed may have begun one more.
+        for (counted, partial) in [(0, 0), (2, 0), (1, 7)] {
+            let mut bytes = [desk.read("a.nc"), vec![9; partial]].concat();
+            bytes[3 + width] = counted;
+            desk.write("b.nc", &bytes);
+            let said = desk.pinc("check b.nc", 1);
+            let plan = format!("would raise the record count from {counted} to 3: {width} bytes");
+            assert!(said.contains("may be incomplete") && said.contains(&plan), "{said}");
+            desk.pinc("check --repair b.nc", 0);
+            bytes[3 + width] = 3;
+            assert_eq!(desk.read("b.nc"), bytes);
+            desk.pinc("check b.nc", 0);
+        }
+    }
+}
+
+#[test]
+fn a_huge_variable_that_was_never_written_costs_no_time() {
+    let desk = Desk::new();
+    let cdl = "dimensions: x = 77; variables: int v(x); v:_FillValue = 5; data: v = 1;";
+    desk.generate("a.nc", 5, cdl);
+    let whole = desk.read("a.nc");
+    desk.write("a.nc", &whole[..whole.len() - 4 * 77]);
+    desk.patch("a.nc", "a.nc", &77_u64.to_be_bytes(), &(1_u64 << 60).to_be_bytes());
+    desk.patch("a.nc", "b.nc", b"\x01\0\0\0\x05", b"\x01\0\0\0\x07");
+    assert!(desk.pinc("check a.nc", 0).contains("a sound CDF-5 file"));
+    for ranks in ["", "2 "] {
+        let all = 1_u64 << 60;
+        assert!(
+            desk.pinc(&format!("{ranks}info --stats a.nc"), 0).contains(&format!("{all} fill"))
+        );
+        desk.pinc(&format!("{ranks}diff a.nc a.nc"), 0);
+        let said = desk.pinc(&format!("{ranks}diff --values-only --show 2 a.nc b.nc"), 1);
+        let differ = format!("variable v: {all} of {all} values differ, by up to 2.0\n");
+        assert_eq!(said, differ + "  v[0]: 5 != 7\n  v[1]: 5 != 7\n");
+    }
+    desk.refuses("copy a.nc c.nc", "`v` was never written");
+    desk.refuses("copy --fill-missing a.nc c.nc", "bytes are free");
+    assert_eq!(desk.names(), ["a.nc", "b.nc"]);
+}
+
+#[test]
 fn a_count_that_no_file_can_hold_is_repaired_too() {
     let desk = Desk::new();
     desk.generate("a.nc", 5, SAMPLE);
@@ -173,6 +223,8 @@ fn check_finds_damage_in_just_the_files_that_do_not_read() {
                 with_type!(var.data_type(), T => file.get_vec::<T>(var.id(), last).is_ok())
             })
         });
-        assert_eq!(line.contains(r#""sound":true"#), reads, "{line}");
+        let is_uncounted =
+            line.contains("not counted may be") && !line.contains(r#""repair":null"#);
+        assert_eq!(line.contains(r#""sound":true"#) || is_uncounted, reads, "{line}");
     }
 }

@@ -143,3 +143,19 @@ fn missing_values_are_an_error_and_never_agree() {
     desk.pinc("diff -v x a.nc b.nc", 0);
     desk.pinc("diff --header-only a.nc b.nc", 0);
 }
+
+#[test]
+fn values_that_are_packed_otherwise_differ() {
+    let desk = Desk::new();
+    let file = |name, attributes| {
+        desk.generate(name, 1, &format!("variables: short v; {attributes} data: v = 100;"));
+    };
+    file("a.nc", "v:scale_factor = 0.1f; v:units = \"m\";");
+    file("b.nc", "v:scale_factor = 0.1; v:add_offset = 0; v:_Unsigned = \"false\";");
+    assert_eq!(desk.pinc("diff --values-only a.nc b.nc", 0), "");
+    file("b.nc", "v:scale_factor = 0.01f; v:add_offset = 5;");
+    let said =
+        "attribute v:scale_factor: float 0.1 != float 0.01\nattribute v:add_offset: only in b.nc\n";
+    assert_eq!(desk.pinc("diff --values-only a.nc b.nc", 1), said);
+    desk.pinc("diff --values-only -i scale_factor,add_offset a.nc b.nc", 0);
+}

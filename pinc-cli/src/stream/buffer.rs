@@ -9,14 +9,14 @@ use crate::Result;
 use crate::number::with_type;
 
 #[derive(Debug, Default)]
-pub(crate) struct Tray {
+pub(crate) struct Buffer {
     /// Each piece starts at a word of its own, so that it is aligned for any type.
     words: Vec<u64>,
     /// The first word of each piece, and its values.
     places: Vec<(usize, usize)>,
 }
 
-impl Tray {
+impl Buffer {
     /// Reads pieces of `vars`, each in its own type. Local.
     pub(crate) fn read(
         &mut self,
