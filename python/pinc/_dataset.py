@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import operator
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType, TracebackType
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -15,10 +15,11 @@ from numpy.typing import DTypeLike
 from . import _transfer
 from ._arrays import DTYPES, type_number
 from ._attributes import Attributes, name_from, normal, printable
-from ._dimension import Dimension, dimensions_of
+from ._dimension import Dimension
 from ._file import File, refuse
 from ._group import SELF, WORLD, Group
 from ._library import encode, ffi, lib
+from ._names import Names
 from ._packing import as_fill_value
 from ._variable import Settings, Variable
 
@@ -34,6 +35,8 @@ _FORMATS = {
     "NETCDF3_64BIT": (lib.NC_64BIT_OFFSET, lib.NC_FORMAT_64BIT_OFFSET),
     "NETCDF3_64BIT_DATA": (lib.NC_64BIT_DATA, lib.NC_FORMAT_64BIT_DATA),
 }
+# netCDF4-python's modes without a buffer. pinc never has one.
+_UNBUFFERED = {"rs": "r", "r+s": "r+", "ws": "w", "as": "a"}
 # Arguments of netCDF4-python's createVariable that mean nothing for classic files.
 _OF_NETCDF4 = {
     *("chunk_cache", "chunksizes", "complevel", "compression", "contiguous"),
@@ -57,11 +60,22 @@ def _open(comm: Any, path: str, mode: str, flags: int, hints: Mapping[str, str])
     return File(path, hints, comm, flags | (0 if mode == "w" else lib.NC_NOCLOBBER), create=True)
 
 
-def _find(items: dict[str, _Named], name: str, kind: type[Exception], what: str) -> _Named:
+def _find(items: Mapping[str, _Named], name: str, kind: type[Exception], what: str) -> _Named:
     found = items.get(name)
     if found is None and (found := items.get(normal(name))) is None:
         raise kind(f"there is no {what} {name!r}")
     return found
+
+
+@contextlib.contextmanager
+def _followed_by(take_in: Callable[[], None]) -> Iterator[None]:
+    """Takes in what the block has changed in libpinc, even if Ctrl-C cuts one of the two short."""
+    try:
+        yield
+        take_in()
+    except BaseException:
+        take_in()
+        raise
 
 
 class Dataset(Attributes):
@@ -76,7 +90,7 @@ class Dataset(Attributes):
     Args:
         filename: The path.
         mode: "r" reads, "w" creates or replaces, "x" creates unless the file exists, "r+" changes
-            a file, and "a" changes it or else creates it.
+            a file, and "a" changes it or else creates it. "rs", "r+s", "ws" and "as" are the same.
         clobber: If false, "w" is "x".
         format: For a new file: "NETCDF3_64BIT_DATA" (CDF-5), "NETCDF3_64BIT_OFFSET" (CDF-2) or
             "NETCDF3_CLASSIC" (CDF-1).
@@ -89,12 +103,12 @@ class Dataset(Attributes):
         hints: Any others of libpinc's hints.
     """
 
-    __slots__ = ("_dimensions", "_dimensions_by_id", "_variables")
+    __slots__ = ("_dimensions", "_variables")
 
     def __init__(
         self,
         filename: str | bytes | os.PathLike[str] | os.PathLike[bytes],
-        mode: Literal["r", "w", "x", "r+", "a"] = "r",
+        mode: Literal["r", "w", "x", "r+", "a", "rs", "r+s", "ws", "as"] = "r",
         clobber: bool = True,
         format: str = "NETCDF3_64BIT_DATA",
         *,
@@ -106,31 +120,39 @@ class Dataset(Attributes):
     ) -> None:
         group = None if comm is None else Group(comm)
         handle = group._handle if group else WORLD if parallel else SELF
+        access = _UNBUFFERED.get(mode, mode) if isinstance(mode, str) else mode
         try:
             path = os.fsdecode(filename)
-            if mode not in ("r", "w", "x", "r+", "a"):
+            if access not in ("r", "w", "x", "r+", "a"):
                 raise ValueError(f"the mode is 'r', 'w', 'x', 'r+' or 'a', not {mode!r}")
-            if format not in _FORMATS and mode not in ("r", "r+"):
+            if format not in _FORMATS and access not in ("r", "r+"):
                 raise ValueError(f"the format is one of {', '.join(_FORMATS)}, not {format!r}")
-            if atomic and mode not in ("w", "x"):
+            if atomic and access not in ("w", "x"):
                 raise ValueError(f"atomic is for the modes 'w' and 'x', not {mode!r}")
             named = {"atomic": bool(atomic), "background": background}
             given = {"infinity": "keep", **(hints or {})}
             given |= {key: value for key, value in named.items() if value}
             texts = {key: _hint(value) for key, value in given.items()}
         except Exception:
-            refuse(lib.ncmpix_create if mode in ("w", "x") else lib.ncmpix_open, handle)
+            refuse(lib.ncmpix_create if access in ("w", "x") else lib.ncmpix_open, handle)
             raise
         flags, _ = _FORMATS.get(format, (0, 0))
-        self._adopt(_open(handle, path, "x" if mode == "w" and not clobber else mode, flags, texts))
+        access = "x" if access == "w" and not clobber else access
+        self._adopt(_open(handle, path, access, flags, texts))
 
     def _adopt(self, file: File) -> None:
         self._file, self._varid = file, lib.NC_GLOBAL
-        self._dimensions_by_id = dimensions_of(file)
-        self._dimensions = {dimension.name: dimension for dimension in self._dimensions_by_id}
-        varids = range(file.ask("int", lib.ncmpix_inq_nvars))
-        variables = (Variable(file, varid, self._dimensions_by_id) for varid in varids)
-        self._variables = {variable.name: variable for variable in variables}
+        self._dimensions: Names[Dimension] = Names()
+        self._variables: Names[Variable] = Names()
+        self._take_in_new()
+
+    def _take_in_new(self) -> None:
+        """Adds the dimensions and variables that the file has and this lacks."""
+        file, dimensions, variables = self._file, self._dimensions, self._variables
+        for dimid in range(len(dimensions.by_id), file.ask("int", lib.ncmpix_inq_ndims)):
+            dimensions.add(Dimension(file, dimid))
+        for varid in range(len(variables.by_id), file.ask("int", lib.ncmpix_inq_nvars)):
+            variables.add(Variable(file, varid, dimensions.by_id))
 
     @property
     def dimensions(self) -> Mapping[str, Dimension]:
@@ -163,12 +185,9 @@ class Dataset(Attributes):
         file = self._file
         with file.definition():
             length = 0 if size is None else operator.index(size)
-            dimension = Dimension(
-                file, file.ask("int", lib.ncmpix_def_dim, encode(dimname), length)
-            )
-            self._dimensions_by_id.append(dimension)
-            self._dimensions[dimension.name] = dimension
-        return dimension
+            with _followed_by(self._take_in_new):
+                dimid: int = file.ask("int", lib.ncmpix_def_dim, encode(dimname), length)
+        return self._dimensions.by_id[dimid]
 
     def createVariable(
         self,
@@ -198,11 +217,10 @@ class Dataset(Attributes):
             dimids = [_find(self._dimensions, it, ValueError, "dimension")._dimid for it in names]
             has_fill = fill_value is not None and fill_value is not False
             fill = as_fill_value(fill_value, DTYPES[number]) if has_fill else None
-            varid = file.ask(
-                "int", lib.ncmpix_def_var, encode(varname), number, len(dimids), dimids
-            )
-            variable = Variable(file, varid, self._dimensions_by_id)
-            self._variables[variable.name] = variable
+            with _followed_by(self._take_in_new):
+                name = encode(varname)
+                varid: int = file.ask("int", lib.ncmpix_def_var, name, number, len(dimids), dimids)
+            variable = self._variables.by_id[varid]
             if fill_value is False:
                 file.call(lib.ncmpix_def_var_fill, varid, 1, ffi.NULL)
             elif fill is not None:
@@ -213,17 +231,27 @@ class Dataset(Attributes):
         """Renames a dimension."""
         with self._file.definition():
             dimension = _find(self._dimensions, oldname, KeyError, "dimension")
-            self._file.call(lib.ncmpix_rename_dim, dimension._dimid, encode(newname))
-            dimension._name = name_from(self._file, lib.ncmpix_inq_dimname, dimension._dimid)
-            self._dimensions = {it.name: it for it in self._dimensions.values()}
+            functions = lib.ncmpix_rename_dim, lib.ncmpix_inq_dimname
+            self._rename(self._dimensions, dimension, dimension._dimid, newname, functions)
 
     def renameVariable(self, oldname: str, newname: str) -> None:
         """Renames a variable."""
         with self._file.definition():
             variable = self[oldname]
-            self._file.call(lib.ncmpix_rename_var, variable._varid, encode(newname))
-            variable._name = name_from(self._file, lib.ncmpix_inq_varname, variable._varid)
-            self._variables = {it.name: it for it in self._variables.values()}
+            functions = lib.ncmpix_rename_var, lib.ncmpix_inq_varname
+            self._rename(self._variables, variable, variable._varid, newname, functions)
+
+    def _rename(
+        self, items: Names[_Named], item: _Named, number: int, name: str, functions: tuple[Any, Any]
+    ) -> None:
+        (rename, ask_name), old = functions, item.name
+
+        def take_in() -> None:
+            item._name = name_from(self._file, ask_name, number)
+            items.note_rename(item, old)
+
+        with _followed_by(take_in):
+            self._file.call(rename, number, encode(name))
 
     def get_variables_by_attributes(self, **attributes: Any) -> list[Variable]:
         """Those whose attributes have these values, or pass these tests (given None if absent)."""
@@ -282,7 +310,7 @@ class Dataset(Attributes):
     def batch(self) -> contextlib.AbstractContextManager[None]:
         """A `with` block whose writes are done at its end, in one step. Collective, if access is.
 
-        Ranks may make different writes, or none. The arrays are kept alive but are not copied, so
+        Ranks may make different writes, or none. The arrays are kept alive but may not be copied, so
         do not change them before the end. If the block raises, this rank writes nothing. Other
         threads wait for the end before they use the Dataset.
         """
@@ -314,10 +342,13 @@ class Dataset(Attributes):
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        """After an exception, this waits for no other rank, and discards an atomic file."""
-        self._file.close(
-            orderly=error is None or (isinstance(error, SystemExit) and not error.code)
-        )
+        """After an exception, this waits for no other rank, and discards an atomic file.
+
+        A `sys.exit()` with status 0 closes any other file as usual. An atomic one is discarded then
+        too, as a signal handler may have called that halfway through the block.
+        """
+        is_exit = isinstance(error, SystemExit) and not error.code
+        self._file.close(orderly=error is None or (is_exit and not self._file.is_atomic))
 
     def __getitem__(self, name: str) -> Variable:
         return _find(self._variables, name, KeyError, "variable")
@@ -326,7 +357,7 @@ class Dataset(Attributes):
     __iter__ = None
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and not self._variables.keys().isdisjoint({name, normal(name)})
+        return isinstance(name, str) and any(it in self._variables for it in (name, normal(name)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._file, {name: it._settings for name, it in self._variables.items()})

@@ -6,11 +6,12 @@ import atexit
 import contextlib
 import errno
 import os
-import re
 import threading
 import warnings
 import weakref
+from array import array
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ._group import SELF
@@ -18,7 +19,6 @@ from ._library import Function, ask, call, encode, ffi, lib
 
 if TYPE_CHECKING:
     from ._packing import Packing
-    from ._transfer import Request
 
 _OPEN: weakref.WeakSet[File] = weakref.WeakSet()
 
@@ -46,10 +46,15 @@ def refuse(function: Function, comm: Any) -> None:
         ask("int", function, comm, ffi.NULL, 0, ffi.NULL)
 
 
-def _is_atomic(hints: Mapping[str, str]) -> bool:
-    """As libpinc reads the hints: those of the environment win."""
-    overriding = re.findall(r"(?:^|;)\s*atomic\s*=\s*(\w*)", os.environ.get("PINC_HINTS", ""))
-    return [hints.get("atomic", ""), *overriding][-1].lower() in ("true", "1")
+def _is_atomic(ncid: int) -> bool:
+    """Whichever hint has asked for it."""
+    info = ffi.new("PINC_Info *", ask("PINC_Info", lib.ncmpix_inq_file_info, ncid))
+    try:
+        value = ffi.new("char[8]")
+        call(lib.pinc_info_get, info[0], b"atomic", len(value) - 1, value, ffi.NULL)
+        return bool(ffi.string(value) == b"true")
+    finally:
+        call(lib.pinc_info_free, info)
 
 
 def _identity(path: str) -> tuple[int, int] | None:
@@ -58,6 +63,15 @@ def _identity(path: str) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_dev, status.st_ino
+
+
+@dataclass
+class Queued:
+    """Requests in libpinc's queue."""
+
+    ids: array[int] = field(default_factory=lambda: array("i"))
+    # The arrays that they will use.
+    kept: list[object] = field(default_factory=list)
 
 
 class File:
@@ -77,17 +91,21 @@ class File:
         self._absolute_path = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
         self.writable = create or bool(flags & lib.NC_WRITE)
         self.shared = comm != SELF and ask("int", lib.pinc_comm_size, comm) > 1
-        self._atomic = create and _is_atomic(hints)
+        # Until libpinc has been asked, it is safer to take a new file for an atomic one.
+        self.is_atomic = create
         self.lock = threading.RLock()
         self.collective = True
         # The writes of the batch that is open, if one is.
-        self.batch: list[Request] | None = None
+        self.batch: Queued | None = None
         # By variable. Asking libpinc for attributes would wait for output in the background.
         self.packings: dict[int, Packing] = {}
-        self._defining, self._busy, self._inherited = create, False, False
+        # None while the modes are being changed: Ctrl-C may come before or after libpinc has.
+        self._defining: bool | None = create
+        self._busy, self._inherited = False, False
         self._ncid = _open(
             lib.ncmpix_create if create else lib.ncmpix_open, comm, path, flags, hints
         )
+        self.is_atomic = create and _is_atomic(self._ncid)
         self._identity = None if self.writable else _identity(path)
         # To turn fill on is a definition, which must not touch a file that is only looked at.
         self._awaits_fill = self.writable
@@ -109,13 +127,13 @@ class File:
         self._inherited = False
         return self._ncid
 
-    def call(self, function: Function, *arguments: object) -> None:
+    def call(self, function: Function, *arguments: object, accept: int = 0) -> None:
         """Calls a function whose first argument is the file's id."""
         with self.lock:
             self._check_idle()
             try:
                 self._busy = True
-                call(function, self._ncid or self._reopen(), *arguments)
+                call(function, self._ncid or self._reopen(), *arguments, accept=accept)
             finally:
                 self._busy = False
 
@@ -133,7 +151,8 @@ class File:
         """Around each change of the header."""
         with self.lock:
             if not self._defining:
-                self.call(lib.ncmpix_redef)
+                self._defining = None
+                self.call(lib.ncmpix_redef, accept=lib.NC_EINDEFINE)
                 self._defining = True
             if self._awaits_fill:
                 self.call(lib.ncmpix_set_fill, lib.NC_FILL, ffi.NULL)
@@ -155,21 +174,21 @@ class File:
 
     def end_definitions(self) -> None:
         """Lays the file out, if there are new definitions. Collective then."""
-        if self._defining:
-            self.call(lib.ncmpix_enddef)
-            self._defining = False
+        if self._defining is not False:
+            self._defining = None
+            self.call(lib.ncmpix_enddef, accept=lib.NC_ENOTINDEFINE)
             # Rank 0's attributes count.
             self.packings.clear()
-            if not self.collective:
-                self.call(lib.ncmpix_begin_indep_data)
+            self.call(lib.ncmpix_end_indep_data if self.collective else lib.ncmpix_begin_indep_data)
+            self._defining = False
 
     def set_collective(self, collective: bool) -> None:
         with self.lock:
             self.check_no_batch("change between collective and independent access")
             if self.shared and collective != self.collective:
                 self.begin_writes()
-                self.collective = collective
-                self.call(lib.ncmpix_end_indep_data if collective else lib.ncmpix_begin_indep_data)
+                self._defining, self.collective = None, collective
+                self.end_definitions()
 
     def check_no_batch(self, doing: str) -> None:
         if self.batch is not None:
@@ -181,13 +200,13 @@ class File:
             self._check_idle()
             ncid, self._ncid, self._inherited = self._ncid, None, False
             if ncid is not None:
-                drops = not orderly and (self.shared or self._atomic)
+                drops = not orderly and (self.shared or self.is_atomic)
                 call(lib.pinc_drop_file if drops else lib.ncmpix_close, ncid)
 
     def _abandon(self) -> None:
         self.close(orderly=False)
-        if self.writable and (self.shared or self._atomic):
-            outcome = "is discarded" if self._atomic else "may lack its last changes"
+        if self.writable and (self.shared or self.is_atomic):
+            outcome = "is discarded" if self.is_atomic else "may lack its last changes"
             # No line of the program is running that the warning could point to.
             message = f"{self.path!r} was not closed, and {outcome}"
             warnings.warn_explicit(message, RuntimeWarning, "<pinc>", 0, "pinc")

@@ -4,10 +4,8 @@ import atexit
 import errno
 import importlib
 import os
-import re
 import sys
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
@@ -28,7 +26,7 @@ def _load() -> Any:
         loaded = ffi.dlopen("libpinc.so.0", os.RTLD_NOW | os.RTLD_NOLOAD)
     except OSError:
         return ffi.dlopen(str(library_dir / "libpinc.so.0"))
-    if not hasattr(loaded, "pinc_drop_file"):
+    if not hasattr(loaded, "pinc_inq_last_error"):
         raise ImportError(f"this process has loaded an older libpinc than the one in {library_dir}")
     return loaded
 
@@ -72,56 +70,27 @@ class _Pending(threading.local):
 
 _pending = _Pending()
 
-# The threads that are in libpinc. No more enter while a fork holds the gate.
-_callers: set[int] = set()
-_gate = threading.RLock()
-
-
-def _before_fork() -> None:
-    """A child would find libpinc's tables locked for good, if a thread was using one at the fork.
-
-    A call uses them only for moments, so one that outlasts the patience is busy elsewhere.
-    """
-    _gate.acquire()
-    deadline = time.monotonic() + 0.5
-    while _callers - {threading.get_ident()} and time.monotonic() < deadline:
-        time.sleep(0.001)
-
-
-def _in_child() -> None:
-    _callers.clear()
-    _gate.release()
-
-
-os.register_at_fork(before=_before_fork, after_in_parent=_gate.release, after_in_child=_in_child)
-
 
 def _exception(code: int) -> BaseException:
     raised, _pending.exception = _pending.exception, None
     if raised is not None:
         return raised
-    message = ffi.string(lib.pinc_commux_last_error()).decode(errors="replace")
-    # The name of the C function means nothing here.
-    message = re.sub(r"^\w+( on |: )", "", message)
+    text, os_error = ffi.new("const char **"), ffi.new("int *")
+    lib.pinc_inq_last_error(text, os_error)
+    message = ffi.string(text[0]).decode(errors="replace")
     kind = next((kind for kind, codes in _KINDS.items() if code in codes), RuntimeError)
     if kind is not OSError and code not in _ERRNOS:
         return kind(message)
-    # NetCDF has few codes for the system's errors, so the message is the better source.
-    if found := re.search(r" \(os error (\d+)\)$", message):
-        return OSError(int(found[1]), message[: found.start()])
-    return OSError(_ERRNOS[code], message) if code in _ERRNOS else OSError(message)
+    # NetCDF has few codes for the system's errors, so the system's own number is better.
+    if number := os_error[0] or _ERRNOS.get(code):
+        return OSError(number, message.removesuffix(f" (os error {number})"))
+    return OSError(message)
 
 
-def call(function: Function, *arguments: object) -> None:
-    """Calls libpinc, and raises its failure."""
-    thread = threading.get_ident()
-    try:
-        with _gate:
-            _callers.add(thread)
-        code = function(*arguments)
-    finally:
-        _callers.discard(thread)
-    if code or _pending.exception is not None:
+def call(function: Function, *arguments: object, accept: int = 0) -> None:
+    """Calls libpinc, and raises its failure, unless that has the code to `accept`."""
+    code = function(*arguments)
+    if (code and code != accept) or _pending.exception is not None:
         raise _exception(code)
 
 

@@ -14,12 +14,14 @@ import numpy as np
 from ._arrays import DATATYPES, Array, is_usable
 from ._decomposition import Decomposition
 from ._dimension import Dimension
-from ._file import File
+from ._file import File, Queued
 from ._library import ffi, lib
 from ._selection import Axis, Selection, Shape, Share
 
 # A slab costs about as much as this many runs of a decomposition.
 _RUNS_PER_SLAB = 64
+# libpinc copies the values of a queued write of up to this many bytes.
+_COPIED = 4096
 
 
 class Slab(NamedTuple):
@@ -137,7 +139,9 @@ def _run_now(file: File, verb: str, requests: list[Request]) -> None:
     elif file.collective:
         file.call(getattr(lib, f"pinc_{verb}_decomp_all"), *_arguments(requests[0]))
     else:
-        _run_queued(file, verb, requests)
+        with _queuing(file, Queued()) as queued:
+            _queue(file, verb, requests, queued)
+            _wait(file)
 
 
 def _arguments(request: Request) -> tuple[Any, ...]:
@@ -146,39 +150,59 @@ def _arguments(request: Request) -> tuple[Any, ...]:
     return request.varid, request.decomposition._handle, request.record, *_buffer(request.values)
 
 
-def _run_queued(file: File, verb: str, requests: list[Request]) -> None:
-    """Does any mix of requests in one step; none of them, if libpinc refuses one."""
+def _queue(file: File, verb: str, requests: list[Request], queued: Queued) -> None:
+    for request in requests:
+        name = f"ncmpix_i{verb}_varm" if isinstance(request, Slab) else f"pinc_i{verb}_decomp"
+        if verb == "get" or request.values.nbytes > _COPIED:
+            queued.kept.append(request.values)
+        # libpinc puts the id in its place, so that no interruption can lose it.
+        queued.ids.append(lib.NC_REQ_NULL)
+        file.call(getattr(lib, name), *_arguments(request), _ids(queued, len(queued.ids) - 1))
+
+
+def _ids(queued: Queued, start: int) -> Any:
+    return ffi.cast("int *", queued.ids.buffer_info()[0]) + start
+
+
+def _wait(file: File) -> None:
     wait = lib.ncmpix_wait_all if file.collective else lib.ncmpix_wait
-    everything, is_queued = (lib.NC_REQ_ALL, ffi.NULL, ffi.NULL), False
+    file.call(wait, lib.NC_REQ_ALL, ffi.NULL, ffi.NULL)
+
+
+@contextlib.contextmanager
+def _queuing(file: File, queued: Queued) -> Iterator[Queued]:
+    """If the block fails, the requests that it has queued are cancelled."""
+    before = len(queued.ids)
     try:
-        for request in requests:
-            name = f"ncmpix_i{verb}_varm" if isinstance(request, Slab) else f"pinc_i{verb}_decomp"
-            file.call(getattr(lib, name), *_arguments(request), ffi.NULL)
-        is_queued = True
-        file.call(wait, *everything)
-    except BaseException as error:
-        # The arrays may be freed once this returns.
+        yield queued
+    except BaseException:
+        # Some may have been run, or the file be closed.
         with contextlib.suppress(Exception):
-            file.call(lib.ncmpix_cancel, *everything)
-            if isinstance(error, Exception) and not is_queued:
-                file.call(wait, *everything)
+            if count := len(queued.ids) - before:
+                file.call(lib.ncmpix_cancel, count, _ids(queued, before), ffi.NULL)
+        del queued.ids[before:]
         raise
 
 
 @contextlib.contextmanager
-def _step(
-    file: File, verb: str, run: Callable[[File, str, list[Request]], None]
-) -> Iterator[list[Request]]:
-    """Runs the requests that the block adds. If the block fails, this rank takes part with none."""
-    requests: list[Request] = []
+def _taking_part(file: File, take_part: Callable[[], None]) -> Iterator[None]:
+    """If the block fails, this rank still makes the collective call, with no requests."""
     try:
-        yield requests
+        yield
     except Exception:
         if file.shared and file.collective:
             with contextlib.suppress(Exception):
-                run(file, verb, [])
+                take_part()
         raise
-    run(file, verb, requests)
+
+
+@contextlib.contextmanager
+def _step(file: File, verb: str) -> Iterator[list[Request]]:
+    """Runs the requests that the block adds."""
+    requests: list[Request] = []
+    with _taking_part(file, lambda: _run_now(file, verb, [])):
+        yield requests
+    _run_now(file, verb, requests)
 
 
 @contextlib.contextmanager
@@ -187,7 +211,7 @@ def reading(file: File) -> Iterator[list[Request]]:
     with file.lock:
         file.check_no_batch("read")
         file.end_definitions()
-        with _step(file, "get", _run_now) as requests:
+        with _step(file, "get") as requests:
             yield requests
 
 
@@ -195,34 +219,35 @@ def reading(file: File) -> Iterator[list[Request]]:
 def writing(file: File) -> Iterator[list[Request]]:
     """One write, or a part of the open batch."""
     with file.lock:
-        if file.batch is not None:
-            yield file.batch
+        if file.batch is None:
+            file.begin_writes()
+            with _step(file, "put") as requests:
+                yield requests
             return
-        file.begin_writes()
-        with _step(file, "put", _run_now) as requests:
+        with _queuing(file, file.batch) as queued:
+            requests = []
             yield requests
-
-
-def _end_batch(file: File, verb: str, requests: list[Request]) -> None:
-    file.batch = None
-    file.begin_writes()
-    _run_queued(file, verb, requests)
+            _queue(file, "put", requests, queued)
 
 
 @contextlib.contextmanager
 def batch(file: File) -> Iterator[None]:
-    """Collects writes. An inner batch is a part of the outer one."""
+    """Queues writes. An inner batch is a part of the outer one."""
+
+    def end() -> None:
+        file.batch = None
+        file.begin_writes()
+        _wait(file)
+
     with file.lock:
-        if (outer := file.batch) is not None:
-            before = len(outer)
-            try:
+        if file.batch is not None:
+            with _queuing(file, file.batch):
                 yield
-            except BaseException:
-                del outer[before:]
-                raise
             return
         try:
-            with _step(file, "put", _end_batch) as file.batch:
-                yield
+            with _queuing(file, Queued()) as queued:
+                with _taking_part(file, end), _queuing(file, queued) as file.batch:
+                    yield
+                end()
         finally:
             file.batch = None

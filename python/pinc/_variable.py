@@ -187,7 +187,7 @@ class Variable(Attributes):
     def setncattr(self, name: str, value: object) -> None:
         """Sets an attribute to a str (as UTF-8), to bytes, or to numbers of their own type.
 
-        A `_FillValue` takes the type of the variable, which must have no data yet.
+        A `_FillValue` takes the type of the variable. Values that are stored already do not change.
         """
         with self._file.definition():
             if name == "_FillValue":
