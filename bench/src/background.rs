@@ -69,7 +69,7 @@ pub(crate) fn report(world: &World, path: &Path) -> Result<()> {
             "no output", "in the call", "background", "hidden"
         );
     }
-    let slow = Servers::new(LATENCY).options(world.rank());
+    let slow = Servers::new(LATENCY).options(world.rank(), 0);
     for (name, options) in [("this disk", Options::new()), ("slow servers", slow)] {
         let mut times = [(); 3].map(|()| Vec::new());
         for _ in 0..REPEATS {

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use pinc_comm::conformance;
 use pinc_comm::internal::{Backend, Escaped, Launch, random};
-use pinc_core::internal::{Facts, Medium, Raw};
+use pinc_core::internal::{self, Capabilities, Facts, Raw};
 use pinc_core::{Options, Reduce, World};
 
 use crate::output::{counted, say};
@@ -74,15 +74,31 @@ fn examine(launch: &Launch, folder: &Path) -> Result<()> {
     if world.rank() == 0 {
         let _ = std::fs::remove_file(&path);
     }
-    tried
+    tried?;
+
+    let mut failures = 0;
+    internal::conformance::run(&world, &Options::new(), folder, |check, result| match result {
+        Ok(finding) => report.line(check, finding),
+        Err(error) => {
+            failures += 1;
+            report.line(check, format_args!("FAILED: {error}"));
+        }
+    })?;
+    match failures {
+        0 => Ok(()),
+        _ => Err(format!("{} of the folder failed", counted(failures, "check")).into()),
+    }
 }
 
 fn describe(facts: &Facts) -> String {
-    let medium = match facts.medium {
-        Medium::Extents => "a local disk, with blocks allocated ahead",
-        Medium::Local => "a local disk or memory",
-        Medium::Network => "a network file system",
-        Medium::Parallel => "a parallel file system",
+    let medium = match facts.storage {
+        Capabilities { shared: false, preallocate: true, .. } => {
+            "a local disk, with blocks allocated ahead"
+        }
+        Capabilities { shared: false, .. } => "a local disk or memory",
+        Capabilities { coherent: true, .. } => "a parallel file system",
+        _ if facts.coherent => "a network file system, with one cache for all ranks",
+        _ => "a network file system, with a cache on each host",
     };
     let Facts { stripe_size, round_size, aggregators, .. } = facts;
     format!("{medium}; stripe_size={stripe_size} round_size={round_size} aggregators={aggregators}")

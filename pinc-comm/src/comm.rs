@@ -65,6 +65,12 @@ pub trait Comm: Send + Sync {
         true
     }
 
+    /// Whether a rank is known to have ended without a word. It is outside the API promise.
+    #[doc(hidden)]
+    fn has_deaths(&self) -> bool {
+        false
+    }
+
     /// Returns once every member has called it.
     fn barrier(&self, call: &Call<'_>) -> Result<()> {
         collective::allreduce(self, call, &mut [], &|_, _| ())

@@ -21,7 +21,6 @@ pub(crate) struct Placement {
     /// This rank's.
     pub(crate) cores: usize,
     pub(crate) is_crowded: bool,
-    pub(crate) is_one_kernel: bool,
 }
 
 /// Ends a call on a backend that is not concurrent, even by a panic.

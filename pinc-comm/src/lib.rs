@@ -58,7 +58,7 @@ pub mod internal {
     pub use crate::interrupt::{WaitHook, set_wait_hook};
     pub use crate::launch::{Launch, MeetingPoint, nodes};
     pub use crate::log::{Level, log, log_enabled};
-    pub use crate::native::without_signals;
+    pub use crate::native::{reserve_standard_descriptors, without_signals};
     pub use crate::session::Session;
     pub use crate::stall::expect_threads;
     pub use crate::tcp::{decode_any, random};

@@ -159,8 +159,8 @@ impl Error {
     /// Whether it is of storage or of the job, and not just of one rank's arguments or values.
     #[doc(hidden)]
     pub fn is_grave(&self) -> bool {
-        use ErrorKind::{Io, Mismatch, RankLost, Stale, Timeout, Transport};
-        matches!(self.kind(), Io | Mismatch | RankLost | Stale | Timeout | Transport)
+        use ErrorKind::{Io, Mismatch, RankLost, Stale, Timeout, Transport, Truncated};
+        matches!(self.kind(), Io | Mismatch | RankLost | Stale | Timeout | Transport | Truncated)
     }
 
     /// [`during`](Self::during), of the file at `path`.
@@ -168,6 +168,10 @@ impl Error {
     pub(crate) fn during_on(mut self, doing: impl fmt::Display, path: &Path) -> Self {
         self.0.path = Some(path.into());
         self.during(format_args!("{doing} {}", path.display()))
+    }
+
+    pub(crate) fn is_want_of_room(&self) -> bool {
+        matches!(self.io_kind(), Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
     }
 
     /// Puts what was being done before the cause.

@@ -66,7 +66,7 @@ impl<T> Global<T> {
     }
 
     /// [`with`](Self::with), unless that would have to wait.
-    pub(crate) fn try_with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+    pub fn try_with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
         let held = LOCK.try_lock();
         // SAFETY: the lock is held, poisoned or not.
         (!matches!(held, Err(TryLockError::WouldBlock)))

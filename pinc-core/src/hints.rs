@@ -32,6 +32,9 @@ pub(crate) struct Hints {
     pub(crate) move_in_place: bool,
     pub(crate) atomic: bool,
     pub(crate) coherent: Option<bool>,
+    pub(crate) defers_flush: Option<bool>,
+    pub(crate) replicas: bool,
+    pub(crate) only_writer: bool,
 }
 
 /// Takes apart `key=value;key=value`.
@@ -111,6 +114,9 @@ impl Hints {
             "sync_on_close" => self.sync_on_close = Some(hint.flag()?),
             "atomic" => self.atomic = hint.flag()?,
             "coherent" => self.coherent = Some(hint.flag()?),
+            "flush" => self.defers_flush = Some(hint.choice(&[("call", false), ("needed", true)])?),
+            "replicas" => self.replicas = hint.flag()?,
+            "only_writer" => self.only_writer = hint.flag()?,
             "move_data" => {
                 self.move_in_place = hint.choice(&[("copy", false), ("in_place", true)])?
             }

@@ -77,7 +77,7 @@ pub use crate::types::{Char, DataType, Value};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::api::raw::{Foreign, Part, Raw, Slab, Transfer, Unaligned};
-    pub use crate::api::{Failures, await_background, first_failure, tools, worse};
+    pub use crate::api::{Failures, await_background, conformance, first_failure, tools, worse};
     pub use crate::dataset::Facts;
     pub use crate::error::Violation;
     pub use crate::fork::{Global, generation};
@@ -85,7 +85,8 @@ pub mod internal {
     pub use crate::hints::is_valid_hint;
     pub use crate::memory::{push, reserve};
     pub use crate::selection::Places;
-    pub use crate::storage::{Access, FileSystem, Medium, Posix, Replacement, Storage, Striping};
+    pub use crate::storage::{Access, Capabilities, FileSystem, Identity, Lock, Posix};
+    pub use crate::storage::{Replacement, Storage, Striping};
     pub use crate::synonyms::Info;
     pub use crate::transfer::agree;
 }

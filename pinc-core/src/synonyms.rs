@@ -79,7 +79,9 @@ impl Info {
             self.0.iter().map(|(key, value)| (&**key, &**value)).filter(|(key, _)| is_own(key));
         let all =
             RULES.into_iter().filter(|_| as_pnetcdf).chain(strategy).chain(translated).chain(own);
-        all.fold(Options::new(), |options, (key, value)| options.hint(key, value))
+        // PnetCDF fills no record unasked.
+        let options = if as_pnetcdf { Options::new().fill(false) } else { Options::new() };
+        all.fold(options, |options, (key, value)| options.hint(key, value))
     }
 
     /// These hints, and those that a file with these `facts` has settled on.

@@ -112,7 +112,11 @@ static void closing(void) {
     OK(ncmpix_open(PINC_COMM_WORLD, "out.nc", NC_NOWRITE, PINC_INFO_NULL, &nc));
     OK(ncmpix_get_var1_int_all(nc, 0, AT(4, 1), values));
     CHECK(values[0] == 8);
-    if (rank == 0) OK(ncmpix_sync(nc) | ncmpix_begin_indep_data(nc) | ncmpix_end_indep_data(nc));
+    if (rank == 0) {
+        OK(ncmpix_begin_indep_data(nc));
+        OK(ncmpix_sync(nc));
+        OK(ncmpix_end_indep_data(nc));
+    }
     OK(ncmpix_get_vara_int_all(nc, 0, AT(5, 0), AT(1, 3), values));
     CHECK(values[0] == 0 && values[1] == 1 && values[2] == 2);
     FAILS(rank == 1 ? ncmpix_close(nc) : ncmpix_get_var1_int_all(nc, 0, AT(0, 0), values),

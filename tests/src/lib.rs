@@ -23,8 +23,8 @@ pub use crate::job::{
     BareJob, Process, bare_job, built, file_of_one_rank, mpiexec, on_tcp_and_ucx, own_processes,
     peer, processes, valgrind,
 };
-pub use crate::layer::Operation;
-pub use crate::servers::Servers;
+pub use crate::layer::{Detour, Operation};
+pub use crate::servers::{Servers, Traffic};
 pub use crate::spy::{Call, Spy};
 pub use crate::story::{Promise, STEPS, Story};
 pub use crate::tapped::Tapped;

@@ -1,6 +1,6 @@
-//! A double of a parallel file system such as Lustre, over real files. Each call takes a while,
-//! and a write holds the lock of each stripe that it touches. Taking one from another client costs
-//! a further call's time.
+//! A double of a parallel file system such as Lustre, over real files. Each call takes a while.
+//! Stripes lie on the servers in turn, and a server locks all that it has of a file for the host
+//! that writes. Taking that lock from another host costs a further call's time.
 
 use std::collections::HashMap;
 use std::io;
@@ -10,54 +10,65 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use pinc_core::Options;
-use pinc_core::internal::{Medium, Storage, Striping};
+use pinc_core::internal::{Capabilities, Identity, Storage, Striping};
 
-use crate::layer::Layer;
+use crate::layer::{Layer, forward};
 
 /// Shared by the ranks of one process.
 #[derive(Clone, Debug)]
 pub struct Servers {
     latency: Duration,
     rank: usize,
+    host: u64,
     state: Arc<Mutex<State>>,
+}
+
+/// What the servers have seen.
+#[derive(Debug, Default)]
+pub struct Traffic {
+    /// Each write, with its rank.
+    pub writes: Vec<(usize, Range<u64>)>,
+    /// How often a server has taken its lock from one host for another.
+    pub revocations: usize,
 }
 
 #[derive(Debug)]
 struct State {
     striping: Striping,
-    locks: HashMap<u64, usize>,
-    writes: Vec<Range<u64>>,
-    conflicts: usize,
+    /// The host that has each server's lock.
+    locks: HashMap<u64, u64>,
+    traffic: Traffic,
 }
 
 impl Servers {
     /// With 4 stripes of 1 MiB, unless a file is created with other wishes.
     pub fn new(latency: Duration) -> Self {
         let striping = Striping { size: 1 << 20, count: 4 };
-        let state = State { striping, locks: HashMap::new(), writes: Vec::new(), conflicts: 0 };
-        Self { latency, rank: 0, state: Arc::new(Mutex::new(state)) }
+        let state = State { striping, locks: HashMap::new(), traffic: Traffic::default() };
+        Self { latency, rank: 0, host: 0, state: Arc::new(Mutex::new(state)) }
     }
 
-    /// Options through which `rank` is a client.
-    pub fn options(&self, rank: usize) -> Options {
-        Self { rank, ..self.clone() }.into_options()
+    /// Options through which `rank` is a client on `host`.
+    pub fn options(&self, rank: usize, host: u64) -> Options {
+        Self { rank, host, ..self.clone() }.into_options()
     }
 
-    /// The writes since this was last asked, and how often a lock changed hands. All are released.
-    pub fn take(&self) -> (Vec<Range<u64>>, usize) {
+    /// The traffic since this was last asked. All locks are released.
+    pub fn take(&self) -> Traffic {
         let mut state = self.state.lock().unwrap();
         state.locks.clear();
-        (std::mem::take(&mut state.writes), std::mem::take(&mut state.conflicts))
+        std::mem::take(&mut state.traffic)
     }
 
     fn lock(&self, bytes: Range<u64>) {
         let mut state = self.state.lock().unwrap();
-        let stripes = bytes.start / state.striping.size..bytes.end.div_ceil(state.striping.size);
+        let Striping { size, count } = state.striping;
         let mut take =
-            |stripe| state.locks.insert(stripe, self.rank).is_some_and(|it| it != self.rank);
-        let taken = stripes.filter(|&stripe| take(stripe)).count();
-        state.conflicts += taken;
-        state.writes.push(bytes);
+            |server| state.locks.insert(server, self.host).is_some_and(|it| it != self.host);
+        let taken =
+            (bytes.start / size..bytes.end.div_ceil(size)).filter(|it| take(it % count)).count();
+        state.traffic.revocations += taken;
+        state.traffic.writes.push((self.rank, bytes));
         drop(state);
         std::thread::sleep(self.latency * (1 + taken as u32));
     }
@@ -77,6 +88,15 @@ impl Layer for Servers {
 struct Striped(Servers, Box<dyn Storage>);
 
 impl Storage for Striped {
+    fn capabilities(&self) -> Capabilities {
+        let striping = self.0.state.lock().unwrap().striping;
+        Capabilities { shared: true, striping, ..Capabilities::DISK }
+    }
+
+    fn identity(&self) -> io::Result<Identity> {
+        Ok(Identity { mount: self.0.host, ..self.1.identity()? })
+    }
+
     fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
         std::thread::sleep(self.0.latency);
         self.1.read_at(bytes, offset)
@@ -87,31 +107,14 @@ impl Storage for Striped {
         self.1.write_at(bytes, offset)
     }
 
-    fn length(&self) -> io::Result<u64> {
-        self.1.length()
-    }
-
-    fn set_length(&self, len: u64) -> io::Result<()> {
-        self.1.set_length(len)
-    }
-
-    fn allocate(&self, offset: u64, len: u64) -> io::Result<()> {
-        self.1.allocate(offset, len)
-    }
-
+    /// Tests need not wait for a disk.
     fn sync(&self) -> io::Result<()> {
-        self.1.sync()
-    }
-
-    fn is_at(&self, path: &Path) -> io::Result<bool> {
-        self.1.is_at(path)
+        Ok(())
     }
 
     fn close(&mut self) -> io::Result<()> {
         self.1.close()
     }
 
-    fn medium(&self) -> (Medium, Striping) {
-        (Medium::Parallel, self.0.state.lock().unwrap().striping)
-    }
+    forward!(1: is_at, length, set_length, allocate, next_data, flush, invalidate, lock, is_locked);
 }

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
 use pinc_core::Options;
-use pinc_core::internal::{Medium, Storage, Striping};
+use pinc_core::internal::{Capabilities, Storage, Striping};
 
-use crate::layer::{Layer, Operation};
+use crate::layer::{Layer, Operation, forward};
 
 /// A call that was made.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -140,15 +140,17 @@ impl Storage for Watched {
         self.note(Operation::Sync, 0, 0).map(drop)
     }
 
-    fn is_at(&self, path: &Path) -> io::Result<bool> {
-        self.file.is_at(path)
+    fn flush(&self) -> io::Result<()> {
+        self.sync()
     }
+
+    forward!(file: identity, is_at, next_data, invalidate, lock, is_locked);
 
     fn close(&mut self) -> io::Result<()> {
         self.note(Operation::Close, 0, 0).and_then(|_| self.file.close())
     }
 
-    fn medium(&self) -> (Medium, Striping) {
-        (Medium::Local, Striping::default())
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::DISK
     }
 }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::path::Path;
 
-use pinc_core::{File, Global, Options, Result, Schema, World};
+use pinc_core::{File, Global, Options, Result, Schema, Selection, World};
 
-use crate::ranks;
+use crate::{Spy, ranks};
 
 const ROWS: usize = 12;
 const WIDTH: usize = 500;
@@ -28,17 +28,30 @@ pub enum Story {
     Annotate,
     /// After new variables, for which the data must move.
     Extend,
+    /// After a change of attributes that rewrites several pages of the header.
+    Rewrite,
+    /// As `Extend`, with the data moved in place.
+    Shift,
     /// In a new file with other values, which is created atomically.
     Checkpoint,
+    /// From a thread, while the program goes on.
+    Background,
+    /// With independent writes.
+    Independent,
+    /// While [another writer](Self::write_beside) adds a record of its own.
+    Shared,
 }
 
 /// What the calls that have returned have promised of the file.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Promise {
     /// How many of the [`STEPS`] have succeeded, on any rank.
     pub steps: usize,
     /// Whether the machine has lost all that was not synced, and not just the job.
     pub power_cut: bool,
+    /// Whether a rank has ended by an error or an exit, after which independent writes are counted
+    /// that other ranks may not have matched.
+    pub is_orderly: bool,
 }
 
 fn values(generation: usize, var: &str, record: usize, part: [Range<usize>; 2]) -> Vec<i32> {
@@ -48,21 +61,24 @@ fn values(generation: usize, var: &str, record: usize, part: [Range<usize>; 2]) 
 }
 
 /// Ranks share the rows of `b`, and each row of the others.
-fn put(world: &World, file: &mut File, generation: usize, var: &str, record: usize) -> Result<()> {
+fn share(world: &World, generation: usize, var: &str, record: usize) -> (Selection, Vec<i32>) {
     let share =
         |len: usize| len * world.rank() / world.size()..len * (world.rank() + 1) / world.size();
     let [y, x] = if var == "b" { [share(ROWS), 0..WIDTH] } else { [0..ROWS, share(WIDTH)] };
     let values = values(generation, var, record, [y.clone(), x.clone()]);
-    match var {
-        "fixed" => file.put(var, (y, x), &values),
-        _ => file.put(var, (record, y, x), &values),
-    }
+    (if var == "fixed" { (y, x).into() } else { (record, y, x).into() }, values)
+}
+
+fn put(world: &World, file: &mut File, generation: usize, var: &str, record: usize) -> Result<()> {
+    let (selection, values) = share(world, generation, var, record);
+    file.put(var, selection, &values)
 }
 
 fn begin(world: &World, mut schema: Schema, generation: usize) -> Result<File> {
     let time = schema.add_unlimited_dimension("time")?;
     let (y, x) = (schema.add_dimension("y", ROWS)?, schema.add_dimension("x", WIDTH)?);
     schema.put_attribute(Global, "history", "old")?;
+    schema.put_attribute(Global, "pages", "0123456789".repeat(1000))?;
     schema.add_variable::<i32>("fixed", &[y, x])?;
     schema.add_variable::<i32>("a", &[time, y, x])?;
     schema.add_variable::<i32>("b", &[time, y, x])?;
@@ -85,8 +101,33 @@ macro_rules! demand {
 
 impl Story {
     /// Every story.
-    pub const ALL: [Self; 5] =
-        [Self::Append, Self::Publish, Self::Annotate, Self::Extend, Self::Checkpoint];
+    pub const ALL: [Self; 10] = {
+        use Story::*;
+        [
+            Append,
+            Publish,
+            Annotate,
+            Extend,
+            Rewrite,
+            Shift,
+            Checkpoint,
+            Background,
+            Independent,
+            Shared,
+        ]
+    };
+
+    /// Those in which all ranks hear of a failure in the same step.
+    pub const IN_STEP: [Self; 7] = *Self::ALL.first_chunk().unwrap();
+
+    /// What the other writer of [`Shared`](Self::Shared) does.
+    pub fn write_beside(path: &Path) {
+        ranks(1, |world| {
+            let mut file = Options::new().fill(true).append(world, path)?;
+            ["a", "b"].into_iter().try_for_each(|var| put(world, &mut file, 1, var, ALL))?;
+            file.close()
+        });
+    }
 
     /// Writes the file that all stories start from.
     pub fn prepare(path: &Path) {
@@ -103,9 +144,13 @@ impl Story {
         let mut step = || before(steps.next().unwrap());
         let options = match self {
             Self::Publish => options.hint("publish", "sync").hint("sync_on_close", true),
+            Self::Shared => options.fill(true),
             _ => options,
         };
-        let (options, generation) = (options.hint("round_size", "8K"), self.generation());
+        // Small windows make several spans.
+        let (how, size) = if self == Self::Shift { ("in_place", "2K") } else { ("copy", "8K") };
+        let options = options.hint("move_data", how).hint("round_size", size);
+        let generation = self.generation();
         step()?;
         let mut file = if self == Self::Checkpoint {
             let schema = options.atomic(true).create(world, path)?;
@@ -114,15 +159,40 @@ impl Story {
             let file = options.append(world, path)?;
             step().and_then(|()| self.redefine(file.redefine()?))?
         };
-        for record in OLD..ALL {
-            if record == ALL - 1 {
+        let calls = (OLD..ALL).flat_map(|record| [(record, "a"), (record, "b")]);
+        if self == Self::Background {
+            let mut output = file.into_background();
+            for (record, var) in calls {
+                if (record, var) == (ALL - 1, "a") {
+                    step().and_then(|()| output.sync())?;
+                }
+                step()?;
+                let own = share(world, generation, var, record);
+                output.batch(own, move |(selection, values), it| it.put(var, selection, values));
+            }
+            return step().and_then(|()| output.close()).and_then(|()| step());
+        }
+        for (record, var) in calls {
+            if (record, var) == (ALL - 1, "a") {
                 step().and_then(|()| file.sync())?;
             }
-            step().and_then(|()| put(world, &mut file, generation, "a", record))?;
-            step().and_then(|()| put(world, &mut file, generation, "b", record))?;
+            step()?;
+            let (selection, values) = share(world, generation, var, record);
+            match self {
+                Self::Independent => file.put_independent(var, selection, &values)?,
+                _ => file.put(var, selection, &values)?,
+            }
         }
         step().and_then(|()| file.close())?;
         step()
+    }
+
+    fn changes_header(self) -> bool {
+        matches!(self, Self::Annotate | Self::Extend | Self::Rewrite | Self::Shift)
+    }
+
+    fn adds_variables(self) -> bool {
+        matches!(self, Self::Extend | Self::Shift)
     }
 
     fn generation(self) -> usize {
@@ -130,10 +200,11 @@ impl Story {
     }
 
     fn redefine(self, mut schema: Schema) -> Result<File> {
-        if matches!(self, Self::Annotate | Self::Extend) {
-            schema.put_attribute(Global, "history", "new, and longer than before")?;
+        if self.changes_header() {
+            let text = if self == Self::Annotate { "new" } else { "new, and longer than before" };
+            schema.put_attribute(Global, "history", text)?;
         }
-        if self == Self::Extend {
+        if self.adds_variables() {
             let [time, x] = ["time", "x"].map(|name| schema.dimension(name).unwrap().id());
             for (name, dims) in [("more", &[x][..]), ("c", &[time, x])] {
                 let var = schema.add_variable::<i32>(name, dims)?;
@@ -143,9 +214,37 @@ impl Story {
         Ok(schema.finish()?)
     }
 
+    /// Whether a change in place has been left half done.
+    pub fn is_interrupted(path: &Path) -> bool {
+        !std::fs::read(path).unwrap().starts_with(b"CDF")
+    }
+
+    /// No reader may take such a file for sound, unless it reads right. The next writer finishes it.
+    fn finish_change(self, path: &Path) -> Result<(), Box<dyn std::error::Error>> {
+        let world = World::single()?;
+        demand!(netcdf::open(path).is_err(), "libnetcdf opens a file that is half changed");
+        match pinc_core::open(&world, path) {
+            Ok(file) => {
+                let expected = values(1, "fixed", 0, [0..ROWS, 0..WIDTH]);
+                demand!(
+                    self == Self::Rewrite && file.get_vec::<i32>("fixed", ..)? == expected,
+                    "it reads wrong"
+                );
+            }
+            Err(error) => {
+                demand!(self != Self::Rewrite && error.to_string().contains("--repair"), "{error}")
+            }
+        }
+        ranks(2, |world| Spy::default().options(world.rank()).append(world, path)?.close());
+        Ok(())
+    }
+
     /// Checks with libnetcdf that the file is as the contracts say.
     pub fn check(self, path: &Path, promise: Promise) -> Result<(), Box<dyn std::error::Error>> {
-        let (file, Promise { steps, power_cut }) = (netcdf::open(path)?, promise);
+        if Self::is_interrupted(path) {
+            self.finish_change(path)?;
+        }
+        let (file, Promise { steps, power_cut, is_orderly }) = (netcdf::open(path)?, promise);
         let read = |name| -> Result<Vec<i32>, netcdf::Error> {
             file.variable(name).map_or(Ok(Vec::new()), |var| var.get_values(..))
         };
@@ -153,37 +252,50 @@ impl Story {
         let done = |name| STEPS[..steps].iter().filter(|&&step| step == name).count();
         let synced = if done("sync") > 0 { ALL - 1 } else { OLD };
 
-        // The records that there must be, and how many must have their `a` and their `b`.
+        // The records that there must be, and how many must be whole.
         let (least, whole) = match self {
-            Self::Publish | Self::Checkpoint if done("close") > 0 => (ALL, [count; 2]),
-            Self::Checkpoint if count > OLD => (ALL, [count; 2]),
-            Self::Checkpoint => (OLD, [count; 2]),
-            Self::Publish => (synced, [count; 2]),
-            _ if power_cut => (synced, [synced; 2]),
-            _ => (OLD + done("a"), [count, (count - 1).max(OLD + done("b"))]),
+            Self::Shared => (ALL + 1, OLD + done("b")),
+            _ if done("close") > 0
+                && (!power_cut || matches!(self, Self::Publish | Self::Checkpoint)) =>
+            {
+                (ALL, count)
+            }
+            Self::Checkpoint if count > OLD => (ALL, count),
+            Self::Checkpoint => (OLD, count),
+            Self::Publish => (synced, count),
+            _ if power_cut => (synced, synced),
+            Self::Independent if is_orderly => (synced, synced),
+            Self::Background | Self::Independent => (synced, count),
+            // No record of `c` is written, so each waits for the next.
+            Self::Extend | Self::Shift => (synced.max(OLD + done("a") - 1), count),
+            _ => (OLD + done("b"), count),
         };
-        demand!((least..=ALL).contains(&count), "there are {count} records, not {least} or more");
+        demand!(
+            (least..=ALL.max(least)).contains(&count),
+            "there are {count} records, not {least} or more"
+        );
         let generation = if count > OLD { self.generation() } else { 1 };
-        for (name, records) in [("fixed", 1), ("a", whole[0]), ("b", whole[1])] {
+        for (name, records) in [("fixed", 1), ("a", whole), ("b", whole)] {
             let found = read(name)?;
-            for (record, found) in found.chunks(ROWS * WIDTH).enumerate().take(records) {
+            for (record, found) in found.chunks(ROWS * WIDTH).enumerate() {
                 let expected = values(generation, name, record, [0..ROWS, 0..WIDTH]);
-                demand!(found == expected, "record {record} of `{name}` is damaged");
+                let is_due = record < records || record == ALL;
+                demand!(!is_due || found == expected, "record {record} of `{name}` is damaged");
             }
             demand!(found.len() >= records * ROWS * WIDTH, "`{name}` is missing");
         }
 
         let is_new =
             file.attribute("history").ok_or("there is no history")?.value()? != "old".into();
-        let changes = matches!(self, Self::Annotate | Self::Extend);
-        let must_be_new = changes && done(if power_cut { "sync" } else { "define" }) > 0;
+        let must_be_new =
+            self.changes_header() && done(if power_cut { "sync" } else { "define" }) > 0;
         demand!(is_new || !must_be_new, "the new header is lost");
-        let added = if is_new && self == Self::Extend { WIDTH } else { 0 };
+        let added = if is_new && self.adds_variables() { WIDTH } else { 0 };
         demand!(read("more")? == vec![FILL; added], "`more` is damaged");
-        demand!(read("c")?.starts_with(&vec![FILL; added * whole[0]]), "`c` is damaged");
+        demand!(read("c")?.starts_with(&vec![FILL; added * whole]), "`c` is damaged");
 
         // libnetcdf reads zeros where a file is too short.
         let own = pinc_core::open(&World::single()?, path)?;
-        Ok(own.get_vec::<i32>("b", (0..whole[0], .., ..)).map(drop)?)
+        Ok(own.get_vec::<i32>("b", (0..whole, .., ..)).map(drop)?)
     }
 }

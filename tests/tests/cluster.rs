@@ -7,9 +7,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use pinc_core::comm::{Comm, ThreadComm};
-use pinc_core::internal::Raw;
+use pinc_core::internal::{Facts, Raw};
 use pinc_core::{File, Options, Result, World};
-use pinc_tests::{Operation, Servers, Spy, Tapped, ranks_on, scratch, series};
+use pinc_tests::{Operation, Servers, Spy, Tapped, Traffic, ranks_on, scratch, series};
 
 const MIB: u64 = 1 << 20;
 const WIDTH: usize = 250;
@@ -24,30 +24,51 @@ fn interleave(world: &World, file: &mut File, rows: usize, between: impl Fn()) -
     Ok(())
 }
 
+/// What 3 hosts of 2 ranks ask of striped servers for 46 MiB, and the stripes that they find.
+fn on_striped_servers(hints: &[(&str, &str)]) -> (Traffic, Facts) {
+    let (path, servers, hosts) = (scratch(), Servers::new(Duration::ZERO), [0, 0, 1, 1, 2, 2]);
+    let facts = ranks_on(&hosts, |world| {
+        let options = servers.options(world.rank(), hosts[world.rank()]);
+        let options = hints.iter().fold(options, |options, (key, value)| options.hint(key, value));
+        let (mut file, _) = series(world, &options.hint("publish", "sync"), &path, 6 * WIDTH)?;
+        world.barrier().map(|()| servers.take()).and_then(|_| world.barrier())?;
+        interleave(world, &mut file, 8000, || ())?;
+        let traffic = (world.rank() == 0).then(|| servers.take());
+        let file = Raw::from(file);
+        let facts = file.facts();
+        file.close().map(|()| traffic.zip(Some(facts)))
+    });
+    facts.into_iter().flatten().next().unwrap()
+}
+
 #[test]
-fn on_striped_servers_requests_are_large_and_aligned_and_no_lock_changes_hands() {
-    for (hints, stripe, count) in
-        [(&[][..], MIB, 4), (&[("stripe_size", "3M"), ("stripe_count", "6")], 3 * MIB, 6)]
-    {
-        let (path, servers) = (scratch(), Servers::new(Duration::from_millis(1)));
-        ranks_on(&[0, 0, 0, 1, 1, 1], |world| {
-            let options = servers.options(world.rank());
-            let options =
-                hints.iter().fold(options, |options, (key, value)| options.hint(key, value));
-            let (mut file, _) = series(world, &options, &path, 6 * WIDTH)?;
-            world.barrier().map(|()| servers.take()).and_then(|_| world.barrier())?;
-            interleave(world, &mut file, 16_000, || ())?;
-            let file = Raw::from(file);
-            assert_eq!((file.facts().stripe_size, file.facts().stripe_count), (stripe, count));
-            file.close()
-        });
-        let (mut writes, conflicts) = servers.take();
-        writes.sort_by_key(|bytes| bytes.start);
-        let [count, first, inner @ .., last] = &writes[..] else { panic!("{writes:?}") };
-        assert_eq!((count.start, conflicts), (4, 0));
-        assert!(first.end % stripe == 0 && last.start % stripe == 0 && inner.len() >= 4);
-        assert!(inner.iter().all(|it| it.start % stripe == 0 && it.end - it.start >= 16 * MIB));
+fn each_server_hears_from_one_aggregator_in_whole_stripes() {
+    for (hints, stripe, count, aggregators) in [
+        (&[][..], MIB, 4, 4),
+        (&[("stripe_size", "3M"), ("stripe_count", "6")], 3 * MIB, 6, 6),
+        (&[("stripe_count", "7"), ("round_size", "2M")], MIB, 7, 6),
+        (&[("stripe_count", "5"), ("aggregators", "2"), ("round_size", "3M")], MIB, 5, 2),
+    ] {
+        let (Traffic { mut writes, revocations }, facts) = on_striped_servers(hints);
+        assert_eq!(
+            (facts.stripe_size, facts.stripe_count, facts.aggregators),
+            (stripe, count, aggregators)
+        );
+        writes.sort_by_key(|(_, bytes)| bytes.start);
+        let inner = &writes[1..writes.len() - 1];
+        assert!(inner.iter().all(|(_, it)| it.start % stripe == 0 && it.end - it.start == stripe));
+        let pairs =
+            BTreeSet::from_iter(writes.iter().map(|(rank, it)| (it.start / stripe % count, rank)));
+        assert_eq!((pairs.len() as u64, revocations), (count, 0), "{pairs:?}");
     }
+}
+
+/// Which shows that the double is harsh enough.
+#[test]
+fn two_aggregators_of_one_server_take_its_lock_from_each_other() {
+    let (traffic, facts) =
+        on_striped_servers(&[("stripe_count", "2"), ("aggregators", "5"), ("round_size", "1M")]);
+    assert!(facts.aggregators == 4 && traffic.revocations >= 10, "{traffic:?}");
 }
 
 /// The rounds of a rank, and whom it talks to in them.

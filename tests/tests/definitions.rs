@@ -188,8 +188,10 @@ fn a_header_that_fits_is_rewritten_in_one_write() {
         file.put_attribute(Global, "history", "h".repeat(900))
     });
     let calls = spy.take();
-    let calls = Vec::from_iter(calls.iter().map(|call| (call.operation, call.bytes.start)));
-    assert_eq!(calls, [(Operation::Allocate, 0), (Operation::Write, 0)]);
+    let changes =
+        calls.iter().filter(|it| !matches!(it.operation, Operation::Length | Operation::Read));
+    let changes = Vec::from_iter(changes.map(|call| (call.operation, call.bytes.end < 4096)));
+    assert_eq!(changes, [(Operation::Allocate, true), (Operation::Write, true)]);
 }
 
 /// Makes the header outgrow its room, and checks that the data is still there.
@@ -241,17 +243,15 @@ fn a_copy_that_fails_at_any_call_leaves_the_old_file() {
             use Operation::{Rename, SetLength, Sync, Write};
             let counts = matches!(call.operation, Write | SetLength | Sync | Rename);
             let fails = counts && calls.next() == Some(failing);
-            if fails {
-                Err(std::io::Error::from_raw_os_error(libc::ENOSPC))
-            } else {
-                Ok(usize::MAX)
-            }
+            if fails { Err(std::io::Error::from_raw_os_error(libc::EIO)) } else { Ok(usize::MAX) }
         });
         let results = outgrow(&path, |rank| spy.options(rank));
         if results.iter().all(Result::is_ok) {
             return assert!(failing > 5, "the copy took only {failing} calls");
         }
-        results.into_iter().for_each(|result| assert_fails(result, ErrorKind::Io, &["No space"]));
+        results
+            .into_iter()
+            .for_each(|result| assert_fails(result, ErrorKind::Io, &["Input/output"]));
         assert!(fs::read(&path).unwrap() == before);
         assert_eq!(fs::read_dir(path.parent().unwrap()).unwrap().count(), 1);
     }

@@ -218,14 +218,13 @@ fn a_decomposition_is_described_once_for_a_whole_batch() {
 #[test]
 fn data_comes_before_the_length_and_the_length_before_the_count() {
     let order = |seen: Observed| {
-        let changes = seen.calls.iter().filter(|it| it.operation != pinc_tests::Operation::Length);
+        let changes =
+            seen.calls.iter().filter(|it| !matches!(it.operation, Operation::Length | Read));
         Vec::from_iter(changes.map(|it| (it.operation, it.bytes.start)))
     };
     let (data, length, count) = ((Write, DATA), (SetLength, DATA + 8), (Write, 4));
-    assert_eq!(
-        order(observe(1, &[], (0, 2), |file, _| file.put("v", (0, 0), &1))),
-        [data, length, count]
-    );
+    let seen = observe(1, &[], (0, 2), |file, _| file.put("v", (1, 0), &1));
+    assert_eq!(order(seen), [(Write, DATA + 8), (SetLength, DATA + 16), count]);
     let seen = observe(1, &[("publish", "sync")], (0, 2), |file, _| {
         file.put("v", (0, 0), &1)?;
         file.sync()

@@ -162,6 +162,10 @@ impl Comm for BulkComm {
         self.fenced(call, gate, work)?.map_or_else(|| self.tcp.exchange(call, sends, receives), Ok)
     }
 
+    fn has_deaths(&self) -> bool {
+        self.tcp.has_deaths()
+    }
+
     fn abort(&self, channel: Channel, cause: &Error) {
         self.tcp.abort(channel, cause);
     }

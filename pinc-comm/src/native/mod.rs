@@ -9,4 +9,4 @@ mod process;
 
 pub(crate) use self::library::{Library, candidates, symbols, text};
 pub(crate) use self::process::with_defaults;
-pub use self::process::without_signals;
+pub use self::process::{reserve_standard_descriptors, without_signals};

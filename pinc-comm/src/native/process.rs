@@ -61,3 +61,15 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
     result
 }
+
+/// Keeps a file or a socket from getting the descriptor of a standard stream that the program has
+/// closed, and so from getting its messages. What takes their place can be neither read nor written.
+pub fn reserve_standard_descriptors() {
+    use rustix::fs::{Mode, OFlags, open};
+    use std::os::fd::{AsRawFd, IntoRawFd};
+    while let Ok(spare) = open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+        && spare.as_raw_fd() <= libc::STDERR_FILENO
+    {
+        let _kept = spare.into_raw_fd();
+    }
+}

@@ -215,6 +215,14 @@ impl Comm for TcpComm {
         Ok(arrived[0].take().unwrap_or_default())
     }
 
+    fn has_deaths(&self) -> bool {
+        let board = self.endpoint.lock();
+        let is_gone = |peer: &switchboard::Peer| {
+            peer.left.as_ref().is_some_and(|(it, _)| it.how == Farewell::GONE)
+        };
+        !board.deaths.is_empty() || board.peers.values().any(is_gone)
+    }
+
     fn abort(&self, channel: Channel, cause: &Error) {
         if !self.endpoint.is_inherited() {
             self.endpoint.lock().abort(channel, cause);

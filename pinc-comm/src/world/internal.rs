@@ -15,6 +15,7 @@ use crate::{Comm, Error, ErrorKind, Number, Reduce, Result, backend, host, numbe
 impl World {
     /// Joins a job of processes. Collective.
     pub fn join(launch: &Launch) -> Result<Self> {
+        crate::native::reserve_standard_descriptors();
         if launch.size == 1 && !launch.backend.is_named() {
             return Self::single();
         }
@@ -87,6 +88,11 @@ impl World {
         self.job.failure.get()
     }
 
+    /// Whether a rank of the job is known to have been killed.
+    pub fn has_deaths(&self) -> bool {
+        self.job.comm.has_deaths()
+    }
+
     /// This rank's number in the whole job, which is the one that messages use.
     pub fn job_rank(&self) -> usize {
         self.members[self.rank]
@@ -100,11 +106,6 @@ impl World {
     /// The threads that this rank may keep busy without oversubscribing its host.
     pub fn cores(&self) -> usize {
         self.job.placement.get().map_or(1, |placement| placement.cores)
-    }
-
-    /// Whether all hosts of the job are containers on one machine.
-    pub fn is_one_kernel(&self) -> bool {
-        self.job.placement.get().is_some_and(|placement| placement.is_one_kernel)
     }
 
     /// The group's ranks, host by host.

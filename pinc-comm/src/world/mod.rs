@@ -107,8 +107,7 @@ impl World {
         let places = world.begin(crate::stall::START_UP).allgather(&[here])?;
         let hosts = places.iter().map(|place| place[0]).collect();
         let (cores, is_crowded) = (host::own_cores(here, &places), host::is_crowded(&places));
-        let is_one_kernel = places.iter().all(|place| place[1] == here[1]);
-        world.job.placement.get_or_init(|| Placement { hosts, cores, is_crowded, is_one_kernel });
+        world.job.placement.get_or_init(|| Placement { hosts, cores, is_crowded });
         Ok(world)
     }
 

@@ -33,7 +33,8 @@ impl<'file, 'data> Batch<'file, 'data> {
         data: impl Into<Source<'data>>,
     ) -> Result<()> {
         let (dataset, memory) = (self.dataset, data.into().0);
-        let var = var.index(&dataset.header).map_err(dataset.context("writing to"))?;
+        let var = var.index(&dataset.header).map_err(dataset.context("writing to"));
+        let var = var.inspect_err(|why| dataset.note_refusal(why))?;
         self.queued.put(dataset, var, &selection.into(), memory)
     }
 

@@ -107,6 +107,7 @@ impl File {
         queue: impl FnOnce(&mut Batch<'_, 'data>) -> Result<T>,
     ) -> Result<T> {
         let (mut queued, result) = Batch::collect(&self.0, queue);
+        let result = result.inspect_err(|why| self.0.note_refusal(why));
         let done = self.0.transfer("batch", &mut queued.puts, &mut queued.gets);
         result
             .and_then(|value| queued.finish(&self.0, done).and_then(first_failure).map(|()| value))
@@ -143,7 +144,7 @@ impl File {
         queue: impl FnOnce(&mut Batch<'_, 'data>) -> Result<T>,
     ) -> Result<T> {
         let (mut queued, result) = Batch::collect(&self.0, queue);
-        let value = result?;
+        let value = result.inspect_err(|why| self.0.note_refusal(why))?;
         let done = self.0.transfer_independently(&mut queued.puts, &mut queued.gets);
         queued.finish(&self.0, done).and_then(first_failure).map(|()| value)
     }

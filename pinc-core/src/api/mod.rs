@@ -2,6 +2,7 @@
 
 mod background;
 mod batch;
+pub mod conformance;
 mod data;
 mod file;
 mod ids;

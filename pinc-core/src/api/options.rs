@@ -48,7 +48,7 @@ pub fn append(world: &World, path: impl AsRef<Path>) -> Result<File> {
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Options(Settings);
+pub struct Options(pub(super) Settings);
 
 impl Options {
     /// CDF-5, no fill and no hints.
@@ -63,9 +63,10 @@ impl Options {
     }
 
     /// Whether new variables and records start out as fill values; see [`Schema::set_fill`].
-    /// Files do not store this, so give it to [`append`](Self::append) again.
+    /// Files do not store this. Unless it is given to [`append`](Self::append) too, that fills the
+    /// variables which have a `_FillValue`.
     pub fn fill(mut self, fill: bool) -> Self {
-        self.0.fill = fill;
+        self.0.fill = Some(fill);
         self
     }
 

@@ -88,13 +88,15 @@ impl<'a> Requests<'a> {
             list.push(request);
             Ok(())
         });
-        added.map_err(dataset.about(direction, var))
+        let added = added.map_err(dataset.about(direction, var));
+        added.inspect_err(|why| _ = (direction == Write).then(|| dataset.note_refusal(why)))
     }
 
     /// Completes `puts` and `gets`. If that fails, it empties them.
     pub(super) fn seal(&mut self, dataset: &Dataset) -> Result<()> {
         let Some(merger) = &mut self.merger else { return Ok(()) };
         let sealed = merger.end(dataset, &mut self.puts, &mut self.gets);
+        let sealed = sealed.inspect_err(|why| dataset.note_refusal(why));
         sealed.inspect_err(|_| *self = Self::default()).map_err(dataset.context("using"))
     }
 

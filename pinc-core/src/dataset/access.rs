@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use pinc_comm::internal::Session;
 
 use super::Dataset;
-use crate::Result;
+use crate::error::{Result, ensure};
 use crate::plan::{Direction, Strategy, Summary};
 use crate::request::Request;
-use crate::transfer::{self, Envelope, Parcel, Phase, Status, agree, footprints};
+use crate::transfer::{self, Envelope, Io, Parcel, Phase, Status, footprints};
 
 /// A rank's reads, after it has had the chance to do them before the call's first step.
 struct Reads<'r, 'a> {
@@ -24,35 +24,54 @@ impl Dataset {
         Ok(self.meet_with(session, envelope, &[])?.0)
     }
 
-    fn meet_with(
+    pub(super) fn meet_with(
         &self,
         session: &Session<'_>,
         mut envelope: Envelope,
         parcel: &[u8],
     ) -> Result<(Envelope, Option<Vec<u8>>)> {
-        envelope.records = envelope.records.max(self.header.records);
         envelope.wrote_alone = self.wrote_alone.swap(false, Relaxed).into();
-        if envelope.wrote_alone != 0 {
+        if envelope.wrote_alone != 0 && !self.io.tuning.coherent {
             // A failure stays, and all ranks hear of it at `sync` or `close`.
-            let _ = self.io.show();
+            let _ = self.io.flush();
         }
         let parcel = self.writable.then_some(parcel);
         let met = self.io.stats.time(Phase::Exchange, || envelope.swap_with(session, parcel));
         met.inspect(|(all, _)| {
-            if all.wrote_alone != 0 {
-                self.io.look_again();
+            if all.wrote_alone != 0 && !self.io.tuning.coherent {
+                self.io.invalidate();
             }
         })
     }
 
-    /// Ends a step. All ranks get the first failure, and see what the others have written.
-    pub(super) fn agree(&self, session: &Session<'_>, status: Status) -> Result<()> {
-        let status = status.and(self.io.show());
-        let agreed = self.io.stats.time(Phase::Exchange, || agree(session, status));
-        if self.writable {
-            self.io.look_again();
+    /// Ends a collective call that may have written. Unless the program says when it goes on
+    /// independently, any rank may do so next, and must then see all of it.
+    pub(super) fn end_call(
+        &mut self,
+        session: &Session<'_>,
+        puts: &[Request<'_>],
+        result: Result<()>,
+    ) -> Result<()> {
+        let flushed = if self.defers_flush { Ok(()) } else { self.io.flush_all(session) };
+        let result = result.and(flushed);
+        match &result {
+            Ok(()) => self.commit.gaps.close(puts),
+            Err(error) => self.note_failure(puts, error),
         }
-        agreed
+        result
+    }
+
+    /// Says whether independent calls may come. It needs the other ranks only if their hosts have
+    /// writes to flush.
+    pub(crate) fn expect_independent(&mut self, expected: bool) -> Result<()> {
+        self.defers_flush = !expected && self.hints.defers_flush != Some(false);
+        if self.defers_flush || self.io.pending().is_none() {
+            return Ok(());
+        }
+        let world = self.world.clone();
+        let session = world.begin("begin_indep_data");
+        let met = self.meet(&session, Envelope::default()).map(drop);
+        self.end_call(&session, &[], met).map_err(self.context("flushing"))
     }
 
     /// Writes every rank's `puts`, and then reads every rank's `gets`. Collective.
@@ -63,7 +82,11 @@ impl Dataset {
         gets: &mut [Request<'_>],
     ) -> Result<()> {
         let world = self.world.clone();
-        let result = self.write_and_read(&world.begin(call), puts, gets);
+        let session = world.begin(call);
+        let result = match self.writable {
+            true => self.write_and_read(&session, puts, gets),
+            false => self.read_with(&session, gets),
+        };
         self.conclude(result, puts, gets)
     }
 
@@ -93,19 +116,40 @@ impl Dataset {
         puts: &mut [Request<'_>],
         gets: &mut [Request<'_>],
     ) -> Result<()> {
-        let written = transfer::write_independently(&self.io, puts);
-        self.note_independent(puts, &written);
+        let result = self.check_flushed().and_then(|()| self.write_independently(puts));
         if !puts.is_empty() {
-            self.wrote_alone.store(true, Relaxed);
             self.restart(gets);
         }
-        let result = written.and_then(|()| transfer::read_independently(&self.io, gets));
+        let result = result.and_then(|()| transfer::read_independently(&self.io, gets));
         self.conclude(result, puts, gets)
     }
 
     pub(crate) fn read_independently(&self, gets: &mut [Request<'_>]) -> Result<()> {
-        let result = transfer::read_independently(&self.io, gets);
+        let result =
+            self.check_flushed().and_then(|()| transfer::read_independently(&self.io, gets));
         self.conclude(result, &mut [], gets)
+    }
+
+    fn check_flushed(&self) -> Status {
+        ensure!(
+            !self.defers_flush || self.io.pending().is_none(),
+            InvalidArgument,
+            "under the hint flush=needed, a `sync` must come between a collective write and an \
+             independent call"
+        );
+        Ok(())
+    }
+
+    fn write_independently(&mut self, puts: &[Request<'_>]) -> Status {
+        if puts.is_empty() {
+            return Ok(());
+        }
+        let records = self.records_after(puts);
+        let written = (self.add_records_alone(records, puts))
+            .and_then(|()| transfer::write_independently(&self.io, puts))
+            .and_then(|()| self.finish_independent(puts, records));
+        self.wrote_alone.store(true, Relaxed);
+        written.inspect_err(|error| self.note_failure(puts, error))
     }
 
     fn write_and_read(
@@ -116,23 +160,24 @@ impl Dataset {
     ) -> Result<()> {
         let mut envelope = Envelope::default();
         envelope.writes = Summary::of(footprints(puts));
-        envelope.records = self.records_after(puts);
         let ranks = session.world().size();
         let mut parcel = Parcel::new(&self.io, puts, &envelope.writes, ranks);
         (envelope.parcels, envelope.largest_parcel) = (parcel.len, parcel.len);
         envelope.has_reads = (!gets.is_empty()).into();
         // A rank with no writes hopes that the others have none either, and starts on its reads.
-        let hopeful = envelope.writes.bytes == 0;
+        let is_flushed = self.io.pending().is_none();
+        let hopeful = envelope.writes.bytes == 0 && is_flushed;
         let reads = self.read_first(if hopeful { gets } else { &[] }, &mut envelope);
         let all;
-        (all, parcel.all) = self.meet_with(session, envelope, parcel.rider(puts, ranks))?;
-        if all.writes.bytes > 0 {
+        (all, parcel.all) =
+            match self.meet_to_write(session, (envelope, parcel.rider(puts, ranks)), puts, false) {
+                Ok(met) => met,
+                Err(error) => return self.end_call(session, puts, Err(error)),
+            };
+        if all.writes.bytes > 0 || all.wrote_alone != 0 || all.records > self.commit.agreed {
             let written = self.write(session, puts, parcel, &all);
-            self.note_failure(&written);
-            written?;
-        } else if self.writable && (all.wrote_alone != 0 || all.records > self.records.agreed) {
-            self.settle(session, all.records)?;
-        } else {
+            self.end_call(session, puts, written)?;
+        } else if is_flushed {
             return self.finish_reading(session, reads, &all);
         }
         if all.has_reads == 0 {
@@ -149,27 +194,32 @@ impl Dataset {
         parcel: Parcel,
         all: &Envelope,
     ) -> Result<()> {
-        self.fill_new_records(session, all.records, puts)?;
-        let (strategy, status) = transfer::write(session, &self.io, puts, (parcel, all))?;
-        let written_to = all.writes.extent().end;
-        if strategy == Strategy::Gather {
-            return self.commit(session, status, all.records, written_to);
+        let count = self.countable(session, all)?;
+        if all.writes.bytes == 0 {
+            return self.settle(session, all.records, count);
         }
-        self.agree(session, status)?;
-        if all.records == self.records.agreed {
-            return Ok(());
+        let reached = self.add_records(session, all.records, puts)?.max(all.writes.extent().end);
+        let (strategy, mut status) = transfer::write(session, &self.io, puts, (parcel, all))?;
+        if strategy != Strategy::Gather {
+            let counts = count > self.commit.counted;
+            let agree = if counts || !self.defers_flush { Io::agree_flushed } else { Io::agree };
+            agree(&self.io, session, std::mem::replace(&mut status, Ok(())))?;
+            if !counts && all.records == self.commit.agreed {
+                return Ok(());
+            }
         }
-        self.commit(session, Ok(()), all.records, written_to)
+        self.finish_write(session, status, [all.records, count], reached)
     }
 
     fn read_with(&self, session: &Session<'_>, gets: &mut [Request<'_>]) -> Result<()> {
         loop {
-            let mut envelope = Envelope::default();
-            let reads = self.read_first(gets, &mut envelope);
+            let (mut envelope, is_flushed) = (Envelope::default(), self.io.pending().is_none());
+            let reads = self.read_first(if is_flushed { gets } else { &[] }, &mut envelope);
             let all = self.meet(session, envelope)?;
-            if all.wrote_alone == 0 {
+            if all.wrote_alone == 0 && is_flushed {
                 return self.finish_reading(session, reads, &all);
             }
+            self.io.flush_all(session)?;
             // What was read before the ranks met may have missed those writes.
             self.restart(gets);
         }
@@ -196,12 +246,12 @@ impl Dataset {
         all: &Envelope,
     ) -> Result<()> {
         if all.failed != 0 {
-            return self.agree(session, reads.status);
+            return self.io.agree(session, reads.status);
         }
         if all.reads.bytes == 0 {
             return Ok(());
         }
-        self.agree(session, transfer::read(session, &self.io, reads.left, &all.reads)?)
+        self.io.agree(session, transfer::read(session, &self.io, reads.left, &all.reads)?)
     }
 
     /// Adds to the call's result what only this rank needs to hear.
@@ -217,6 +267,8 @@ impl Dataset {
             _ => self.context("using")(error),
         })?;
         gets.iter_mut().for_each(Request::echo);
-        self.check_range(Direction::Write, puts).and(self.check_range(Direction::Read, gets))
+        let written =
+            self.check_range(Direction::Write, puts).inspect_err(|it| self.note_refusal(it));
+        written.and(self.check_range(Direction::Read, gets))
     }
 }

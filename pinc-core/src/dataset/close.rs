@@ -1,13 +1,15 @@
 //! `sync` and `close`.
 
+use std::io::ErrorKind::StaleNetworkFileHandle;
+use std::sync::atomic::Ordering::Relaxed;
+
 use pinc_comm::internal::{Level, Session};
 
-use super::Dataset;
-use super::open::read_header;
-use crate::error::ensure;
+use super::identity::check_not_replaced;
+use super::{Dataset, header};
+use crate::error::{ensure, error};
 use crate::format::Header;
-use crate::storage::Medium;
-use crate::transfer::{self, Envelope, Status, announce};
+use crate::transfer::{Envelope, Status, Writers, announce, garbled};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug)]
@@ -17,26 +19,62 @@ struct Flush {
 }
 
 impl Dataset {
-    /// Makes data and count durable; for a reader, looks for new records. Collective.
+    /// Makes data and count durable; a reader takes in what has changed. Collective.
     pub(crate) fn sync(&mut self) -> Result<()> {
         let world = self.world.clone();
         let session = world.begin("sync");
-        let result = self.meet(&session, Envelope::default()).and_then(|all| match self.writable {
-            true => self.flush(&session, all.records, Flush { durable: true, close: false }),
-            false => self.refresh(&session),
-        });
+        let result = match self.writable {
+            true => self.flush(&session, Flush { durable: true, close: false }),
+            false => self.meet(&session, Envelope::default()).and_then(|_| {
+                self.refresh(|this| {
+                    announce(&session, || this.check_in_place().map(|()| Vec::new()))?;
+                    header::read_together(&session, &this.io)
+                })
+            }),
+        };
         result.map_err(self.context("syncing"))
     }
 
-    /// Makes durable all that this host has written, without the other ranks, unless the count
-    /// waits for a `sync`. They hear of a failure when the file is closed.
+    /// A writer's `sync`, where no rank has records of its own. It needs the other ranks only if
+    /// the count waits for it, or for what they have not flushed. Otherwise they hear of a failure
+    /// when the file is closed.
     pub(crate) fn sync_alone(&mut self) -> Result<()> {
-        if self.hints.publish_at_sync {
+        let is_uncounted = self.commit.agreed > self.commit.counted;
+        if self.hints.publish_at_sync || is_uncounted && self.io.pending() == Some(Writers::Any) {
             return self.sync();
         }
-        let synced = self.io.force_sync().and_then(|()| self.sync_name());
-        self.io.look_again();
-        synced.map_err(self.context("syncing"))
+        self.is_durable = true;
+        let count = self.commit.sound(self.commit.agreed);
+        let mut synced = self.commit.status().and(self.io.force_sync());
+        if self.world.rank() == 0 {
+            synced = synced
+                .and_then(|()| self.look_around(true))
+                .and_then(|()| self.publish(count, true));
+            if let Err(error) = &synced {
+                self.note_failure(&[], error);
+            }
+        }
+        self.io.invalidate();
+        synced.and(self.explain_gap(count, self.commit.agreed)).map_err(self.context("syncing"))
+    }
+
+    /// A reader's `sync` without the other ranks, which may then have another header.
+    pub(crate) fn refresh_alone(&mut self) -> Result<()> {
+        let refreshed =
+            self.refresh(|this| this.check_in_place().and_then(|()| header::read(&this.io)));
+        refreshed.map_err(self.context("syncing"))
+    }
+
+    /// Counts all records, whole or not. Collective.
+    pub(crate) fn count_all(&mut self) -> Result<()> {
+        let world = self.world.clone();
+        let session = world.begin("sync_numrecs");
+        let result =
+            self.meet_to_write(&session, Default::default(), &[], false).and_then(|(all, _)| {
+                let count = if self.hints.publish_at_sync { 0 } else { all.records };
+                self.settle(&session, all.records, self.commit.sound(count))
+            });
+        self.end_call(&session, &[], result).map_err(self.context("counting the records of"))
     }
 
     /// Collective.
@@ -44,94 +82,109 @@ impl Dataset {
         let world = self.world.clone();
         let session = world.begin("close");
         let durable = self.hints.sync_on_close.unwrap_or(self.draft.is_some());
-        let flush = Flush { durable, close: true };
-        let result = self.meet(&session, Envelope::default()).and_then(|all| match self.writable {
-            true => self.flush(&session, all.records, flush),
-            false => Ok(()),
+        let result = match self.writable {
+            true => self.flush(&session, Flush { durable, close: true }),
+            false => self.meet(&session, Envelope::default()).map(drop),
+        };
+        let result = result.and_then(|()| {
+            let Some(draft) = &mut self.draft else { return Ok(()) };
+            // It is whole now, and worth keeping whatever happens next.
+            draft.keep();
+            announce(&session, || draft.publish(durable).map(|()| Vec::new())).map(drop)
         });
-        let result = result.and_then(|()| self.publish(&session, durable));
         // A failure has reached all ranks, or has closed the channel already.
         self.closed = true;
         self.log(Level::Info, &self.io.stats);
         result.map_err(self.context("closing"))
     }
 
-    fn publish(&mut self, session: &Session<'_>, durable: bool) -> Result<()> {
-        let Some(draft) = &mut self.draft else { return Ok(()) };
-        // It is whole now, and worth keeping whatever happens next.
-        draft.keep();
-        announce(session, || draft.publish(durable).map(|()| Vec::new())).map(drop)
+    /// Every rank brings its data to the file, and only then rank 0 counts the records.
+    fn flush(&mut self, session: &Session<'_>, flush: Flush) -> Result<()> {
+        self.try_flush(session, flush).inspect_err(|error| self.note_failure(&[], error))
     }
 
-    /// Every rank brings its data to the file, and only then rank 0 counts the records.
-    fn flush(&mut self, session: &Session<'_>, records: u64, flush: Flush) -> Result<()> {
-        let root = session.world().rank() == 0;
-        self.fill_new_records(session, records, &[])?;
-        let mut status = self.records.spoiled.clone().map_or(Ok(()), Err);
-        if root && records > self.records.agreed {
-            status = status.and_then(|()| self.io.extend(self.header.sections.file_len(records)));
+    fn try_flush(&mut self, session: &Session<'_>, flush: Flush) -> Result<()> {
+        let is_root = session.world().rank() == 0;
+        let (all, _) = self.meet_to_write(session, Default::default(), &[], true)?;
+        let (records, count) = (all.records, self.commit.sound(all.records));
+        let reached = self.add_records(session, records, &[])?;
+        let (mut status, len) = (self.commit.status(), self.header.sections.file_len(records));
+        if is_root && records > self.commit.agreed && reached < len {
+            status = status.and_then(|()| self.extend(len));
         }
-        let status = status.and(self.let_go(Flush { close: flush.close && !root, ..flush }));
-        let flushed = self.agree(session, status);
-        self.note_failure(&flushed);
-        flushed?;
-        let status = if root { self.write_count(records).and(self.let_go(flush)) } else { Ok(()) };
-        let status = status.and_then(|()| if flush.durable { self.sync_name() } else { Ok(()) });
-        self.on_root(session, || status)?;
-        self.accept(records, true);
+        self.is_durable |= flush.durable;
+        let status = status.and(self.let_go(Flush { close: flush.close && !is_root, ..flush }));
+        let is_hidden = self.io.pending() == Some(Writers::Any);
+        self.io.agree_flushed(session, status)?;
+
+        let published = announce(session, || {
+            is_hidden.then(|| self.look_around(true)).transpose()?;
+            self.publish(count, flush.durable).and(self.let_go(flush))?;
+            Ok(self.commit.own_count.to_le_bytes().into())
+        })?;
+        let published = u64::from_le_bytes(published.try_into().map_err(|_| garbled(session, 0))?);
+        self.accept(records, published.max(count));
+        self.io.invalidate();
+        if count < records {
+            self.io.agree(session, self.explain_gap(count, records))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Rank 0's part: counts the records, if the file is still the one that they were written to.
+    fn publish(&mut self, count: u64, durable: bool) -> Status {
+        if self.draft.is_none() {
+            check_not_replaced(&self.io, &self.absolute_path)?;
+        }
+        if std::mem::take(&mut self.commit.has_written) && self.draft.is_none() {
+            let is_same = header::has_places_of(&header::read(&self.io)?.0, &self.header);
+            let moved =
+                || error!(Stale, "another program has redefined the file while it was written");
+            is_same
+                .then_some(())
+                .ok_or_else(moved)
+                .inspect_err(|it| self.commit.spoil(it, "no more records are counted after"))?;
+        }
+        self.raise_count(count)?;
+        if durable {
+            self.io.sync()?;
+            if self.name_is_fresh {
+                let synced = self.file_system.sync_name(&self.absolute_path);
+                synced.map_err(|error| Error::from(error).during("fsync of its folder"))?;
+                self.name_is_fresh = false;
+            }
+        }
         Ok(())
     }
 
     fn let_go(&mut self, Flush { durable, close }: Flush) -> Status {
         let synced =
-            if durable { self.io.sync() } else { self.io.show().and(self.io.check_kept()) };
-        if close { synced.and(self.io.storage.close().map_err(Error::from)) } else { synced }
+            if durable { self.io.sync() } else { self.io.flush().and(self.io.check_kept()) };
+        if close { synced.and(self.io.close()) } else { synced }
     }
 
-    fn sync_name(&mut self) -> Status {
-        if self.name_is_fresh && self.world.rank() == 0 {
-            let synced = self.file_system.sync_name(&self.absolute_path);
-            synced.map_err(|error| Error::from(error).during("fsync of its folder"))?;
-        }
-        self.name_is_fresh = false;
-        Ok(())
-    }
-
-    /// Takes in the records that another job has added.
-    fn refresh(&mut self, session: &Session<'_>) -> Result<()> {
-        let count = announce(session, || Ok(self.read_count()?.to_le_bytes().into()))?;
-        let count = count.try_into().map_err(|_| transfer::garbled(session, 0))?;
-        self.forget_cache();
-        self.accept(u64::from_le_bytes(count), true);
-        Ok(())
-    }
-
-    /// The same without the other ranks, which may then see another count.
-    pub(crate) fn refresh_alone(&mut self) -> Result<()> {
-        let records = self.read_count().map_err(self.context("syncing"))?;
-        self.forget_cache();
-        self.accept(records, true);
-        Ok(())
-    }
-
-    /// The writer may be on another host, even if this job has only one.
-    fn forget_cache(&self) {
-        if self.io.tuning.medium == Medium::Network || !self.io.tuning.coherent {
-            self.io.storage.forget();
-        }
-    }
-
-    /// The record count in the file, if the variables still lie where this header has them.
-    fn read_count(&self) -> Result<u64> {
-        self.forget_cache();
-        let now = read_header(&self.io)?;
-        let places = |header: &Header| {
-            let begins = header.vars.iter().take(self.header.vars.len()).map(|var| var.begin);
-            (header.sections.record_size, Vec::from_iter(begins))
+    /// A file that has only lost its name may still be written.
+    fn check_in_place(&self) -> Status {
+        let is_replaced = match self.io.storage.is_at(&self.absolute_path) {
+            Ok(is_there) => !is_there,
+            Err(error) => error.kind() == StaleNetworkFileHandle,
         };
-        let replaced = self.io.storage.is_at(&self.absolute_path).is_ok_and(|same| !same);
-        let same = !replaced && places(&now) == places(&self.header);
-        ensure!(same, Stale, "the file has been redefined or replaced; open it again");
-        Ok(now.records)
+        ensure!(!is_replaced, Stale, "the file has been redefined or replaced; open it again");
+        Ok(())
+    }
+
+    /// Takes in the header that `read` finds, if the variables are still where they were.
+    fn refresh(&mut self, read: impl FnOnce(&Self) -> Result<(Header, u64)>) -> Result<()> {
+        self.io.invalidate();
+        let (mut now, file_len) = read(self)?;
+        let is_same =
+            header::has_places_of(&now, &self.header) && now.records >= self.header.records;
+        ensure!(is_same, Stale, "the file has been redefined or replaced; open it again");
+        now.owner = self.header.owner;
+        self.commit.adopt_count(now.records);
+        self.header = now;
+        self.known_len.store(file_len, Relaxed);
+        Ok(())
     }
 }

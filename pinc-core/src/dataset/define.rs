@@ -12,10 +12,12 @@ impl Dataset {
     pub(crate) fn redefine(&mut self) -> Result<()> {
         let world = self.world.clone();
         let session = world.begin("redefine");
-        let result = self.meet(&session, Envelope::default()).and_then(|all| {
-            self.check_writable()?;
-            self.settle(&session, all.records)
-        });
+        let result =
+            self.meet_to_write(&session, Default::default(), &[], false).and_then(|(all, _)| {
+                self.check_writable()?;
+                let count = self.countable(&session, &all)?;
+                self.settle(&session, all.records, count)
+            });
         result.map_err(self.context("redefining"))?;
         self.begin_definitions();
         Ok(())
@@ -59,7 +61,7 @@ impl Dataset {
             _ => Ok(()),
         };
         let result =
-            self.meet(&session, Envelope::default()).and_then(|_| self.on_root(&session, remove));
+            (self.meet(&session, Envelope::default())).and_then(|_| self.on_root(&session, remove));
         self.closed = true;
         result.map_err(self.context("removing"))
     }
@@ -67,8 +69,9 @@ impl Dataset {
     /// Leaves a define mode that was entered for one change, with that change or without. Rank 0's
     /// header counts, so if its change was refused, all ranks are told. Collective.
     pub(crate) fn finish_change(&mut self, changed: Result<()>) -> Result<()> {
-        let told = self.on_root(&self.world.begin("change header"), || changed.clone());
-        let finished = told.and_then(|()| self.finish());
+        let told =
+            announce(&self.world.begin("change header"), || changed.clone().map(|()| Vec::new()));
+        let finished = told.and_then(|_| self.finish());
         self.discard_definitions();
         changed.and(finished)
     }
@@ -84,11 +87,12 @@ impl Dataset {
         let session = world.begin("finish");
         match self.reconcile(&session, spacing).and_then(|()| self.store(&session, &old, spacing)) {
             Ok(()) => {
-                self.records.adopt_fill_modes(&self.header);
+                self.commit.adopt_variables(&self.header);
                 self.is_new = false;
             }
             Err(error) => {
                 self.stored = Some(old);
+                self.note_refusal(&error);
                 return Err(self.context("defining")(error));
             }
         }

@@ -1,4 +1,4 @@
-//! A file that is created atomically, while it still has a name of its own.
+//! A file that is to take another's place, while it still has a name of its own.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -28,6 +28,11 @@ impl Draft {
         Self { file_system, path, target, access, owner: Some(std::process::id()) }
     }
 
+    /// Another rank's view of rank 0's.
+    pub(super) fn of_root(file_system: Arc<dyn FileSystem>, path: PathBuf) -> Self {
+        Self::new(file_system, path, PathBuf::new(), Access::Create)
+    }
+
     pub(super) fn path(&self) -> &Path {
         &self.path
     }
@@ -36,18 +41,26 @@ impl Draft {
         self.owner = None;
     }
 
-    /// Gives the file, which is whole, its name. Rank 0's part.
+    /// Rank 0's part, as are the next two.
+    pub(super) fn take_name(&self) -> Result<()> {
+        Ok(self.file_system.rename(&self.path, &self.target, self.access)?)
+    }
+
+    pub(super) fn sync_name(&self) -> Result<()> {
+        Ok(self.file_system.sync_name(&self.target)?)
+    }
+
+    /// Gives an atomic file, which is whole, its name.
     pub(super) fn publish(&self, durable: bool) -> Result<()> {
-        let Self { file_system, path, target, .. } = self;
-        file_system.rename(path, target, self.access).map_err(|error| {
-            Error::from(error).during(match path.exists() {
-                true => format!("the file is whole, but keeps the name {}", path.display()),
+        self.take_name().map_err(|error: Error| {
+            error.during(match self.path.exists() {
+                true => format!("the file is whole, but keeps the name {}", self.path.display()),
                 false => "its draft is gone; is another job writing it too?".into(),
             })
         })?;
-        let doubt = "the file is in place, but its name may not be durable";
-        let synced = if durable { file_system.sync_name(target) } else { Ok(()) };
-        synced.map_err(|error| Error::from(error).during(doubt))
+        let synced = if durable { self.sync_name() } else { Ok(()) };
+        synced
+            .map_err(|error| error.during("the file is in place, but its name may not be durable"))
     }
 }
 

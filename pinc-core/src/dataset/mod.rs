@@ -5,14 +5,21 @@
 //! is carried through the collective steps, and returned at the end.
 
 mod access;
-mod briefing;
 mod close;
+mod commit;
+mod company;
 mod define;
 mod draft;
+mod header;
+mod identity;
+mod journal;
 mod open;
 mod records;
+mod relocate;
 mod requests;
+mod signals;
 mod store;
+mod tally;
 
 use std::fmt::Display;
 use std::path::PathBuf;
@@ -22,13 +29,14 @@ use std::sync::{Arc, Mutex};
 use pinc_comm::World;
 use pinc_comm::internal::{Level, log};
 
+use self::commit::Commit;
+use self::company::Company;
 use self::draft::Draft;
 pub(crate) use self::open::Settings;
-use self::records::Records;
 use crate::Error;
 use crate::format::{Header, Spacing};
 use crate::hints::Hints;
-use crate::storage::{FileSystem, Medium};
+use crate::storage::{Capabilities, FileSystem};
 use crate::transfer::Io;
 
 #[derive(Debug)]
@@ -53,13 +61,20 @@ pub(crate) struct Dataset {
     stored: Option<Header>,
     /// Whether this job made the file, and has not yet left define mode.
     is_new: bool,
-    records: Records,
+    /// Whether it has contents that must survive a power cut: it was there before, or was synced.
+    is_durable: bool,
+    commit: Commit,
+    company: Company,
+    /// Whether collective writes may stay in their hosts' caches until another needs them.
+    defers_flush: bool,
     /// Whether this rank has written independently since the last collective call.
     wrote_alone: AtomicBool,
     /// The file is at least this long.
     known_len: AtomicU64,
     /// Collective reads take `&self`; this keeps the steps of two threads' calls apart.
     reading: Mutex<()>,
+    /// The one that opened it. A forked child leaves the file alone.
+    process: u32,
     closed: bool,
 }
 
@@ -76,8 +91,10 @@ pub struct Facts {
     pub written: u64,
     /// What this rank has read from it.
     pub read: u64,
-    /// What the file lies on.
-    pub medium: Medium,
+    /// What storage can do for all ranks.
+    pub storage: Capabilities,
+    /// Whether the ranks see each other's writes with no flush.
+    pub coherent: bool,
     /// The hint `stripe_size`, as it is in use.
     pub stripe_size: u64,
     /// The servers that the file is striped over; 0 if that is not known.
@@ -102,9 +119,10 @@ impl Dataset {
             record_size: sections.record_size,
             written,
             read,
-            medium: tuning.medium,
+            storage: tuning.site.storage,
+            coherent: tuning.coherent,
             stripe_size: tuning.stripe,
-            stripe_count: tuning.stripe_count,
+            stripe_count: tuning.site.storage.striping.count,
             background: if self.is_concurrent() { self.hints.background } else { 0 },
             round_size: tuning.window,
             aggregators: tuning.aggregators.len(),
@@ -140,22 +158,20 @@ impl Dataset {
 }
 
 impl Drop for Dataset {
-    /// Never waits. Ranks that still need this one get an error.
+    /// Never waits for a rank. Those that still need this one get an error.
     fn drop(&mut self) {
-        if self.closed {
-            return;
+        if !self.closed {
+            let how = if std::thread::panicking() { "panicked with" } else { "dropped" };
+            let (rank, path) = (self.world.job_rank(), self.path.display());
+            // That is likely why, and the others may not have heard of it.
+            let why = self.world.job_failure().map_or(String::new(), |it| format!(", after: {it}"));
+            let cause = crate::error::error!(RankLost, "rank {rank} {how} {path} unclosed{why}");
+            self.world
+                .abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::RankLost, cause.to_string()));
         }
-        let how = if std::thread::panicking() { "panicked with" } else { "dropped" };
-        let (rank, path) = (self.world.job_rank(), self.path.display());
-        // That is likely why, and the others may not have heard of it.
-        let why = self.world.job_failure().map_or(String::new(), |it| format!(", after: {it}"));
-        let cause = crate::error::error!(RankLost, "rank {rank} {how} {path} unclosed{why}");
-        self.world.abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::RankLost, cause.to_string()));
-        if self.draft.is_none()
-            && self.records.spoiled.is_none()
-            && self.header.records > self.records.published
-            && (self.world.rank() == 0 || self.header.records > self.records.agreed)
-        {
+        self.salvage();
+        let is_uncounted = self.header.records > self.commit.own_count && self.world.rank() == 0;
+        if !self.closed && is_uncounted && self.draft.is_none() && self.commit.status().is_ok() {
             self.log(Level::Warn, "dropped without `close`, so its last records are not counted");
         }
     }

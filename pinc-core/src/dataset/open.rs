@@ -1,30 +1,34 @@
-//! Creating and opening. Rank 0 goes first, and tells the others what it found.
+//! Creating and opening. Rank 0 goes first, and the others prove that they have its file.
 
+use std::ffi::OsStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Instant;
 
 use pinc_comm::World;
-use pinc_comm::internal::{Level, Session, log};
+use pinc_comm::internal::{Level, Reader, Session, Writer, log};
 
-use super::briefing::Briefing;
-use super::{Dataset, Draft, Records};
-use crate::error::{Result, error};
-use crate::format::{Format, Header, decode};
+use super::identity::{Claim, PATIENCE, Proof};
+use super::{Commit, Company, Dataset, Draft, company, header, relocate};
+use crate::error::{Result, ensure, error};
+use crate::format::{Format, Header};
 use crate::hints::{self, Hints};
-use crate::plan::{Site, Tuning};
-use crate::storage::{Access, FileSystem, Posix, Striping};
-use crate::transfer::{Envelope, Io, agree, agree_on_first, announce, garbled};
+use crate::plan::Tuning;
+use crate::storage::{Access, FileSystem, Posix, Replacement, Storage, Striping};
+use crate::transfer::{Envelope, Held, Io, Seat, Solitude};
+use crate::transfer::{agree, agree_on_first, announce, garbled};
 
-/// The most bytes of a header that are read at a time.
-const READ_AHEAD: usize = 1 << 20;
-
-/// How a file is to be opened. Rank 0's count.
+/// How a file is to be opened. Rank 0's settings apply to all ranks.
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub(crate) format: Format,
-    pub(crate) fill: bool,
+    /// `None` fills the variables that a file already has with a `_FillValue`.
+    pub(crate) fill: Option<bool>,
     pub(crate) hints: Vec<(String, String)>,
     pub(crate) file_system: Arc<dyn FileSystem>,
 }
@@ -33,28 +37,70 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             format: Format::default(),
-            fill: false,
+            fill: None,
             hints: Vec::new(),
             file_system: Arc::new(Posix),
         }
     }
 }
 
-/// One rank's way from a path to a dataset.
-struct Opening<'a> {
-    session: Session<'a>,
-    path: &'a Path,
-    access: Access,
-    settings: &'a Settings,
+/// What rank 0 tells the others once it has opened the file.
+#[derive(Debug)]
+struct Announcement {
+    hints: Vec<(String, String)>,
+    format: Format,
+    fill: Option<bool>,
+    claim: Claim,
+    /// Where the file is for now; empty if it is under its own name.
+    draft: PathBuf,
 }
 
-/// What each rank has once it has opened the file.
+impl Announcement {
+    fn encode(&self) -> Vec<u8> {
+        let mut out = Writer::default();
+        out.index(self.hints.len());
+        self.hints.iter().for_each(|(key, value)| _ = out.text(key).text(value));
+        out.number(self.format as u64).number(self.fill.map_or(2, u64::from));
+        self.claim.encode(out.bytes(self.draft.as_os_str().as_bytes()));
+        out.0
+    }
+
+    fn decode(input: &mut Reader<'_>) -> Option<Self> {
+        Some(Self {
+            hints: input.list(|input| Some((input.text()?.into(), input.text()?.into())))?,
+            format: Format::from_version(input.number()?)?,
+            fill: Some(input.number()?).filter(|&fill| fill < 2).map(|fill| fill == 1),
+            draft: OsStr::from_bytes(input.bytes()?).into(),
+            claim: Claim::decode(input)?,
+        })
+    }
+}
+
+/// What rank 0 holds beside the file.
+#[derive(Debug, Default)]
+struct Origin {
+    seat: Seat,
+    draft: Option<Draft>,
+    /// The file that a create is about to replace.
+    old: Option<Box<dyn Storage>>,
+    /// Whether there was no file of this name.
+    is_made: bool,
+}
+
+/// What each rank has once all have the file.
 struct Opened {
     io: Io,
     hints: Hints,
-    header: Header,
-    file_len: u64,
+    told: Announcement,
     draft: Option<Draft>,
+}
+
+/// One rank's way from a path to a dataset.
+struct Opening<'a> {
+    session: &'a Session<'a>,
+    path: &'a Path,
+    access: Access,
+    settings: &'a Settings,
 }
 
 impl Dataset {
@@ -65,44 +111,12 @@ impl Dataset {
         access: Access,
         settings: &Settings,
     ) -> Result<Self> {
-        static OPENED: AtomicU64 = AtomicU64::new(1);
         let (call, doing) = match access {
             Access::Read | Access::Write => ("open", "opening"),
             Access::Create | Access::CreateNew => ("create", "creating"),
         };
-        let opening = Opening { session: world.begin(call), path, access, settings };
-        let opened =
-            opening.run().map_err(|e| e.during(format_args!("{doing} {}", path.display())));
-        let Opened { io, hints, mut header, file_len, draft } = opened?;
-        header.owner = OPENED.fetch_add(1, Ordering::Relaxed);
-        let dataset = Self {
-            world: Arc::new(opening.session.open_channel(&path.to_string_lossy())),
-            path: path.into(),
-            absolute_path: absolute(path),
-            name_is_fresh: opening.creates() && draft.is_none(),
-            draft,
-            file_system: settings.file_system.clone(),
-            io,
-            hints,
-            writable: access != Access::Read,
-            stored: opening.creates().then(|| header.clone()),
-            is_new: opening.creates(),
-            records: Records::new(&header),
-            header,
-            wrote_alone: false.into(),
-            known_len: file_len.into(),
-            reading: Mutex::new(()),
-            closed: false,
-        };
-        let sections = &dataset.header.sections;
-        let full_len = sections.file_len(dataset.header.records);
-        let missing = full_len.saturating_sub(file_len.max(sections.fixed.start));
-        if access == Access::Write && world.rank() == 0 && missing >= 4 {
-            let warning =
-                format!("the file is {missing} bytes short; if it grows, they will read as zeros");
-            dataset.log(Level::Warn, warning);
-        }
-        Ok(dataset)
+        let opening = Opening { session: &world.begin(call), path, access, settings };
+        opening.run().map_err(|error| error.during(format_args!("{doing} {}", path.display())))
     }
 
     /// Takes part in an [`open`](Self::open) only to make it fail, for this reason.
@@ -112,25 +126,6 @@ impl Dataset {
         // The caller has its own error to report.
         let _ = envelope.swap(&session).and_then(|_| agree(&session, Err(why)));
     }
-}
-
-/// Some more of a header, of which `have` bytes have been read.
-fn read_more(io: &Io, have: usize, file_len: u64) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; have.clamp(8 << 10, READ_AHEAD).min(file_len as usize - have)];
-    io.read(&mut bytes, have as u64).map(|()| bytes)
-}
-
-/// The header that the file has now. Local.
-pub(super) fn read_header(io: &Io) -> Result<Header> {
-    let file_len = io.length()?;
-    decode(&mut Vec::new(), file_len, &mut |bytes, needed| {
-        let too_large = |_| error!(TooLarge, "a header of {needed} bytes exceeds memory");
-        bytes.try_reserve(needed - bytes.len() + READ_AHEAD).map_err(too_large)?;
-        while bytes.len() < needed {
-            bytes.extend(read_more(io, bytes.len(), file_len)?);
-        }
-        Ok(())
-    })
 }
 
 fn parse(given: &[(String, String)], unknown: impl Fn(&str)) -> Result<Hints> {
@@ -159,93 +154,139 @@ impl Opening<'_> {
         matches!(self.access, Access::Create | Access::CreateNew)
     }
 
-    fn run(&self) -> Result<Opened> {
-        self.check_same_file()?;
-        let (mut root, mut draft) = (None, None);
-        let mut bytes = announce(&self.session, || {
-            let (io, briefing) = self.open_first(&mut draft)?;
-            let message = briefing.encode(&read_more(&io, 0, briefing.file_len)?);
-            root = Some(io);
-            Ok(message)
-        })?;
-        let briefing = Briefing::decode(&mut bytes).ok_or_else(|| garbled(&self.session, 0))?;
-        let file_len = briefing.file_len;
-        if draft.is_none() && !briefing.draft.as_os_str().is_empty() {
-            draft = Some(self.draft(briefing.draft, PathBuf::new()));
-        }
-
-        let mut header = self.decode_together(root.as_ref(), &mut bytes, file_len)?;
-        header.set_fill(briefing.fill);
-        if self.access == Access::Write {
-            header.verify(true)?;
-        }
-
-        let hints = parse(&briefing.hints, |_| ())?;
-        let io = match root {
-            Some(io) => self.settle_count(&io, &header, &bytes).and(io.show()).map(|()| io),
-            None => {
-                self.follow(draft.as_ref().map_or(self.path, Draft::path), briefing.site, &hints)
+    fn run(&self) -> Result<Dataset> {
+        static OPENED: AtomicU64 = AtomicU64::new(1);
+        self.check_same_path()?;
+        let started = Instant::now();
+        let Opened { io, hints, told, draft } = loop {
+            if let Some(opened) = self.attempt(started)? {
+                break opened;
             }
         };
-        agree(&self.session, io.as_ref().map(drop).map_err(Clone::clone))?;
-        Ok(Opened { io: io?, hints, header, file_len, draft })
-    }
-
-    fn draft(&self, path: PathBuf, target: PathBuf) -> Draft {
-        Draft::new(self.settings.file_system.clone(), path, target, self.access)
-    }
-
-    /// All ranks decode side by side. They need the same bytes at the same point, which rank 0
-    /// then reads, and they find the same faults.
-    fn decode_together(
-        &self,
-        root: Option<&Io>,
-        bytes: &mut Vec<u8>,
-        file_len: u64,
-    ) -> Result<Header> {
-        let from_root = |work: &dyn Fn(&Io) -> Result<Vec<u8>>| {
-            announce(&self.session, || root.map_or(Ok(Vec::new()), work))
+        let (mut header, file_len) = match self.access {
+            Access::Read => header::read_together(self.session, &io)?,
+            Access::Write => self.take_over(&io, &hints)?,
+            _ => header::empty(told.format)?,
         };
-        let mut is_vetted = false;
-        decode(bytes, file_len, &mut |bytes, needed| {
-            // So large an item is mostly a damaged count, which should not cost every rank memory.
-            if needed - bytes.len() > 16 * READ_AHEAD && !std::mem::replace(&mut is_vetted, true) {
-                from_root(&|io| read_header(io).map(|_| Vec::new()))?;
-            }
-            while bytes.len() < needed {
-                let have = bytes.len();
-                bytes.extend(from_root(&|io| read_more(io, have, file_len))?);
-            }
-            Ok(())
-        })
+        header.owner = OPENED.fetch_add(1, Ordering::Relaxed);
+        header.set_fill(told.fill == Some(true));
+        if (told.fill, self.access) == (None, Access::Write) {
+            header.vars.iter_mut().for_each(|var| var.fill = var.has_fill_value());
+        }
+        let dataset = Dataset {
+            world: Arc::new(self.session.open_channel(&self.path.to_string_lossy())),
+            path: self.path.into(),
+            absolute_path: absolute(self.path),
+            name_is_fresh: self.creates() && draft.is_none(),
+            draft,
+            file_system: self.settings.file_system.clone(),
+            io,
+            defers_flush: hints.defers_flush == Some(true),
+            hints,
+            writable: self.access != Access::Read,
+            stored: self.creates().then(|| header.clone()),
+            is_new: self.creates(),
+            is_durable: !self.creates(),
+            commit: Commit::new(&header),
+            company: Company::new(file_len, self.creates()),
+            header,
+            wrote_alone: false.into(),
+            known_len: file_len.into(),
+            reading: Mutex::new(()),
+            process: std::process::id(),
+            closed: false,
+        };
+        let sections = &dataset.header.sections;
+        let full_len = sections.file_len(dataset.header.records);
+        let missing = full_len.saturating_sub(file_len.max(sections.fixed.start));
+        if self.access == Access::Write && self.session.world().rank() == 0 && missing >= 4 {
+            let warning =
+                format!("the file is {missing} bytes short; if it grows, they will read as zeros");
+            dataset.log(Level::Warn, warning);
+        }
+        Ok(dataset)
     }
 
     /// Ranks that each opened another file would leave all of them full of holes.
-    fn check_same_file(&self) -> Result<()> {
+    fn check_same_path(&self) -> Result<()> {
         let mut hasher = DefaultHasher::new();
         let purpose = if self.access == Access::Read { " for reading" } else { " for writing" };
         (absolute(self.path), purpose).hash(&mut hasher);
         let mut envelope = Envelope::default();
         envelope.digest = hasher.finish();
-        let all = envelope.swap(&self.session)?;
+        let all = envelope.swap(self.session)?;
         if all.failed != 0 {
-            return agree(&self.session, Ok(()));
+            return agree(self.session, Ok(()));
         }
         if all.differs == 0 {
             return Ok(());
         }
         let own =
             [canonical(self.path).as_os_str().as_encoded_bytes(), purpose.as_bytes()].concat();
-        let root = announce(&self.session, || Ok(own.clone()))?;
+        let root = announce(self.session, || Ok(own.clone()))?;
         let rank = self.session.world().job_rank();
         let [own_text, root_text] = [&own, &root].map(|path| String::from_utf8_lossy(path));
         let differs =
             || error!(Mismatch, "rank {rank} means {own_text}, but rank 0 means {root_text}");
-        agree_on_first(&self.session, if own == root { Ok(()) } else { Err(differs()) })
+        agree_on_first(self.session, if own == root { Ok(()) } else { Err(differs()) })
     }
 
-    /// Rank 0's part. Hints are checked before a file is emptied.
-    fn open_first(&self, draft: &mut Option<Draft>) -> Result<(Io, Briefing)> {
+    /// `None` if the file was replaced before all ranks had it.
+    fn attempt(&self, started: Instant) -> Result<Option<Opened>> {
+        let mut origin = Origin::default();
+        let opened = self.follow(&mut origin, started);
+        if origin.is_made && !matches!(opened, Ok(Some(_))) {
+            let is_empty = self.path.metadata().is_ok_and(|found| found.len() == 0);
+            let _ = is_empty.then(|| self.settings.file_system.remove(self.path));
+        }
+        opened
+    }
+
+    fn follow(&self, origin: &mut Origin, started: Instant) -> Result<Option<Opened>> {
+        let (session, file_system, mut root) = (self.session, &self.settings.file_system, None);
+        let message = announce(session, || {
+            ensure!(started.elapsed() < 2 * PATIENCE, Stale, "it is replaced faster than it opens");
+            let (storage, told) = self.open_first(origin)?;
+            root = Some(storage);
+            Ok(told.encode())
+        })?;
+        let told =
+            Announcement::decode(&mut Reader(&message)).ok_or_else(|| garbled(session, 0))?;
+        let hints = parse(&told.hints, |_| ())?;
+        if origin.draft.is_none() && !told.draft.as_os_str().is_empty() {
+            origin.draft = Some(Draft::of_root(file_system.clone(), told.draft.clone()));
+        }
+        let proof = Proof {
+            session,
+            file_system: &**file_system,
+            path: origin.draft.as_ref().map_or(self.path, Draft::path),
+            access: self.access,
+            claim: told.claim,
+            takes_replicas: hints.replicas,
+        };
+        let Some((storage, site)) = proof.run(root)? else { return Ok(None) };
+
+        let (world, is_atomic) = (session.world(), hints.atomic && self.creates());
+        let mut seat = std::mem::take(&mut origin.seat);
+        seat.byte = told.claim.seat;
+        seat.solitude = match hints.only_writer || is_atomic {
+            true => Solitude::Certain,
+            false if self.creates() => Solitude::Presumed,
+            false => Solitude::Unknown,
+        };
+        let threads = hints.threads.map_or(world.cores(), |threads| threads as usize);
+        let io = Io::new(storage, Tuning::new(site, &hints, &world.hosts()), threads, seat);
+        if self.creates() {
+            announce(session, || self.start(&io, origin, told.format, is_atomic).map(|()| vec![]))?;
+            (world.rank() != 0).then(|| io.invalidate());
+        }
+        let mut draft = origin.draft.take();
+        draft.take_if(|_| !is_atomic).as_mut().map(Draft::keep);
+        Ok(Some(Opened { io, hints, told, draft }))
+    }
+
+    /// Rank 0's part. It changes no file that exists.
+    fn open_first(&self, origin: &mut Origin) -> Result<(Box<dyn Storage>, Announcement)> {
         let mut given = self.settings.hints.clone();
         given.extend(hints::split(
             &std::env::var_os("PINC_HINTS").unwrap_or_default().to_string_lossy(),
@@ -254,58 +295,117 @@ impl Opening<'_> {
         let hints = parse(&given, |key| {
             log(Level::Warn, rank, format_args!("the unknown hint `{key}` is ignored"))
         })?;
-        let [size, count] = [hints.stripe_size, hints.stripe_count]
-            .map(|it| it.filter(|_| self.creates()).unwrap_or(0));
-        let (file_system, wished) = (&self.settings.file_system, Striping { size, count });
-        let storage = if hints.atomic && self.creates() {
-            let new = file_system.prepare_draft(self.path, self.access, wished)?;
-            *draft = Some(self.draft(new.path, new.target));
-            new.storage
-        } else {
-            file_system.open(self.path, self.access, wished)?
+        let [size, count] = [hints.stripe_size, hints.stripe_count].map(|it| it.unwrap_or(0));
+        origin.seat.byte = Seat::new_byte();
+        let storage = match self.access {
+            Access::Read => self.open(Access::Read, Striping::default())?,
+            Access::Write => self.join(&mut origin.seat)?,
+            _ => self.make(origin, hints.atomic, Striping { size, count })?,
         };
-        let (medium, striping) = storage.medium();
-        if count > 0 && striping.count > 0 && count != striping.count {
-            let (path, has) = (self.path.display(), striping.count);
-            let warning = format_args!(
-                "{path} has {has} stripes, not {count}; a file keeps its own until it is deleted"
-            );
+        let has = storage.capabilities().striping.count;
+        if self.creates() && count > 0 && has > 0 && count != has {
+            let warning = format_args!("{} has {has} stripes, not {count}", self.path.display());
             log(Level::Warn, rank, warning);
         }
-        let one_kernel = self.session.world().is_one_kernel();
-        let site = Site { medium, striping, one_kernel };
-        let io = self.io(storage, site, &hints);
+        let Settings { format, fill, .. } = *self.settings;
+        let (claim, draft) =
+            (Claim::new(&*storage, &origin.seat)?, origin.draft.iter().map(Draft::path).collect());
+        Ok((storage, Announcement { hints: given, format, fill, claim, draft }))
+    }
 
-        if self.creates() {
-            // From its first moment, the file is a valid one.
-            io.write(&Header { format: self.settings.format, ..Header::default() }.encode(0), 0)?;
+    fn open(&self, access: Access, wished: Striping) -> io::Result<Box<dyn Storage>> {
+        self.settings.file_system.open(self.path, access, wished)
+    }
+
+    /// Becomes one of the writers of a file that exists.
+    fn join(&self, seat: &mut Seat) -> Result<Box<dyn Storage>> {
+        loop {
+            let storage = self.open(Access::Write, Striping::default())?;
+            seat.take(&*storage);
+            drop(Held::new(&*storage, seat, self.session.world().timeout())?);
+            if seat.has_company(&*storage) {
+                thread::sleep(company::notice(storage.capabilities().shared));
+            }
+            // The writer that was waited for may have put a copy in its place.
+            if storage.identity().is_ok_and(|it| it.is_linked)
+                || storage.is_at(self.path).unwrap_or(true)
+            {
+                self.settings.file_system.remove_leftover(self.path, Access::Write);
+                return Ok(storage);
+            }
         }
-        let (file_len, draft) = (io.length()?, draft.iter().map(Draft::path).collect());
-        Ok((io, Briefing { hints: given, fill: self.settings.fill, site, file_len, draft }))
     }
 
-    /// A streaming count would grow with the file's length, ahead of the data.
-    fn settle_count(&self, io: &Io, header: &Header, bytes: &[u8]) -> Result<()> {
-        let (offset, count) = header.encode_records(header.records);
-        let is_settled =
-            self.access != Access::Write || bytes[offset as usize..].starts_with(&count);
-        if is_settled { Ok(()) } else { io.write(&count, offset) }
+    /// A file that has contents is replaced where that can be done, so that its readers keep it.
+    fn make(
+        &self,
+        origin: &mut Origin,
+        atomic: bool,
+        wished: Striping,
+    ) -> Result<Box<dyn Storage>> {
+        let file_system = &self.settings.file_system;
+        let mut adopt = |Replacement { path, target, storage }| {
+            origin.draft = Some(Draft::new(file_system.clone(), path, target, self.access));
+            storage
+        };
+        let old = (!atomic && self.access == Access::Create)
+            .then(|| self.open(Access::Write, Striping::default()));
+        let storage = match old {
+            None if atomic => adopt(file_system.prepare_draft(self.path, self.access, wished)?),
+            Some(Ok(old)) => {
+                file_system.remove_leftover(self.path, Access::Create);
+                let is_used = old.length()? > 0;
+                match is_used.then(|| file_system.prepare_replacement(self.path, 0, wished)) {
+                    Some(Ok(new)) => {
+                        origin.old = Some(old);
+                        adopt(new)
+                    }
+                    _ => old,
+                }
+            }
+            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
+            _ => {
+                let new = self.open(self.access, wished)?;
+                file_system.remove_leftover(self.path, Access::Create);
+                origin.is_made = true;
+                new
+            }
+        };
+        origin.seat.take(&*storage);
+        Ok(storage)
     }
 
-    /// Every other rank's part.
-    fn follow(&self, path: &Path, site: Site, hints: &Hints) -> Result<Io> {
-        let access = if self.creates() { Access::Write } else { self.access };
-        let storage =
-            self.settings.file_system.open(path, access, Striping::default()).map_err(|error| {
-                crate::Error::from(error)
-                    .during("cannot open the file that rank 0 has; is its folder shared?")
-            })?;
-        Ok(self.io(storage, site, hints))
+    /// Rank 0's part of a create, now that all ranks have the file. From its first moment, the new
+    /// file is a valid one.
+    fn start(&self, io: &Io, origin: &Origin, format: Format, is_atomic: bool) -> Result<()> {
+        let old = origin.old.as_deref().unwrap_or(&*io.storage);
+        let _held = Held::new(old, &io.seat, self.session.world().timeout())?;
+        // A handle of this very process is likelier a forgotten one. It hears of this at its close.
+        let has_writers =
+            if origin.old.is_some() { Seat::has_strangers } else { Seat::has_company };
+        if has_writers(&io.seat, old) {
+            return Err(company::busy("delete it first, if that is to be given up"));
+        }
+        let bytes = Header { format, ..Header::default() }.encode(0);
+        io.write(&bytes, 0)?;
+        if io.length()? > bytes.len() as u64 {
+            io.set_length(bytes.len() as u64)?;
+        }
+        io.flush()?;
+        origin.draft.iter().filter(|_| !is_atomic).try_for_each(Draft::take_name)
     }
 
-    fn io(&self, storage: Box<dyn crate::storage::Storage>, site: Site, hints: &Hints) -> Io {
-        let world = self.session.world();
-        let threads = hints.threads.map_or(world.cores(), |threads| threads as usize);
-        Io::new(storage, Tuning::new(site, hints, &world.hosts()), threads)
+    /// Reads the header of a file that is to be written, and first mends what a killed job has left.
+    fn take_over(&self, io: &Io, hints: &Hints) -> Result<(Header, u64)> {
+        let (session, mut held) = (self.session, None);
+        announce(session, || {
+            io.hold(session.world().timeout()).map(|it| held = Some(it)).map(|()| vec![])
+        })?;
+        let is_alone = io.tuning.site.storage.locks || hints.only_writer;
+        io.under_roots_mutex(|| relocate::resume(session, io, is_alone))?;
+        let (header, file_len) = header::read_together(session, io)?;
+        header.verify(true)?;
+        announce(session, || header::settle_count(io, &header).and(io.flush()).map(|()| vec![]))?;
+        Ok((header, file_len))
     }
 }

@@ -1,158 +1,114 @@
-//! The record count, and the fill of new records. Collective calls that write settle both.
+//! New records, and their fill.
 //!
-//! The order is always data, then the file's length, then the count. So whenever a job is
-//! killed, the records that its file counts are there.
+//! A fill must never run over what another has written. Where that could be, records are added
+//! under the mutex: they are filled and the file is extended before any data goes into them. The
+//! file's length then says which records have been filled.
+
+use std::ops::Range;
 
 use pinc_comm::internal::Session;
 
 use super::Dataset;
 use crate::error::{Result, ensure};
-use crate::format::{Header, Var};
+use crate::format::Var;
 use crate::plan::Footprint;
 use crate::request::Request;
-use crate::transfer::{self, Envelope, Fill, Phase, Status, announce};
-use crate::{Error, ErrorKind};
-
-#[derive(Debug)]
-pub(super) struct Records {
-    /// What all ranks know of. The file is long enough for them, and they are filled.
-    pub(super) agreed: u64,
-    /// What the file's header says.
-    pub(super) published: u64,
-    /// The variables that are filled in each new record.
-    filled: Vec<usize>,
-    /// This rank's independent writes to later records, which their fill must spare.
-    ahead: Vec<Footprint>,
-    /// A failed write after which nothing can be promised to be whole, under `publish=sync` or in
-    /// a draft. Every later `sync` and `close` reports it.
-    pub(super) spoiled: Option<Error>,
-}
-
-impl Records {
-    pub(super) fn new(header: &Header) -> Self {
-        let (agreed, published) = (header.records, header.records);
-        let mut records = Self { agreed, published, filled: vec![], ahead: vec![], spoiled: None };
-        records.adopt_fill_modes(header);
-        records
-    }
-
-    pub(super) fn adopt_fill_modes(&mut self, header: &Header) {
-        let vars = 0..header.vars.len();
-        self.filled = vars.filter(|&var| is_filled_by_record(&header.vars[var])).collect();
-    }
-}
-
-fn is_filled_by_record(var: &Var) -> bool {
-    var.is_record && var.fill
-}
+use crate::transfer::{self, Envelope, Fill, Status, announce, garbled};
 
 impl Dataset {
-    /// The records that there must be to hold `puts`.
-    pub(super) fn records_after(&self, puts: &[Request<'_>]) -> u64 {
-        let sections = &self.header.sections;
-        let in_records = puts.iter().filter(|put| self.header.vars[put.var].is_record);
-        let end = in_records.map(|put| put.footprint.bytes().end).max().unwrap_or(0);
-        end.saturating_sub(sections.record_begin).div_ceil(sections.record_size.max(1))
+    fn fills(&self, records: Range<u64>) -> Vec<Fill> {
+        let vars = self.commit.filled_vars.iter().map(|&var| &self.header.vars[var]);
+        Fill::of(&self.header, vars, records)
     }
 
     /// Those of `puts` that a fill of new records would run over.
-    fn in_the_way<'a>(&self, puts: &'a [Request<'_>]) -> Vec<&'a Footprint> {
-        let end = self.header.sections.file_len(self.records.agreed);
-        let filled = puts.iter().filter(|put| is_filled_by_record(&self.header.vars[put.var]));
-        filled.map(|put| &put.footprint).filter(|footprint| footprint.bytes().end > end).collect()
+    fn in_the_way<'a>(&self, puts: &'a [Request<'_>]) -> impl Iterator<Item = &'a Footprint> {
+        let end = self.header.sections.file_len(self.commit.filled);
+        let is_filled = |var: &Var| var.is_record && var.fill;
+        let filled = puts.iter().filter(move |put| is_filled(&self.header.vars[put.var]));
+        filled.map(|put| &put.footprint).filter(move |footprint| footprint.bytes().end > end)
     }
 
-    pub(super) fn note_independent(&mut self, puts: &[Request<'_>], written: &Status) {
-        self.note_failure(written);
-        if written.is_ok() {
-            self.header.records = self.header.records.max(self.records_after(puts));
-            let ahead = self.in_the_way(puts).into_iter().cloned();
-            self.records.ahead.extend(ahead);
-        }
+    /// Under the mutex: the first record that nobody has filled. Those that a killed job has left
+    /// beyond the count are filled again, unless `others` may have taken them up.
+    fn first_unfilled(&self, filled: u64, others: bool) -> Result<u64> {
+        let len = self.io.length()?;
+        let others =
+            others || self.company.is_seen || len > self.company.reach || self.io.has_company();
+        let is_told = others && self.ranks_share_locks();
+        Ok(filled.max(if is_told { self.header.sections.records_begun(len) } else { 0 }))
     }
 
-    pub(super) fn note_failure(&mut self, written: &Status) {
-        let Some(error) = written.as_ref().err().filter(|it| it.kind() == ErrorKind::Io) else {
-            return;
-        };
-        let result = match self.draft {
-            Some(_) => "the file is given up after",
-            None if self.hints.publish_at_sync => "no more records are counted after",
-            None => return,
-        };
-        self.records.spoiled.get_or_insert_with(|| error.clone().during(result));
-    }
-
-    /// Fills the records that a call adds, but for what has been or is about to be written.
-    pub(super) fn fill_new_records(
+    /// Readies the file for `records`, of which `puts` are about to be written. Gives the length
+    /// that it has made sure of. Collective.
+    pub(super) fn add_records(
         &self,
         session: &Session<'_>,
         records: u64,
         puts: &[Request<'_>],
-    ) -> Result<()> {
-        if records == self.records.agreed || self.records.filled.is_empty() {
-            return Ok(());
+    ) -> Result<u64> {
+        let (io, filled) = (&self.io, self.commit.filled);
+        if records <= filled {
+            return Ok(0);
         }
-        let vars = self.records.filled.iter().map(|&var| &self.header.vars[var]);
-        let fills = Fill::of(&self.header, vars, self.records.agreed..records);
-        let spared = self.records.ahead.iter().chain(self.in_the_way(puts)).collect();
-        self.agree(session, transfer::fill(session, &self.io, &fills, spared)?)
-    }
-
-    /// Ends a write whose data is in the file, up to `written_to`, if rank 0's `status` is good.
-    pub(super) fn commit(
-        &mut self,
-        session: &Session<'_>,
-        status: Status,
-        records: u64,
-        written_to: u64,
-    ) -> Result<()> {
-        let (grows, len) = (records > self.records.agreed, self.header.sections.file_len(records));
-        let publishes = grows && !self.hints.publish_at_sync;
-        self.on_root(session, || {
-            status.and(self.io.show())?;
-            if grows && written_to < len {
-                self.io.extend(len)?;
+        let has_fill = !self.commit.filled_vars.is_empty();
+        // If this job is killed, another writer would take what was spared for filled.
+        let puts = if self.company.is_known { &[] } else { puts };
+        let fill_from = |first: u64| {
+            if !has_fill || first >= records {
+                return Ok(());
             }
-            if publishes { self.write_count(records) } else { Ok(()) }
+            let spared = self.commit.unfilled.iter().chain(self.in_the_way(puts)).collect();
+            io.agree(session, transfer::fill(session, io, &self.fills(first..records), spared)?)
+        };
+        if !self.grows_under_mutex(has_fill) {
+            return fill_from(filled).map(|()| 0);
+        }
+        io.flush_all(session)?;
+        let mut held = None;
+        let first = announce(session, || {
+            held = Some(io.hold(self.world.timeout())?);
+            Ok(self.first_unfilled(filled, false)?.to_le_bytes().into())
         })?;
-        self.accept(records, publishes);
-        Ok(())
+        let first = u64::from_le_bytes(first.try_into().map_err(|_| garbled(session, 0))?);
+        io.invalidate();
+        io.under_roots_mutex(|| fill_from(first))?;
+        let len = self.header.sections.file_len(records);
+        let status = io.flush().and_then(|()| held.iter().try_for_each(|_| io.extend(len)));
+        io.agree_flushed(session, status.and(io.flush())).map(|()| len)
     }
 
-    /// Takes in the records that ranks have written independently.
-    pub(super) fn settle(&mut self, session: &Session<'_>, records: u64) -> Result<()> {
-        if records == self.records.agreed {
+    /// The same before an independent write.
+    pub(super) fn add_records_alone(&mut self, records: u64, puts: &[Request<'_>]) -> Status {
+        let (has_fill, has_peers) = (!self.commit.filled_vars.is_empty(), self.world.size() > 1);
+        if !self.ranks_share_locks() {
+            // The fill then waits for the next collective call.
+            let unfilled = Vec::from_iter(self.in_the_way(puts).cloned());
+            self.commit.unfilled.extend(unfilled);
             return Ok(());
         }
-        self.fill_new_records(session, records, &[])?;
-        self.commit(session, Ok(()), records, 0)
-    }
-
-    pub(super) fn accept(&mut self, records: u64, published: bool) {
-        (self.header.records, self.records.agreed) = (records, records);
-        self.records.ahead.clear();
-        if published {
-            self.records.published = records;
+        let filled = self.header.records.max(self.commit.filled);
+        if records <= filled {
+            return Ok(());
         }
-    }
-
-    /// Has rank 0 do `work`. All ranks get its result, and see what it has written.
-    pub(super) fn on_root(
-        &self,
-        session: &Session<'_>,
-        work: impl FnOnce() -> Status,
-    ) -> Result<()> {
-        let status = if session.world().rank() == 0 { work().and(self.io.show()) } else { Ok(()) };
-        let tell = || announce(session, || status.map(|()| Vec::new()));
-        let told = self.io.stats.time(Phase::Exchange, tell);
-        self.io.look_again();
-        told.map(drop)
-    }
-
-    pub(super) fn write_count(&self, records: u64) -> Status {
-        let (offset, bytes) = self.header.encode_records(records);
-        if records == self.records.published { Ok(()) } else { self.io.write(&bytes, offset) }
+        self.look_around(false)?;
+        let (io, len) = (&self.io, self.header.sections.file_len(records));
+        let spared =
+            Vec::from_iter(self.in_the_way(puts).filter(|it| it.is_one_run() && !has_peers));
+        let fill_from = |first: u64| {
+            transfer::fill_alone(io, &self.fills(first.min(records)..records), &spared)
+        };
+        let added =
+            if self.company.is_seen || has_fill && has_peers || self.grows_under_mutex(has_fill) {
+                let add = || {
+                    fill_from(self.first_unfilled(filled, has_peers)?).and_then(|()| io.extend(len))
+                };
+                io.exclusively(self.world.timeout(), add)
+            } else {
+                fill_from(filled)
+            };
+        self.company.reach = self.company.reach.max(len);
+        added
     }
 
     /// Overwrites one record of `var` with its fill value. Collective.
@@ -171,7 +127,7 @@ impl Dataset {
             Ok(var)
         });
         let result = self.fill_agreed_record(&session, var, record);
-        self.note_failure(&result);
+        let result = self.end_call(&session, &[], result);
         result.map_err(self.context(format_args!("filling record {record} in")))
     }
 
@@ -186,16 +142,20 @@ impl Dataset {
         envelope.digest = var.as_ref().map_or(0, |&var| {
             record.wrapping_mul(self.header.vars.len() as u64).wrapping_add(var as u64)
         });
-        let all = self.meet(session, envelope)?;
+        let (mut all, _) = self.meet_to_write(session, (envelope, &[]), &[], false)?;
         if all.failed != 0 {
-            return self.agree(session, var.map(drop));
+            return self.io.agree(session, var.map(drop));
         }
         ensure!(all.differs == 0, Mismatch, "ranks name different variables or records");
-        let records = all.records.max(record + 1);
-        self.fill_new_records(session, records, &[])?;
+        if record >= all.records {
+            (all.records, all.last_record_bytes) = (record + 1, 0);
+            self.company.reach = self.company.reach.max(self.header.sections.file_len(record + 1));
+        }
+        let count = self.countable(session, &all)?;
+        let reached = self.add_records(session, all.records, &[])?;
         let fills =
             Fill::of(&self.header, [&self.header.vars[var?]].into_iter(), record..record + 1);
-        self.agree(session, transfer::fill(session, &self.io, &fills, Vec::new())?)?;
-        self.commit(session, Ok(()), records, 0)
+        self.io.agree(session, transfer::fill(session, &self.io, &fills, Vec::new())?)?;
+        self.finish_write(session, Ok(()), [all.records, count], reached)
     }
 }

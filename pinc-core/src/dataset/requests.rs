@@ -127,13 +127,17 @@ impl Dataset {
     /// If the file ends before `end`: its length, and what the rest of `var` reads as.
     fn shortfall(&self, var: &Var, end: u64) -> Result<Option<(u64, Scalar)>> {
         if end > self.known_len.load(Relaxed) {
+            // This host may have cached an older length.
+            self.io.invalidate();
             // Storage that fails here is left to fail in the read, of which all ranks hear.
             let Ok(len) = self.io.length() else { return Ok(None) };
-            self.known_len.fetch_max(len, Relaxed);
+            // Beyond the records, a journal may come and go.
+            let longest = self.header.sections.file_len(self.header.records).max(end);
+            self.known_len.fetch_max(len.min(longest), Relaxed);
         }
         let len = self.known_len.load(Relaxed);
         // Records that were begun independently get their full length later.
-        let whole = self.header.sections.file_len(self.records.agreed);
+        let whole = self.header.sections.file_len(self.commit.agreed);
         match self.hints.missing {
             _ if end <= len => Ok(None),
             Missing::Zero => Ok(Some((len, Scalar::default()))),

@@ -1,19 +1,33 @@
-//! Brings a file from one header to the next, moving its data if it must.
+//! Brings a file from one header to the next: where it is, in a copy, or by moving its data in place.
 
 use std::ffi::OsStr;
-use std::io;
-use std::ops::Range;
+use std::io::ErrorKind::{PermissionDenied, ResourceBusy};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 
-use pinc_comm::internal::{Level, Session};
+use pinc_comm::internal::{Level, Reader, Session, Writer};
 
-use super::Dataset;
-use crate::error::{Result, ensure};
+use super::identity::{Claim, Proof, check_not_replaced};
+use super::relocate::{Change, Failure, Plan};
+use super::{Dataset, Draft, company, header};
+use crate::error::{Result, ensure, error};
 use crate::format::{Header, Spacing};
 use crate::plan::Moves;
 use crate::storage::{Access, Replacement, Striping};
-use crate::transfer::{self, Fill, Io, announce, garbled};
+use crate::transfer::{Fill, Io, Seat, Solitude, announce, garbled};
+
+/// What rank 0 finds in the file, under the mutex.
+#[derive(Debug, Default)]
+struct Found {
+    len: u64,
+    count: u64,
+    /// The old header and the new one, which the other ranks do not get.
+    old_bytes: Vec<u8>,
+    new_bytes: Vec<u8>,
+}
+
+/// A copy that has taken the file's place, and whether its name is yet to be made durable.
+type Copy = (Io, bool);
 
 impl Dataset {
     /// Changes the file from the header `old` to the present one.
@@ -30,159 +44,274 @@ impl Dataset {
         );
         self.header.lay_out(old, spacing)?;
         self.header.check_size()?;
-        let (records, sections) = (self.records.agreed, &self.header.sections);
-        ensure!(
-            records <= sections.most_records(),
-            TooLarge,
-            "the records would need over 2^63 bytes"
-        );
-        let moves = Moves::new(&old.sections, sections, records);
-        let Some(first_change) = moves.first_change() else {
-            return self.complete(session, &self.io, old);
+        self.io.flush_all(session)?;
+        let (plan, count, copy) = match self.change(session, old) {
+            Ok(changed) => changed,
+            Err(Failure::Undone(error)) => return Err(error),
+            Err(Failure::Interrupted(error)) => return Err(self.give_up(error)),
         };
-        // The header of a short file may promise any size. Only what is there costs time.
-        let old_len = announce(session, || Ok(self.io.length()?.to_le_bytes().into()))?;
-        let old_len = u64::from_le_bytes(old_len.try_into().map_err(|_| garbled(session, 0))?);
-        let end = moves.reach(old_len).max(old_len).min(sections.file_len(records));
-        // A draft is nobody's file yet.
-        let in_place = self.hints.move_in_place || self.draft.is_some();
-        if !in_place && self.replace(session, old, &moves, end)? {
-            return Ok(());
+        if let Some((mut copy, name_is_fresh)) = copy {
+            self.io.swap_files(&mut copy);
+            self.name_is_fresh = name_is_fresh;
         }
-        self.move_in_place(session, old, &moves, (first_change.min(end)..end, old_len))
-    }
-
-    /// The fill of the variables that `old` lacks.
-    fn new_fills(&self, old: &Header) -> Vec<Fill> {
-        let new = self.header.vars[old.vars.len()..].iter().filter(|var| var.fill);
-        Fill::of(&self.header, new, 0..self.records.agreed)
-    }
-
-    /// With the old data in its place: fills the new variables, extends the file, and last
-    /// writes the header, in one call and over all of the old one.
-    fn complete(&self, session: &Session<'_>, io: &Io, old: &Header) -> Result<()> {
-        let (header, records) = (&self.header, self.records.agreed);
-        let fills = self.new_fills(old);
-        if !fills.is_empty() {
-            let status = transfer::fill(session, io, &fills, Vec::new())?;
-            self.agree(session, status.and(io.show()))?;
-            io.look_again();
+        if self.world.rank() != 0 {
+            self.io.invalidate();
         }
-        self.on_root(session, || {
-            let len = header.sections.file_len(records);
-            // A file that was cut short stays so, unless it has to grow.
-            if len > old.sections.file_len(records) {
-                io.extend(len)?;
-            }
-            let mut bytes = header.encode(self.records.published);
-            bytes.resize(bytes.len().max(old.sections.header_len as usize), 0);
-            // Half a header would lose the file. Its room may be a hole, and the disk full.
-            io.reserve(0..bytes.len() as u64)?;
-            io.write(&bytes, 0)
-                .inspect_err(|_| _ = io.write(&old.encode(self.records.published), 0))
-        })
+        self.known_len.store(plan.new_len, Relaxed);
+        self.company.reach = plan.new_len;
+        self.commit.gaps.follow(old, &self.header);
+        self.commit.own_count = self.commit.own_count.max(count);
+        Ok(())
     }
 
-    fn move_in_place(
+    /// Nothing more may be read or written through this handle, whose header is the old one.
+    fn give_up(&mut self, error: crate::Error) -> crate::Error {
+        let error = error.during(
+            "the change is half done; to finish it, open the file for writing, or run `pinc check --repair`",
+        );
+        self.world
+            .abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::Transport, error.to_string()));
+        self.commit.spoil(&error, "nothing more is written after");
+        let _ = self.io.close();
+        error
+    }
+
+    fn change(
         &self,
         session: &Session<'_>,
         old: &Header,
-        moves: &Moves,
-        (bytes, old_len): (Range<u64>, u64),
-    ) -> Result<()> {
-        let len = self.header.sections.file_len(self.records.agreed);
-        // Whatever can fail for want of room does so before a byte has moved.
-        self.on_root(session, || {
-            let places = moves.destinations().map(|it| it.start..it.end.min(bytes.end));
-            places.filter(|it| !it.is_empty()).try_for_each(|place| self.io.reserve(place))?;
-            self.io.extend(len)
-        })?;
-        transfer::move_data_in_place(session, &self.io, moves, (bytes, old_len))
-            .and_then(|()| self.agree(session, Ok(())))
-            .and_then(|()| self.complete(session, &self.io, old))
-            .inspect_err(|error| {
-                // The data is now half moved, and a second try would move it again.
-                let message =
-                    format!("moving its data in place failed, and the file is damaged: {error}");
-                self.world.abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::Transport, message));
-            })
+    ) -> Result<(Plan, u64, Option<Copy>), Failure> {
+        let (io, mut held, mut found) = (&self.io, None, Found::default());
+        let told = announce(session, || {
+            held = Some(io.hold(self.world.timeout())?);
+            found = self.inspect(old)?;
+            let plan = self.plan(old, &found)?.encode();
+            Ok(std::mem::take(
+                &mut Writer::default().number(found.len).number(found.count).bytes(&plan).0,
+            ))
+        });
+        let mut decode = |mut input: Reader<'_>| {
+            (found.len, found.count) = (input.number()?, input.number()?);
+            Plan::decode(&mut Reader(input.bytes()?))
+        };
+        let plan = told.and_then(|told| decode(Reader(&told)).ok_or_else(|| garbled(session, 0)));
+        let plan = plan.map_err(Failure::Undone)?;
+
+        let change = Change {
+            io,
+            is_durable: self.is_durable,
+            bytes: &found.new_bytes,
+            new_len: plan.new_len,
+        };
+        let changed = io.under_roots_mutex(|| {
+            if plan.relocation(&self.header, true).moves.first_change().is_none() {
+                return self
+                    .extend_header(session, &plan, &change, &found.old_bytes)
+                    .map(|()| None);
+            }
+            // A draft is nobody's file yet.
+            if !self.hints.move_in_place && self.draft.is_none() {
+                let copy =
+                    self.replace(session, &plan, &found.new_bytes).map_err(Failure::Undone)?;
+                if copy.is_some() {
+                    return Ok(copy);
+                }
+            }
+            change.move_data(session, (&plan, &self.header), found.len).map(|()| None)
+        });
+        if held.is_some() && matches!(changed, Err(Failure::Undone(_))) {
+            // This also gives back what was reserved.
+            let _ = io.set_length(found.len).and_then(|()| io.flush());
+        }
+        changed.map(|copy| (plan, found.count, copy))
     }
 
-    fn prepare_replacement(&self, old: &Header) -> io::Result<Replacement> {
-        if !self.io.storage.is_at(&self.absolute_path)? {
-            return Err(io::Error::other("another file has its name now"));
+    /// Makes sure that the file is still the one that has the header `old`.
+    fn inspect(&self, old: &Header) -> Result<Found> {
+        let io = &self.io;
+        check_not_replaced(io, self.draft.as_ref().map_or(&self.absolute_path, Draft::path))?;
+        let (len, known) = (io.length()?, self.known_len.load(Relaxed));
+        ensure!(len >= known, Truncated, "something has cut the file from {known} bytes to {len}");
+        let count = header::read_count(io, old)?;
+        let mut old_bytes = vec![0; old.sections.header_len as usize];
+        io.read(&mut old_bytes, 0)?;
+        // Other writers spell the same header in other bytes.
+        let expected = old.encode(count);
+        let is_same = old_bytes == expected || header::read(io)?.0.encode(count) == expected;
+        ensure!(is_same, Stale, "another program has changed the header; open the file again");
+
+        let count = count.max(self.commit.counted);
+        let mut new_bytes = self.header.encode(count);
+        new_bytes.resize(new_bytes.len().max(old_bytes.len()), 0);
+        let is_same_layout =
+            self.header.vars.len() == old.vars.len() && header::has_places_of(&self.header, old);
+        if !is_same_layout && io.has_company() {
+            return Err(company::busy(
+                "until it is closed, no variable can be added and no data moved",
+            ));
         }
-        let filled = self.new_fills(old).iter().map(Fill::len).sum();
-        self.file_system.prepare_replacement(&self.absolute_path, filled)
+        Ok(Found { len, count, old_bytes, new_bytes })
+    }
+
+    /// Records that are there but not counted move with the others. The header of a short file may
+    /// promise any size, so only what is there costs time.
+    fn plan(&self, old: &Header, found: &Found) -> Result<Plan> {
+        let (was, sections, known) =
+            (&old.sections, &self.header.sections, self.commit.agreed.max(found.count));
+        let moved_records = known.max(was.records_begun(found.len));
+        let whole_records = known.max(old.records_within(found.len));
+        ensure!(
+            moved_records <= sections.most_records(),
+            TooLarge,
+            "the records would need over 2^63 bytes"
+        );
+        let moves = Moves::new(was, sections, moved_records);
+        let first = moves.first_change().map(|_| was.fixed.start);
+        let data = first.map_or(Ok(Vec::new()), |first| self.io.data_in(first..found.len))?;
+
+        let full_len = sections.file_len(whole_records);
+        let new_len = match first {
+            Some(_) => full_len.max(moves.last_destination(&[0..found.len], u64::MAX).unwrap_or(0)),
+            // A file that was cut short stays so, unless it has to grow.
+            None if full_len > was.file_len(whole_records) => full_len.max(found.len),
+            None => found.len,
+        };
+        let new_len = new_len.max(found.new_bytes.len() as u64);
+        let filled =
+            (old.vars.len()..self.header.vars.len()).filter(|&var| self.header.vars[var].fill);
+        Ok(Plan {
+            old: was.clone(),
+            moved_records,
+            whole_records,
+            new_len,
+            filled: filled.collect(),
+            data,
+        })
+    }
+
+    /// With the old data in its place: fills the new variables, extends the file, and last writes
+    /// the header.
+    fn extend_header(
+        &self,
+        session: &Session<'_>,
+        plan: &Plan,
+        change: &Change<'_>,
+        old: &[u8],
+    ) -> Result<(), Failure> {
+        let io = &self.io;
+        plan.fill(session, io, &self.header).map_err(Failure::Undone)?;
+        let work = || {
+            io.extend(plan.new_len).map_err(Failure::Undone)?;
+            match change.bytes.split_at_checked(4096).filter(|_| self.is_new) {
+                // The header of a new file has nothing to lose beyond its first page.
+                Some((first, rest)) => {
+                    io.write(rest, 4096).map_err(Failure::Undone)?;
+                    Change { bytes: first, ..*change }.rewrite_header(old)
+                }
+                None => change.rewrite_header(old),
+            }?;
+            io.flush().map_err(Failure::Undone)
+        };
+        let mut interrupted = None;
+        let told = announce(session, || match work() {
+            Ok(()) => Ok(Vec::new()),
+            Err(Failure::Undone(error)) => Err(error),
+            Err(Failure::Interrupted(error)) => Ok(vec![interrupted.insert(error).kind() as u8]),
+        });
+        if told.map_err(Failure::Undone)?.is_empty() {
+            return Ok(());
+        }
+        io.agree(session, interrupted.map_or(Ok(()), Err)).map_err(Failure::Interrupted)
+    }
+
+    fn prepare_replacement(&self, plan: &Plan) -> Result<Replacement> {
+        let is_there = self.io.storage.is_at(&self.absolute_path)?;
+        ensure!(is_there, Stale, "another file has its name now");
+        let data = plan.data.iter().map(|part| part.end - part.start);
+        let room =
+            data.chain(plan.fills(&self.header).iter().map(Fill::len)).fold(0, u64::saturating_add);
+        Ok(self.file_system.prepare_replacement(&self.absolute_path, room, Striping::default())?)
     }
 
     /// Writes the new file beside the old one and renames it, so that an interruption leaves one
-    /// or the other. Tells whether such a copy can be made at all.
-    fn replace(
-        &mut self,
-        session: &Session<'_>,
-        old: &Header,
-        moves: &Moves,
-        end: u64,
-    ) -> Result<bool> {
-        let mut replacement = None;
-        let name = announce(session, || {
-            let prepared = self.prepare_replacement(old);
-            let warn =
-                |why: &io::Error| self.log(Level::Warn, format_args!("data moves in place: {why}"));
-            replacement = prepared.inspect_err(warn).ok();
-            Ok(replacement.as_ref().map_or(Vec::new(), |it| it.path.as_os_str().as_bytes().into()))
+    /// or the other. `None` if no such copy can be made.
+    fn replace(&self, session: &Session<'_>, plan: &Plan, header: &[u8]) -> Result<Option<Copy>> {
+        let explain = |why: &crate::Error| {
+            if self.world.rank() == 0 {
+                self.log(Level::Info, format_args!("data moves in place: {why}"));
+            }
+        };
+        let (file_system, mut root) = (&self.file_system, None);
+        let mut seat = Seat::new(self.io.seat.byte, Solitude::Certain);
+        let told = announce(session, || {
+            let Ok(new) = self.prepare_replacement(plan).inspect_err(explain) else {
+                return Ok(Vec::new());
+            };
+            let draft = Draft::new(file_system.clone(), new.path, new.target, Access::Create);
+            seat.take(&*new.storage);
+            let mut out = Writer::default();
+            Claim::new(&*new.storage, &seat)?
+                .encode(out.bytes(draft.path().as_os_str().as_bytes()));
+            root = Some((draft, new.storage));
+            Ok(out.0)
         })?;
-        if name.is_empty() {
-            return Ok(false);
+        if told.is_empty() {
+            return Ok(None);
         }
-        let path = Path::new(OsStr::from_bytes(&name));
-        let (target, storage) = match replacement {
-            Some(Replacement { target, storage, .. }) => (Some(target), Ok(storage)),
-            None => (None, self.file_system.open(path, Access::Write, Striping::default())),
-        };
-        let mut name_is_fresh = false;
-        let new = storage.map(|storage| Io::new(storage, self.io.tuning.clone(), self.io.threads));
-        let rename = || {
-            let target = target.as_deref().unwrap_or(path);
-            self.file_system.rename(path, target, Access::Create)?;
-            // If this fails, the next `sync` tries again, and says so.
-            name_is_fresh = self.file_system.sync_name(target).is_err();
-            Ok(())
-        };
-        let written = self.write_copy(session, new.map_err(Into::into), old, moves, end);
-        match written.and_then(|new| self.on_root(session, rename).map(|()| new)) {
-            Ok(new) => {
-                (self.io.storage, self.name_is_fresh) = (new.storage, name_is_fresh);
-                self.io.look_again();
+        let mut input = Reader(&told);
+        let (path, claim) =
+            input.bytes().zip(Claim::decode(&mut input)).ok_or_else(|| garbled(session, 0))?;
+        let (draft, storage) = root.unzip();
+        let mut draft = draft
+            .unwrap_or_else(|| Draft::of_root(file_system.clone(), OsStr::from_bytes(path).into()));
+        let (file_system, path, access) = (&**file_system, draft.path(), Access::Write);
+        let proof = Proof { session, file_system, path, access, claim, takes_replicas: false };
+        let (storage, _) = proof
+            .run(storage)?
+            .ok_or_else(|| error!(Stale, "its copy is gone; is another job writing it too?"))?;
+
+        let mut new = Io::new(storage, self.io.tuning.clone(), self.io.threads, seat);
+        let mut name_is_fresh = !self.is_durable;
+        let renamed = self.write_copy(session, plan, header, &new).and_then(|()| {
+            announce(session, || {
+                draft.take_name()?;
+                // If this fails, the next `sync` tries again, and says so.
+                name_is_fresh = name_is_fresh || draft.sync_name().is_err();
+                Ok(Vec::new())
+            })
+        });
+        match renamed {
+            Err(why)
+                if why.is_want_of_room()
+                    || matches!(why.io_kind(), Some(ResourceBusy | PermissionDenied)) =>
+            {
+                explain(&why);
+                // The room that the copy takes is free only when all ranks have closed it.
+                drop((new, draft));
+                return session.barrier().map(|()| None).map_err(Into::into);
             }
-            Err(error) => {
-                // Any rank tries, since rank 0 may be the one that was lost.
-                let _ = self.file_system.remove(path);
-                return Err(error);
-            }
+            renamed => renamed.map(|_| draft.keep())?,
         }
-        Ok(true)
+        new.seat.solitude = self.io.seat.solitude;
+        Ok(Some((new, name_is_fresh)))
     }
 
     fn write_copy(
         &self,
         session: &Session<'_>,
-        new: Result<Io>,
-        old: &Header,
-        moves: &Moves,
-        end: u64,
-    ) -> Result<Io> {
-        let sections = &self.header.sections;
-        let data = sections.fixed.start.min(end)..end;
-        let copy = |new: &Io| transfer::copy_data(session, (&self.io, new), moves, data.clone());
-        let status = new.as_ref().map_err(Clone::clone).and_then(|new| copy(new).and(new.show()));
-        self.agree(session, status)?;
-        let new = new?;
-        self.on_root(session, || new.extend(sections.file_len(self.records.agreed)))?;
-        new.look_again();
-        self.complete(session, &new, old)?;
-        self.agree(session, new.sync())?;
-        Ok(new)
+        plan: &Plan,
+        header: &[u8],
+        new: &Io,
+    ) -> Result<()> {
+        let settle = || if self.is_durable { new.sync() } else { new.flush() };
+        self.io.invalidate();
+        let copied = plan.relocation(&self.header, false).copy(session, &self.io, new)?;
+        new.agree_flushed(session, copied)?;
+        plan.fill(session, new, &self.header)?;
+        let status = match self.world.rank() {
+            0 => new.extend(plan.new_len).and_then(|()| new.write(header, 0)),
+            _ => Ok(()),
+        };
+        new.agree_flushed(session, status.and_then(|()| settle()))
     }
 }

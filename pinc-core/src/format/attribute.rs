@@ -200,6 +200,10 @@ impl Attribute {
 }
 
 impl Var {
+    pub(crate) fn has_fill_value(&self) -> bool {
+        self.attributes.find(FILL_VALUE).is_some()
+    }
+
     /// Its `_FillValue`, if that converts exactly, or else the default of its type. Big endian.
     pub(crate) fn fill_value(&self) -> Scalar {
         let own = self.attributes.named(FILL_VALUE).map(|own| &own.value);

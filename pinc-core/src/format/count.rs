@@ -10,12 +10,12 @@ impl Header {
     }
 
     /// A `numrecs` of all ones means streaming: as many records as there are.
-    pub(super) fn is_streaming(&self, numrecs: u64) -> bool {
+    pub(crate) fn is_streaming(&self, numrecs: u64) -> bool {
         numrecs == u64::MAX >> (64 - 8 * self.format.count_size())
     }
 
     /// The whole records in a file of `file_len` bytes, though the last may lack its padding.
-    pub(super) fn records_within(&self, file_len: u64) -> u64 {
+    pub(crate) fn records_within(&self, file_len: u64) -> u64 {
         let sections = &self.sections;
         let last = self.vars.iter().filter(|var| var.is_record).max_by_key(|var| var.begin);
         let padding = last.map_or(0, |last| {

@@ -77,12 +77,20 @@ pub(crate) struct Sections {
     pub(crate) record_begin: u64,
     /// 0 without record variables.
     pub(crate) record_size: u64,
+    /// Whether all variables begin at a multiple of 4, and so have room for their padding.
+    pub(crate) is_aligned: bool,
 }
 
 impl Sections {
     /// The full length of a file with this many records.
     pub(crate) fn file_len(&self, records: u64) -> u64 {
         if records == 0 { self.fixed.end } else { self.record_begin + records * self.record_size }
+    }
+
+    /// The records that a file of `len` bytes has begun.
+    pub(crate) fn records_begun(&self, len: u64) -> u64 {
+        let stored = len.saturating_sub(self.record_begin);
+        if self.record_size == 0 { 0 } else { stored.div_ceil(self.record_size) }
     }
 
     /// The records that fit below the largest offset.
@@ -101,10 +109,11 @@ impl Header {
     /// Works out the sections from the variables' offsets.
     pub(super) fn survey(&mut self, header_len: u64) -> Result<()> {
         let (mut start, mut end, mut record_begin) = (None, None, None);
-        let (mut record_size, mut lone) = (0_u64, None);
+        let (mut record_size, mut lone, mut begins) = (0_u64, None, 0);
         let least =
             |so_far: Option<u64>, var: &Var| so_far.min(Some(var.begin)).or(Some(var.begin));
         for var in self.vars.iter() {
+            begins |= var.begin;
             if var.is_record {
                 lone = record_begin.is_none().then(|| var.size());
                 record_begin = least(record_begin, var);
@@ -123,7 +132,9 @@ impl Header {
         ensure!(fits, TooLarge, "the variables need more than 2^63 bytes, which no format holds");
         // An unaligned record section may begin within the last padding.
         let end = if end.abs_diff(record_begin) < 4 { end.min(record_begin) } else { end };
-        self.sections = Sections { header_len, fixed: start..end, record_begin, record_size };
+        let is_aligned = begins % 4 == 0;
+        self.sections =
+            Sections { header_len, fixed: start..end, record_begin, record_size, is_aligned };
         Ok(())
     }
 

@@ -8,11 +8,9 @@
 //! each host and not from each rank (Kang et al., "Improving MPI Collective I/O for High Volume
 //! Non-Contiguous Requests With Intra-Node Aggregation", 2020). Reads go the other way.
 
-use std::ops::Range;
-
 use pinc_comm::internal::Reader;
 
-use super::{Direction, Domains, Footprint, Lane, Piece, Sweep, Tuning};
+use super::{Direction, Domain, Domains, Footprint, Lane, Piece, Sweep, Tuning};
 use super::{decode_shares, encode_shares};
 
 /// A client's description of what it has in an aggregator's domain.
@@ -23,7 +21,7 @@ pub(crate) struct Letter {
     pub(crate) text: Vec<u8>,
 }
 
-/// What one client has in one aggregator's window.
+/// What one client has for one aggregator in one round.
 #[derive(Debug)]
 pub(crate) struct Leg<'a> {
     pub(crate) client: usize,
@@ -58,7 +56,7 @@ pub(crate) struct Round<'a> {
     /// For other aggregators.
     away: Vec<Piece<'a>>,
     passing: Vec<Piece<'a>>,
-    /// All in this rank's window, by rank and then by request: the order of precedence.
+    /// All in this rank's windows, by rank and then by request: the order of precedence.
     pub(crate) here: Vec<Piece<'a>>,
 }
 
@@ -73,9 +71,9 @@ impl<'a> Distribution<'a> {
         let mut own = Vec::new();
         for (request, footprint) in footprints.into_iter().enumerate() {
             for index in domains.owners(footprint.bytes()) {
-                let bytes = domains.domain(index);
-                if footprint.first_in(bytes.clone(), direction).is_some() {
-                    own.push(Lane { peer: tuning.aggregators[index], request, footprint, bytes });
+                let mut domain = domains.domain(index);
+                if domain.seek(footprint, direction).is_some() {
+                    own.push(Lane { peer: tuning.aggregators[index], request, footprint, domain });
                 }
             }
         }
@@ -84,14 +82,15 @@ impl<'a> Distribution<'a> {
     }
 
     /// The bytes that `rank` aggregates.
-    pub(crate) fn domain_of(&self, rank: usize) -> Range<u64> {
-        self.tuning.aggregators.binary_search(&rank).map_or(0..0, |at| self.domains.domain(at))
+    pub(crate) fn domain_of(&self, rank: usize) -> Domain {
+        let place = self.tuning.aggregators.binary_search(&rank);
+        place.map(|at| self.domains.domain(at)).unwrap_or_default()
     }
 
     /// For each other aggregator that this rank has data for.
     pub(crate) fn letters(&self) -> Vec<Letter> {
         let share = |lane: &Lane<'a>| {
-            (lane.footprint, lane.footprint.values_in(lane.bytes.clone(), self.direction))
+            (lane.footprint, lane.domain.clone().values(lane.footprint, self.direction))
         };
         let letter = |lanes: &[Lane<'a>]| Letter {
             client: self.rank,
@@ -116,9 +115,9 @@ impl<'a> Distribution<'a> {
     }
 
     fn lanes<'b>(&self, peer: usize, foreign: &'b Foreign) -> impl Iterator<Item = Lane<'b>> {
-        let bytes = self.domain_of(foreign.aggregator);
+        let domain = self.domain_of(foreign.aggregator);
         let lane =
-            move |(request, footprint)| Lane { peer, request, footprint, bytes: bytes.clone() };
+            move |(request, footprint)| Lane { peer, request, footprint, domain: domain.clone() };
         foreign.footprints.iter().enumerate().map(lane)
     }
 

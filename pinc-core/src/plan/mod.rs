@@ -17,9 +17,9 @@ mod tuning;
 
 pub(crate) use self::coverage::Coverage;
 pub(crate) use self::distribution::{Distribution, Leg, Letter, Round};
-pub(crate) use self::domains::{Activity, Domains};
+pub(crate) use self::domains::{Activity, Domain, Domains};
 pub(crate) use self::footprint::{Direction, Footprint};
-pub(crate) use self::moves::Moves;
+pub(crate) use self::moves::{Moves, within};
 pub(crate) use self::share::{decode_shares, encode_shares, merge};
 pub(crate) use self::strategy::{Strategy, Summary};
 pub(crate) use self::sweep::{Lane, Piece, Sweep, overlap};

@@ -36,7 +36,7 @@ impl Moves {
     }
 
     /// The end of the new place of the old file's first `len` bytes.
-    pub(crate) fn reach(&self, len: u64) -> u64 {
+    fn reach(&self, len: u64) -> u64 {
         let reach = |it: &Move| {
             let last = len.saturating_sub(it.from).min(it.len * it.count).checked_sub(1)?;
             Some(it.to + last / it.len * it.stride + last % it.len + 1)
@@ -44,12 +44,29 @@ impl Moves {
         self.0.iter().filter_map(reach).max().unwrap_or(0)
     }
 
-    /// The parts of the new file that data goes to.
-    pub(crate) fn destinations(&self) -> impl Iterator<Item = Range<u64>> {
-        self.0
-            .iter()
-            .filter(|it| it.count > 0)
-            .map(|it| it.to..it.to + (it.count - 1) * it.stride + it.len)
+    /// How many of the old file's first bytes go to a place before `offset`.
+    fn source(&self, offset: u64) -> u64 {
+        let (mut low, mut high) = (0, offset);
+        while low < high {
+            let middle = low + (high - low).div_ceil(2);
+            (low, high) =
+                if self.reach(middle) <= offset { (middle, high) } else { (low, middle - 1) };
+        }
+        low
+    }
+
+    /// The parts of `window` that the old file's `data` goes to. That is sorted, as is the result.
+    pub(crate) fn destinations(&self, data: &[Range<u64>], window: Range<u64>) -> Vec<Range<u64>> {
+        let sources = within(data, self.source(window.start)..self.source(window.end));
+        let sections = self.0.iter().filter(|it| it.count > 0);
+        let sections = Vec::from_iter(sections.map(|it| it.from..it.from + it.len * it.count));
+        let moved = sources.flat_map(|source| within(&sections, source));
+        moved.map(|it| self.reach(it.start + 1) - 1..self.reach(it.end)).collect()
+    }
+
+    /// The end of the last place before `offset` that any of `data` goes to.
+    pub(crate) fn last_destination(&self, data: &[Range<u64>], offset: u64) -> Option<u64> {
+        within(data, 0..self.source(offset)).next_back().map(|last| self.reach(last.end))
     }
 
     /// What ends up in `window`: bytes of the old file and their new offset, in file order.
@@ -64,4 +81,15 @@ impl Moves {
             })
         })
     }
+}
+
+/// What these sorted ranges have in common with `bytes`.
+pub(crate) fn within(
+    ranges: &[Range<u64>],
+    bytes: Range<u64>,
+) -> impl DoubleEndedIterator<Item = Range<u64>> {
+    let first = ranges.partition_point(|it| it.end <= bytes.start);
+    let end = ranges.partition_point(|it| it.start < bytes.end).max(first);
+    let common = move |it: &Range<u64>| it.start.max(bytes.start)..it.end.min(bytes.end);
+    ranges[first..end].iter().map(common).filter(|it| !it.is_empty())
 }

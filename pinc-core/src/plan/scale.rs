@@ -9,7 +9,7 @@ use super::*;
 use crate::format::{Header, Spacing};
 use crate::hints::Hints;
 use crate::selection::{Axis, Space};
-use crate::storage::{Medium, Striping};
+use crate::storage::{Capabilities, Striping};
 use crate::{DataType, Selection};
 
 const PER_HOST: usize = 64;
@@ -75,12 +75,13 @@ fn footprint(ranks: usize, rank: usize, scattered: bool, levels: usize) -> Footp
 /// messages that it sends and receives in a round.
 fn cost(ranks: usize, scattered: bool) -> (usize, usize) {
     let hosts = Vec::from_iter(Vec::from_iter(0..ranks).chunks(PER_HOST).map(Vec::from));
-    let site = Site { medium: Medium::Parallel, striping: Striping::default(), one_kernel: false };
+    let striping = Striping { size: 1 << 20, count: 0 };
+    let storage = Capabilities { shared: true, striping, ..Capabilities::DISK };
+    let site = Site { storage, one_mount: false };
     let tuning = Tuning::new(site, &Hints::default(), &hosts);
     let extent = 4096..4096 + (4 * LEVELS * EDGE * EDGE * ranks) as u64;
-    let domains =
-        Domains::dense(extent.clone(), tuning.window_for(extent), tuning.aggregators.len());
-    let reach = domains.domain(0).end.div_ceil((4 * EDGE * EDGE * ranks) as u64) as usize;
+    let domains = Domains::dense(extent.clone(), tuning.grid(extent), tuning.aggregators.len());
+    let reach = domains.domain(0).bytes.end.div_ceil((4 * EDGE * EDGE * ranks) as u64) as usize;
     let letters_of = |rank| {
         // Of other hosts' ranks, only what reaches rank 0 matters.
         let own = footprint(ranks, rank, scattered, if rank < PER_HOST { LEVELS } else { reach });

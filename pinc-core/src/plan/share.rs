@@ -12,10 +12,10 @@ use pinc_comm::internal::{Reader, Writer};
 use super::Footprint;
 use crate::selection::Runs;
 
-/// A footprint, and those of its values that concern the other rank.
-pub(crate) type Share<'a> = (&'a Footprint, Range<u64>);
-
-pub(crate) fn encode_shares<'a>(shares: impl ExactSizeIterator<Item = Share<'a>>) -> Vec<u8> {
+/// Each share is a footprint, and those of its values that concern the other rank.
+pub(crate) fn encode_shares<'a>(
+    shares: impl ExactSizeIterator<Item = (&'a Footprint, impl Iterator<Item = Range<u64>>)>,
+) -> Vec<u8> {
     let mut footprints = Writer(Vec::with_capacity(128));
     let mut lists: Vec<(Arc<Runs>, Vec<Range<u64>>)> = Vec::new();
     let mut numbers = HashMap::new();
@@ -26,7 +26,7 @@ pub(crate) fn encode_shares<'a>(shares: impl ExactSizeIterator<Item = Share<'a>>
             if number == lists.len() {
                 lists.push((runs.clone(), Vec::new()));
             }
-            lists[number].1.push(values);
+            lists[number].1.extend(values);
             number
         });
     }

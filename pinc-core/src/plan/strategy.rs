@@ -101,9 +101,11 @@ impl Strategy {
     pub(crate) fn for_writing(all: &Summary, parcels: u64, tuning: &Tuning, ranks: usize) -> Self {
         match tuning.strategy {
             _ if parcels <= Self::gather_limit(tuning, ranks) => Self::Gather,
-            _ if !tuning.coherent => Self::TwoPhase,
+            _ if tuning.write_unit > 1 => Self::TwoPhase,
             Some(Self::Direct) => Self::Direct,
             Some(Self::TwoPhase | Self::Gather) => Self::TwoPhase,
+            // Each rank would take locks on every server.
+            _ if tuning.servers > 0 => Self::TwoPhase,
             _ if ranks == 1 || all.has_long_runs(tuning) => Self::Direct,
             _ => Self::TwoPhase,
         }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Direction, Domains, Footprint};
+use super::{Direction, Domain, Domains, Footprint};
 
 /// What one request has in one aggregator's domain.
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub(crate) struct Lane<'a> {
     pub(crate) request: usize,
     pub(crate) footprint: &'a Footprint,
     /// The part of the domain that is still to come.
-    pub(crate) bytes: Range<u64>,
+    pub(crate) domain: Domain,
 }
 
 /// What one request has in one window.
@@ -88,15 +88,14 @@ impl<'a> Sweep<'a> {
             peer: 0,
             request,
             footprint,
-            bytes: footprint.bytes(),
+            domain: Domain::all_of(footprint.bytes()),
         };
         Self::new(domains, direction, footprints.enumerate().map(lane).collect())
     }
 
     fn enqueue(&mut self, index: usize) {
         let lane = &mut self.lanes[index];
-        if let Some(offset) = lane.footprint.first_in(lane.bytes.clone(), self.direction) {
-            lane.bytes.start = offset;
+        if let Some(offset) = lane.domain.seek(lane.footprint, self.direction) {
             self.queue.push(Reverse((self.domains.round_at(offset), index)));
         }
     }
@@ -106,7 +105,8 @@ impl<'a> Sweep<'a> {
         let mut pieces = Vec::new();
         while let Some(&Reverse((_, index))) = self.queue.peek().filter(|next| next.0.0 == round) {
             self.queue.pop();
-            let Lane { peer, request, footprint, bytes } = &mut self.lanes[index];
+            let Lane { peer, request, footprint, domain: Domain { bytes, .. } } =
+                &mut self.lanes[index];
             let window = self.domains.window_at(bytes.start);
             let values = footprint.values_in(window.clone(), self.direction);
             bytes.start = window.end;
@@ -127,7 +127,7 @@ impl<'a> Iterator for Sweep<'a> {
     }
 }
 
-/// Whether two ranks have a byte in common, among the pieces of one window.
+/// Whether two ranks have a byte in common, among the pieces of one round.
 pub(crate) fn overlap(pieces: &[Piece<'_>]) -> bool {
     if pieces.iter().all(|piece| piece.peer == pieces[0].peer) {
         return false;

@@ -4,19 +4,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Strategy;
+use super::domains::{Cycle, Grid};
 use crate::hints::Hints;
-use crate::storage::{Medium, Striping};
+use crate::storage::Capabilities;
 
-const PAGE: u64 = 4096;
-
-/// What rank 0 finds out about where the file is.
+/// What the ranks have found out about where the file is.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Site {
-    pub(crate) medium: Medium,
-    /// The size of a block or a stripe, and the number of stripes; 0 if that is not known.
-    pub(crate) striping: Striping,
-    /// Whether all hosts are containers on one machine.
-    pub(crate) one_kernel: bool,
+    /// What storage can do for all of them.
+    pub(crate) storage: Capabilities,
+    /// Whether they all have the same mount, and so one cache.
+    pub(crate) one_mount: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -32,11 +30,13 @@ pub(crate) struct Tuning {
     /// From this length on, runs are better moved by their own rank than sent to another.
     pub(crate) long_run: u64,
     pub(crate) one_host: bool,
-    /// Whether each rank sees what others have written without a sync. If not, a host may write
-    /// back whole pages, so no page may have two writers in a call.
+    pub(crate) site: Site,
+    /// Whether each rank sees what others have written with no flush.
     pub(crate) coherent: bool,
-    pub(crate) medium: Medium,
-    pub(crate) stripe_count: u64,
+    /// Two ranks may not write within the same block of this many bytes without a flush between.
+    pub(crate) write_unit: u64,
+    /// The servers whose stripes are dealt to the aggregators in turn; 0 if none are.
+    pub(crate) servers: u64,
     /// Whether an aggregator spends much of its time waiting, for the network or for servers.
     pub(crate) waits: bool,
     /// `None` unless ranks combine their data by host.
@@ -53,32 +53,35 @@ struct Neighbours {
 impl Tuning {
     /// `hosts` lists the ranks of each host.
     pub(crate) fn new(site: Site, hints: &Hints, hosts: &[Vec<usize>]) -> Self {
-        let remote = matches!(site.medium, Medium::Network | Medium::Parallel);
-        // What is a local disk to rank 0 may be NFS to the other machines.
-        let one_cache = hosts.len() == 1 || (site.one_kernel && !remote);
-        let coherent = hints.coherent.unwrap_or(one_cache || site.medium == Medium::Parallel);
-        let stripe = hints.stripe_size.unwrap_or(match site.medium {
-            Medium::Parallel if site.striping.count > 0 => site.striping.size.clamp(PAGE, 1 << 30),
-            Medium::Parallel => site.striping.size.clamp(1 << 20, 64 << 20),
-            _ => PAGE,
-        });
-        let stripe = if coherent { stripe } else { stripe.next_multiple_of(PAGE) };
+        let Capabilities { shared: remote, page, exact_writes, striping, .. } = site.storage;
+        let coherent = hints.coherent.unwrap_or(site.one_mount || site.storage.coherent);
+        // A file keeps its own stripes, whatever is hinted.
+        let own = Some(striping.size.clamp(page, 1 << 30)).filter(|_| striping.size > 0);
+        let stripe =
+            own.filter(|_| striping.count > 0).or(hints.stripe_size).or(own).unwrap_or(page);
+        let stripe = if coherent { stripe } else { stripe.next_multiple_of(page) };
         // On a local disk, a round that stays in the cache wins. A server wants large requests.
         let window = hints.round_size.unwrap_or(if remote { 16 << 20 } else { 1 << 20 });
+        // Servers lock by host, so the ranks of one never contend.
+        let servers = if hosts.len() > 1 { striping.count } else { 0 };
         let per_host = if remote { 2 } else { 16 };
-        let usual = hosts.iter().map(|ranks| ranks.len().min(per_host)).sum();
+        let usual = hosts.iter().map(|ranks| ranks.len().min(per_host) as u64).sum();
+        let wanted = hints.aggregators.unwrap_or(if servers > 0 { servers } else { usual });
+        let count = wanted.min(hosts.iter().map(|ranks| ranks.len() as u64).sum());
+        let count = if (1..count).contains(&servers) { count - count % servers } else { count };
         let combines = hosts.len() > 1 && hosts.iter().any(|ranks| ranks.len() > 1);
         Self {
             strategy: hints.strategy,
-            aggregators: spread(hosts, hints.aggregators.map_or(usual, |count| count as usize)),
+            aggregators: spread(hosts, count as usize),
             window: window.next_multiple_of(stripe),
             stripe,
             call_cost: if remote { 256 << 10 } else { 8 << 10 },
             long_run: if remote { 4 * stripe.max(1 << 20) } else { 64 << 10 },
             one_host: hosts.len() == 1,
+            site,
             coherent,
-            medium: site.medium,
-            stripe_count: site.striping.count,
+            write_unit: if coherent || (exact_writes && !site.storage.coherent) { 1 } else { page },
+            servers,
             waits: remote || hosts.len() > 1,
             neighbours: hints
                 .combine
@@ -103,10 +106,20 @@ impl Tuning {
         }
     }
 
-    /// The window for a collective call. A short extent gets short ones, to keep all busy.
-    pub(crate) fn window_for(&self, extent: Range<u64>) -> u64 {
-        let share = (extent.end - extent.start) / self.aggregators.len() as u64;
-        self.window.min(share.max(self.long_run).next_multiple_of(self.stripe))
+    /// How a collective call on these bytes is cut up. A short extent gets short windows, to keep
+    /// all aggregators busy.
+    pub(crate) fn grid(&self, extent: Range<u64>) -> Grid {
+        let aggregators = self.aggregators.len() as u64;
+        if self.servers > 0 && aggregators > 1 {
+            let cycle = Cycle { period: self.servers.max(aggregators), aggregators };
+            return Grid {
+                cell: self.window * aggregators,
+                window: self.stripe,
+                cycle: Some(cycle),
+            };
+        }
+        let share = (extent.end - extent.start) / aggregators;
+        Grid::plain(self.window.min(share.max(self.long_run).next_multiple_of(self.stripe)))
     }
 
     /// The most bytes that a rank sends and receives in one step.

@@ -1,7 +1,13 @@
 //! The names of files that are written beside another, to take its place.
+//!
+//! A draft of `out.nc` has a name of its own, such as `.out.nc.pinc-0123456789abcdef`, so no job
+//! can take another's for its own. The link `.out.nc.pinc` points to it, so that what a
+//! killed job has left is found without listing the folder.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::hash::BuildHasher;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -11,6 +17,8 @@ use foldhash::quality::FixedState;
 const MOST_LINKS: usize = 40;
 /// A name may have 255 bytes, of which a draft's own take 23.
 const LONGEST_NAME: usize = 200;
+const MARK: &str = ".pinc";
+const DIGITS: usize = 16;
 
 /// Where `path` leads, or would once it is created.
 pub(super) fn target(path: &Path) -> io::Result<PathBuf> {
@@ -26,24 +34,50 @@ pub(super) fn target(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-/// A new name for a draft of `target`, such as `.out.nc.pinc-0123456789abcdef`.
-///
-/// Earlier drafts are deleted, or each killed job would leave one as large as the file. A job that
-/// is still writing one then fails to rename it, and harms nothing.
-pub(super) fn name_for(target: &Path) -> io::Result<PathBuf> {
-    let (name, mut prefix) = (target.file_name().unwrap_or_default(), OsString::from("."));
+fn beside(target: &Path, ending: &str) -> PathBuf {
+    let (name, mut hidden) = (target.file_name().unwrap_or_default(), OsString::from("."));
     match name.len() {
-        ..=LONGEST_NAME => prefix.push(name),
-        _ => prefix.push(format!("{:x}", FixedState::default().hash_one(name))),
+        ..=LONGEST_NAME => hidden.push(name),
+        _ => hidden.push(format!("{:x}", FixedState::default().hash_one(name))),
     }
-    prefix.push(".pinc-");
-    for entry in fs::read_dir(target.with_file_name(".")).into_iter().flatten().flatten() {
-        let name = entry.file_name();
-        let number = name.as_encoded_bytes().strip_prefix(prefix.as_encoded_bytes());
-        if number.is_some_and(|it| it.len() == 16 && it.iter().all(u8::is_ascii_hexdigit)) {
-            let _ = fs::remove_file(entry.path());
-        }
-    }
-    prefix.push(format!("{:016x}", u128::from_ne_bytes(pinc_comm::internal::random()?) as u64));
-    Ok(target.with_file_name(prefix))
+    hidden.extend([MARK, ending].map(OsStr::new));
+    target.with_file_name(hidden)
+}
+
+/// The link that would point to `draft`, if that has the name of one.
+fn link_to(draft: &Path) -> Option<PathBuf> {
+    let (start, number) = draft.file_name()?.as_bytes().split_last_chunk::<DIGITS>()?;
+    let start = start.strip_suffix(b"-")?;
+    let is_draft = start.ends_with(MARK.as_bytes()) && number.iter().all(u8::is_ascii_hexdigit);
+    is_draft.then(|| draft.with_file_name(OsStr::from_bytes(start)))
+}
+
+/// The last draft of `target`, if it was neither renamed nor deleted.
+pub(super) fn find(target: &Path) -> Option<PathBuf> {
+    let link = beside(target, "");
+    let draft = target.with_file_name(fs::read_link(&link).ok()?.file_name()?);
+    (link_to(&draft)? == link).then_some(draft)
+}
+
+/// A name for a new draft of `target`. The last one is deleted. A job that is still writing that
+/// one then fails to rename it, and harms nothing.
+pub(super) fn new_name(target: &Path) -> io::Result<PathBuf> {
+    find(target).inspect(|earlier| remove(earlier));
+    let number = u128::from_ne_bytes(pinc_comm::internal::random()?) as u64;
+    let draft = beside(target, &format!("-{number:0DIGITS$x}"));
+    // A file system without links can still have drafts.
+    let _ = symlink(draft.file_name().unwrap_or_default(), beside(target, ""));
+    Ok(draft)
+}
+
+pub(super) fn remove(draft: &Path) {
+    let _ = fs::remove_file(draft);
+    release(draft);
+}
+
+/// Deletes the link to `path`, which is no draft any more.
+pub(super) fn release(path: &Path) {
+    let points_here =
+        |link: &PathBuf| fs::read_link(link).is_ok_and(|it| it.file_name() == path.file_name());
+    let _ = link_to(path).filter(points_here).map(fs::remove_file);
 }

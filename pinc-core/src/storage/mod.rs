@@ -1,13 +1,24 @@
-//! The seam between pinc and the file system, so that tests can count and fail its calls.
+//! The seam between pinc and the file system. Storage says what it can do, and only this module
+//! knows a file system by its name. Tests count and fail its calls here.
 
+mod cache;
+mod capabilities;
 mod draft;
+mod file;
+mod lock;
 mod lustre;
+mod metadata;
+mod mount;
 mod posix;
 
 use std::fmt::Debug;
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+pub use self::capabilities::{Capabilities, Identity, Striping};
+pub use self::lock::Lock;
+pub(crate) use self::lock::{FOREIGN, MUTEX, WRITERS};
 pub use self::posix::Posix;
 
 /// How a file is opened.
@@ -17,36 +28,10 @@ pub enum Access {
     Read,
     /// An existing file, for reading and writing.
     Write,
-    /// A new file, or an existing one that is emptied.
+    /// The same, or else a new one. Nothing is emptied.
     Create,
     /// A file that does not exist yet.
     CreateNew,
-}
-
-/// What a file lies on, as far as it changes how best to use it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Medium {
-    /// A disk whose writers run side by side once their blocks are allocated: ext4 and XFS.
-    Extents,
-    /// Any other disk, or memory.
-    Local,
-    /// Servers whose clients may cache stale bytes, as with NFS.
-    Network,
-    /// Striped servers whose clients see each other's writes, as with Lustre.
-    Parallel,
-}
-
-impl Medium {
-    pub(crate) const ALL: [Self; 4] = [Self::Extents, Self::Local, Self::Network, Self::Parallel];
-}
-
-/// How a file is spread over servers. A 0 is unknown, or is left to the file system.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Striping {
-    /// The bytes of a stripe, or else of a block.
-    pub size: u64,
-    /// The servers that take turns.
-    pub count: u64,
 }
 
 /// A new, empty file that is to take the place of another.
@@ -62,12 +47,22 @@ pub struct Replacement {
 
 /// Files by name. Every method follows symbolic links.
 pub trait FileSystem: Debug + Send + Sync {
-    /// Opens a regular file. A new one gets the striping that is `wished`, if that can be done.
+    /// Opens the regular file that has this name now, whatever this host has cached. A new one
+    /// gets the striping that is `wished`, if that can be done.
     fn open(&self, path: &Path, access: Access, wished: Striping) -> io::Result<Box<dyn Storage>>;
 
-    /// Makes a file beside `path` with the same owner, mode and striping. It fails if that cannot stand
-    /// in for the file: for hard links, or for want of room for its data and `more` bytes.
-    fn prepare_replacement(&self, path: &Path, more: u64) -> io::Result<Replacement>;
+    /// Tries harder to forget what this host has cached about the names in `path`. If this host
+    /// has `made` the file, it also prompts the others to. Tells whether names are cached there.
+    fn forget(&self, path: &Path, made: bool) -> bool;
+
+    /// Makes a file beside `path` with all its metadata. It fails if that cannot stand in for the
+    /// file: for hard links, a name that cannot be replaced, or want of `room` for so many bytes.
+    fn prepare_replacement(
+        &self,
+        path: &Path,
+        room: u64,
+        wished: Striping,
+    ) -> io::Result<Replacement>;
 
     /// Makes a file beside `path` that can become what [`open`](Self::open) would create there.
     /// It fails where that would.
@@ -77,6 +72,10 @@ pub trait FileSystem: Debug + Send + Sync {
         access: Access,
         wished: Striping,
     ) -> io::Result<Replacement>;
+
+    /// Deletes the draft or replacement of `path` that a job has left. If that job is alive, only
+    /// `Create` does so.
+    fn remove_leftover(&self, path: &Path, access: Access);
 
     /// Renames a file atomically, and over another unless `access` is `CreateNew`.
     fn rename(&self, from: &Path, to: &Path, access: Access) -> io::Result<()>;
@@ -90,6 +89,15 @@ pub trait FileSystem: Debug + Send + Sync {
 
 /// An open file. Reads and writes may be short or interrupted, as the system calls are.
 pub trait Storage: Debug + Send + Sync {
+    /// What it can do.
+    fn capabilities(&self) -> Capabilities;
+
+    /// What tells it from other files.
+    fn identity(&self) -> io::Result<Identity>;
+
+    /// Whether `path` leads to this file still, or to another. It fails if it leads to none.
+    fn is_at(&self, path: &Path) -> io::Result<bool>;
+
     /// Reads some bytes at `offset`; none at the end of the file.
     fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize>;
 
@@ -99,24 +107,30 @@ pub trait Storage: Debug + Send + Sync {
     /// The length of the file.
     fn length(&self) -> io::Result<u64>;
 
-    /// Sets the length of the file.
+    /// Sets the length of the file, and frees the blocks beyond it.
     fn set_length(&self, len: u64) -> io::Result<()>;
 
     /// Reserves blocks, and leaves the length as it is.
     fn allocate(&self, offset: u64, len: u64) -> io::Result<()>;
 
+    /// The first bytes from `offset` on that are no hole. Without holes, that is all the rest.
+    fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>>;
+
+    /// Brings this host's writes to the server, where other hosts can see them.
+    fn flush(&self) -> io::Result<()>;
+
+    /// Drops this host's cached length and bytes, so that it sees what others have flushed.
+    fn invalidate(&self) -> io::Result<()>;
+
     /// Makes all that was written durable.
     fn sync(&self) -> io::Result<()>;
 
-    /// Forgets what this host has cached, so that it sees what others have synced.
-    fn forget(&self) {}
+    /// Takes or gives up an advisory lock. It never waits: `false` means that the lock is taken.
+    fn lock(&self, bytes: Range<u64>, lock: Lock) -> io::Result<bool>;
 
-    /// Whether `path` leads to this file still, or to another. It fails if it leads to none.
-    fn is_at(&self, path: &Path) -> io::Result<bool>;
+    /// Whether another open file has a lock on any of these bytes.
+    fn is_locked(&self, bytes: Range<u64>) -> io::Result<bool>;
 
     /// Closes the file; some file systems report a failed write only now.
     fn close(&mut self) -> io::Result<()>;
-
-    /// What the file lies on, and how.
-    fn medium(&self) -> (Medium, Striping);
 }

@@ -1,83 +1,151 @@
-//! Storage through the operating system.
+//! Files by name, through the operating system.
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io;
-use std::os::fd::IntoRawFd;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use rustix::fs::{Advice, AtFlags, CWD, FallocateFlags, OFlags, RenameFlags, StatxFlags};
-use rustix::fs::{fadvise, fallocate, fcntl_setfl, fstatfs, renameat_with, statfs, statvfs, statx};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags, Timespec, Timestamps, UTIME_NOW};
+use rustix::fs::{StatxAttributes, StatxFlags, renameat_with, statvfs, statx, utimensat};
 use rustix::io::Errno;
 
-use super::{Access, FileSystem, Medium, Replacement, Storage, Striping, draft, lustre};
+use super::file::PosixFile;
+use super::{Access, FileSystem, Replacement, Storage, Striping, WRITERS};
+use super::{cache, draft, lustre, metadata, mount};
+
+/// Where locks do not tell whether a draft's job is alive, it is taken for dead after this long
+/// without a write.
+const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// The real file system.
 #[derive(Clone, Copy, Debug)]
 pub struct Posix;
 
-/// `None` once closed.
-#[derive(Debug)]
-struct PosixFile(Option<File>);
-
-fn options(access: Access) -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.read(true).write(access != Access::Read).create_new(access == Access::CreateNew);
-    options.create(access == Access::Create).truncate(access == Access::Create);
-    options
-}
-
-fn open_striped(options: &mut OpenOptions, path: &Path, wished: Striping) -> io::Result<File> {
-    // Opening a pipe would wait for its other end.
-    let flags = OFlags::NONBLOCK.bits() as i32;
-    let is_lustre = |folder| statfs(folder).is_ok_and(|it| it.f_type as u32 == lustre::MAGIC);
-    if wished != Striping::default() && is_lustre(path.with_file_name(".")) {
-        let file = options.custom_flags(flags | lustre::DELAY_LAYOUT).open(path)?;
-        if lustre::set_striping(&file, wished).is_ok() {
-            return Ok(file);
+/// A new file gets the `mode`, and Lustre's `layout` if there is one.
+fn open(path: &Path, access: Access, mode: u32, layout: Option<&[u8]>) -> io::Result<PosixFile> {
+    pinc_comm::internal::reserve_standard_descriptors();
+    let (mut options, writable) = (OpenOptions::new(), access != Access::Read);
+    options.read(true).write(writable).mode(mode);
+    options.create(access == Access::Create).create_new(access == Access::CreateNew);
+    if let Some(layout) = layout {
+        let file = options.custom_flags(lustre::DELAY_LAYOUT).open(path)?;
+        if lustre::set_layout(&file, layout).is_ok() {
+            return PosixFile::new(file, writable);
         }
-        // The file has a layout already, or gets the usual one when it is opened again.
+        // The file has a layout already, or gets the folder's when it is opened again.
         options.create_new(false);
     }
-    options.custom_flags(flags).open(path)
+    // Opening a pipe would wait for its other end. But a lease on a file is worth waiting for.
+    let file = match options.custom_flags(OFlags::NONBLOCK.bits() as i32).open(path) {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+            options.custom_flags(0).open(path)
+        }
+        opened => opened,
+    };
+    PosixFile::new(file?, writable)
 }
 
-/// A new file beside `target`, with the owner and mode of the `old` one there.
-fn beside(target: PathBuf, old: Option<Metadata>, striping: Striping) -> io::Result<Replacement> {
-    let (path, mode) = (draft::name_for(&target)?, if old.is_some() { 0o600 } else { 0o666 });
-    let file = open_striped(options(Access::CreateNew).mode(mode), &path, striping)?;
-    if let Some(old) = old {
-        // Only root can give a file away; the group is worth a second try.
-        let _ = fchown(&file, Some(old.uid()), Some(old.gid()))
-            .or_else(|_| fchown(&file, None, Some(old.gid())));
-        file.set_permissions(old.permissions()).inspect_err(|_| _ = fs::remove_file(&path))?;
+/// Opens a file, and once more if a cached name may have misled this host.
+fn open_current(path: &Path, access: Access, wished: Striping) -> io::Result<PosixFile> {
+    let creates = matches!(access, Access::Create | Access::CreateNew);
+    let layout = creates.then(|| lustre::layout_for(path, None, wished)).flatten();
+    let attempt = || open(path, access, 0o666, layout.as_deref());
+    let is_current = |file: &PosixFile| {
+        access == Access::CreateNew
+            || file.capabilities().coherent
+            || file.is_at(path).is_ok_and(|it| it)
+    };
+    match attempt().map_err(|error| (Errno::from_io_error(&error), error)) {
+        Ok(file) if is_current(&file) => return Ok(file),
+        Err((Some(Errno::NOENT), _)) => cache::revalidate(path, false),
+        Ok(_) | Err((Some(Errno::STALE | Errno::EXIST), _)) => cache::revalidate(path, true),
+        Err((_, error)) => return Err(error),
     }
-    Ok(Replacement { path, target, storage: Box::new(PosixFile(Some(file))) })
+    attempt().inspect(|file| _ = is_current(file))
+}
+
+/// A new file beside `target`, with the metadata of the `old` one there. Unless it must be
+/// `exact`, it may have another owner.
+fn beside(
+    target: PathBuf,
+    old: Option<&File>,
+    wished: Striping,
+    exact: bool,
+) -> io::Result<Replacement> {
+    let (path, layout) = (draft::new_name(&target)?, lustre::layout_for(&target, old, wished));
+    let mode = if old.is_some() { 0o600 } else { 0o666 };
+    let new = open(&path, Access::CreateNew, mode, layout.as_deref()).and_then(|new| {
+        if let Some(old) = old {
+            metadata::copy_owner(old, new.file()?)
+                .or_else(|it| if exact { Err(it) } else { Ok(()) })?;
+            metadata::copy_rights(old, new.file()?)?;
+        }
+        Ok(new)
+    });
+    let storage = Box::new(new.inspect_err(|_| draft::remove(&path))?);
+    Ok(Replacement { path, target, storage })
+}
+
+/// Fails as a rename over `target` would, where that can be foreseen.
+fn check_replaceable(target: &Path) -> io::Result<()> {
+    let found = statx(CWD, target, AtFlags::empty(), StatxFlags::UID)?;
+    let (folder, user) = (target.with_file_name(".").metadata()?, rustix::process::geteuid());
+    let is_sticky = Mode::from_raw_mode(folder.mode()).contains(Mode::SVTX);
+    let refuse = |errno: Errno, why| Err(io::Error::new(errno.kind(), why));
+    if found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) {
+        return refuse(Errno::BUSY, "the file is a mount point, so no other can take its name");
+    }
+    if is_sticky && ![0, found.stx_uid, folder.uid()].contains(&user.as_raw()) {
+        return refuse(
+            Errno::PERM,
+            "the folder is sticky, so only the file's owner can replace it",
+        );
+    }
+    Ok(())
 }
 
 impl FileSystem for Posix {
     fn open(&self, path: &Path, access: Access, wished: Striping) -> io::Result<Box<dyn Storage>> {
-        let file = open_striped(&mut options(access), path, wished)?;
-        match file.metadata()? {
-            found if found.is_file() => fcntl_setfl(&file, OFlags::empty())?,
-            found if found.is_dir() => return Err(Errno::ISDIR.into()),
-            _ => return Err(io::Error::other("not a regular file")),
-        }
-        Ok(Box::new(PosixFile(Some(file))))
+        Ok(Box::new(open_current(path, access, wished)?))
     }
 
-    fn prepare_replacement(&self, path: &Path, more: u64) -> io::Result<Replacement> {
+    fn forget(&self, path: &Path, made: bool) -> bool {
+        let target = draft::target(path).or_else(|_| std::path::absolute(path)).unwrap_or_default();
+        let open = |folder| OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(folder);
+        let folder = || target.ancestors().skip(1).find_map(|it| open(it).ok());
+        let is_cached = |file: File| mount::describe(&file).is_ok_and(|(_, can)| !can.coherent);
+        if !folder().is_some_and(is_cached) {
+            return false;
+        }
+        if made {
+            // NFS keeps a folder's names until its time changes, and that clock ticks coarsely.
+            let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+            let times = Timestamps { last_access: now, last_modification: now };
+            let _ = utimensat(CWD, path.with_file_name("."), &times, AtFlags::empty());
+        }
+        cache::revalidate(path, true);
+        true
+    }
+
+    fn prepare_replacement(
+        &self,
+        path: &Path,
+        room: u64,
+        wished: Striping,
+    ) -> io::Result<Replacement> {
         let target = fs::canonicalize(path)?;
-        let old = fs::metadata(&target)?;
-        if old.nlink() > 1 {
+        let old = File::open(&target)?;
+        if old.metadata()?.nlink() > 1 {
             return Err(io::Error::other("the file has hard links"));
         }
-        let len = (512 * old.blocks()).saturating_add(more);
-        if statvfs(&target).is_ok_and(|space| space.f_bavail.saturating_mul(space.f_frsize) < len) {
+        check_replaceable(&target)?;
+        draft::find(&target).inspect(|earlier| draft::remove(earlier));
+        if statvfs(&target).is_ok_and(|space| space.f_bavail.saturating_mul(space.f_frsize) < room)
+        {
             return Err(io::Error::other("there is no room for a copy"));
         }
-        let striping = File::open(&target).ok().and_then(|old| lustre::striping(&old));
-        beside(target, Some(old), striping.unwrap_or_default())
+        beside(target, Some(&old), wished, true)
     }
 
     fn prepare_draft(
@@ -86,27 +154,47 @@ impl FileSystem for Posix {
         access: Access,
         wished: Striping,
     ) -> io::Result<Replacement> {
+        let old = match open_current(path, Access::Write, Striping::default()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            _ if access == Access::CreateNew => None,
+            opened => Some(opened?),
+        };
         if access == Access::CreateNew && path.symlink_metadata().is_ok() {
             return Err(Errno::EXIST.into());
         }
-        let old = match self.open(path, Access::Write, Striping::default()) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            opened => Some(opened.and_then(|_| path.metadata())?),
+        let target = draft::target(path)?;
+        old.iter().try_for_each(|_| check_replaceable(&target))?;
+        beside(target, old.as_ref().map(PosixFile::file).transpose()?, wished, false)
+    }
+
+    fn remove_leftover(&self, path: &Path, access: Access) {
+        let Some(draft) = draft::target(path).ok().and_then(|it| draft::find(&it)) else { return };
+        let is_dead = |file: PosixFile| {
+            let silence = file.file()?.metadata()?.modified()?.elapsed().unwrap_or_default();
+            Ok(!file.is_locked(WRITERS)? && (file.capabilities().locks || silence > ABANDONED))
         };
-        beside(draft::target(path)?, old, wished)
+        let is_gone = |error: io::Error| error.kind() == io::ErrorKind::NotFound;
+        if access == Access::Create
+            || open(&draft, Access::Read, 0, None).and_then(is_dead).unwrap_or_else(is_gone)
+        {
+            draft::remove(&draft);
+        }
     }
 
     fn rename(&self, from: &Path, to: &Path, access: Access) -> io::Result<()> {
-        if access != Access::CreateNew {
-            return fs::rename(from, to);
-        }
-        match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
-            // NFS and Lustre lack that flag, but a link does not replace a file either.
-            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
-                fs::hard_link(from, to).map(|()| _ = fs::remove_file(from))
-            }
-            renamed => Ok(renamed?),
-        }
+        let renamed = match access {
+            Access::CreateNew => match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+                // NFS and Lustre lack that flag, but a link does not replace a file either.
+                Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
+                    fs::hard_link(from, to).map(|()| _ = fs::remove_file(from))
+                }
+                renamed => renamed.map_err(Into::into),
+            },
+            _ => fs::rename(from, to),
+        };
+        // A draft that keeps its name is whole, and no leftover.
+        draft::release(from);
+        renamed
     }
 
     fn sync_name(&self, path: &Path) -> io::Result<()> {
@@ -120,79 +208,6 @@ impl FileSystem for Posix {
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        fs::remove_file(fs::canonicalize(path)?)
-    }
-}
-
-impl PosixFile {
-    fn file(&self) -> io::Result<&File> {
-        self.0.as_ref().ok_or_else(|| Errno::BADF.into())
-    }
-}
-
-impl Storage for PosixFile {
-    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
-        self.file()?.read_at(bytes, offset)
-    }
-
-    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
-        self.file()?.write_at(bytes, offset)
-    }
-
-    fn length(&self) -> io::Result<u64> {
-        Ok(self.file()?.metadata()?.len())
-    }
-
-    fn set_length(&self, len: u64) -> io::Result<()> {
-        self.file()?.set_len(len)
-    }
-
-    fn allocate(&self, offset: u64, len: u64) -> io::Result<()> {
-        Ok(fallocate(self.file()?, FallocateFlags::KEEP_SIZE, offset, len)?)
-    }
-
-    fn sync(&self) -> io::Result<()> {
-        self.file()?.sync_data()
-    }
-
-    fn forget(&self) {
-        if let Ok(file) = self.file() {
-            let _ = fadvise(file, 0, None, Advice::DontNeed);
-            let _ =
-                statx(file, "", AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC, StatxFlags::SIZE);
-        }
-    }
-
-    fn is_at(&self, path: &Path) -> io::Result<bool> {
-        let (own, found) = (self.file()?.metadata()?, fs::metadata(path)?);
-        Ok((own.dev(), own.ino()) == (found.dev(), found.ino()))
-    }
-
-    fn close(&mut self) -> io::Result<()> {
-        let Some(file) = self.0.take() else { return Ok(()) };
-        // SAFETY: the descriptor was just given up by its owner, and is not used again.
-        match unsafe { rustix::io::try_close(file.into_raw_fd()) } {
-            // Linux has closed it all the same.
-            Err(Errno::INTR) => Ok(()),
-            result => Ok(result?),
-        }
-    }
-
-    fn medium(&self) -> (Medium, Striping) {
-        const EXT4: u32 = 0xef53;
-        const XFS: u32 = 0x5846_5342;
-        const GPFS: u32 = 0x4750_4653;
-        const CEPH: u32 = 0x00c3_6400;
-        let Ok(file) = self.file() else { return (Medium::Local, Striping::default()) };
-        let medium = match fstatfs(file).map(|system| system.f_type as u32) {
-            Ok(EXT4 | XFS) => Medium::Extents,
-            Ok(lustre::MAGIC | GPFS | CEPH) => Medium::Parallel,
-            // NFS, SMB 2, CIFS, BeeGFS and FUSE.
-            Ok(0x6969 | 0xfe53_4d42 | 0xff53_4d42 | 0x1983_0326 | 0x6573_5546) => Medium::Network,
-            _ => Medium::Local,
-        };
-        let blocks = || Striping { size: file.metadata().map_or(0, |it| it.blksize()), count: 0 };
-        let stripes = (medium == Medium::Parallel).then(|| lustre::striping(file)).flatten();
-        (medium, stripes.unwrap_or_else(blocks))
+        fs::canonicalize(path).and_then(fs::remove_file).map(|()| draft::release(path))
     }
 }

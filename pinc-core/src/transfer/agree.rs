@@ -1,5 +1,7 @@
 //! How ranks come to one view: of the call they are in, and of how it went.
 
+use std::cmp::Ordering;
+
 use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
 use pinc_comm::internal::{Reader, Session, Writer};
 
@@ -26,8 +28,10 @@ pub(crate) struct Envelope {
     pub(crate) failed: u8,
     /// Nonzero if the ranks have not all given the same `digest`.
     pub(crate) differs: u8,
-    /// The record count that the file has if the call succeeds.
+    /// The records that the file has if the call succeeds.
     pub(crate) records: u64,
+    /// The bytes that will then have been written in the last of those.
+    pub(crate) last_record_bytes: u64,
     /// A fingerprint of what all ranks must give alike.
     pub(crate) digest: u64,
     /// The bytes that a gather would move, in all and from one rank; `u32::MAX` if too many.
@@ -35,9 +39,17 @@ pub(crate) struct Envelope {
     pub(crate) largest_parcel: u32,
     pub(crate) writes: Summary,
     pub(crate) reads: Summary,
+    /// The complement of the first record that a failed write has left with a gap; 0 if none has.
+    pub(crate) gap: u64,
     /// The first rank that is in another call, if any is.
     other: Caller,
-    padding: u32,
+    /// Nonzero if another group is writing the file, or has been.
+    pub(crate) has_company: u8,
+    /// Nonzero if a rank has added or counted records that the others do not know of.
+    pub(crate) is_ahead: u8,
+    /// Nonzero if rank 0 has found the file cut short, or has failed to look.
+    pub(crate) is_cut: u8,
+    padding: u8,
 }
 
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -59,6 +71,15 @@ impl Envelope {
         self.wrote_alone |= next.wrote_alone;
         self.failed |= next.failed;
         self.differs |= next.differs | u8::from(self.digest != next.digest);
+        self.has_company |= next.has_company;
+        self.is_ahead |= next.is_ahead;
+        self.is_cut |= next.is_cut;
+        self.gap = self.gap.max(next.gap);
+        self.last_record_bytes = match self.records.cmp(&next.records) {
+            Ordering::Less => next.last_record_bytes,
+            Ordering::Equal => self.last_record_bytes.saturating_add(next.last_record_bytes),
+            Ordering::Greater => self.last_record_bytes,
+        };
         self.records = self.records.max(next.records);
         self.parcels = self.parcels.saturating_add(next.parcels);
         self.largest_parcel = self.largest_parcel.max(next.largest_parcel);

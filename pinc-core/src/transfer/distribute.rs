@@ -25,11 +25,11 @@ pub(super) fn distribute<'a>(
     all: &Summary,
     own: Vec<&'a Footprint>,
 ) -> Result<Distribution<'a>> {
-    let (window, aggregators) = (io.tuning.window_for(all.extent()), io.tuning.aggregators.len());
-    let domains = if all.is_dense() || all.extent().end - all.extent().start <= window {
-        Domains::dense(all.extent(), window, aggregators)
+    let (grid, aggregators) = (io.tuning.grid(all.extent()), io.tuning.aggregators.len());
+    let domains = if all.is_dense() || all.extent().end - all.extent().start <= grid.cell {
+        Domains::dense(all.extent(), grid, aggregators)
     } else {
-        let mut activity = Activity::new(all.extent(), window);
+        let mut activity = Activity::new(all.extent(), grid);
         own.iter().for_each(|footprint| activity.mark(footprint));
         let or =
             |into: &mut [u8], other: &[u8]| into.iter_mut().zip(other).for_each(|(a, b)| *a |= b);

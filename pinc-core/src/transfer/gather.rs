@@ -34,7 +34,8 @@ impl Parcel {
                 out.number(own.bytes).number(own.extent().start);
             }
             _ => {
-                let shares = puts.iter().map(|it| (&it.footprint, 0..it.footprint.len()));
+                let shares =
+                    puts.iter().map(|it| (&it.footprint, std::iter::once(0..it.footprint.len())));
                 out.number(0).0.extend(encode_shares(shares));
             }
         }

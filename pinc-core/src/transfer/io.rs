@@ -5,11 +5,13 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::coherence::Coherence;
+use super::locks::Seat;
 use super::stats::{Phase, Stats};
 use crate::Error;
 use crate::error::{Result, ensure};
 use crate::plan::{Summary, Tuning};
-use crate::storage::{Medium, Storage};
+use crate::storage::Storage;
 
 #[derive(Debug)]
 pub(crate) struct Io {
@@ -18,6 +20,8 @@ pub(crate) struct Io {
     /// The threads that this rank may keep busy.
     pub(crate) threads: usize,
     pub(crate) stats: Stats,
+    pub(crate) seat: Seat,
+    pub(super) coherence: Coherence,
     /// Whether this rank has written since it last synced.
     dirty: AtomicBool,
     /// Why a sync has failed. The kernel has dropped that data, and a second sync would succeed.
@@ -25,12 +29,22 @@ pub(crate) struct Io {
 }
 
 impl Io {
-    pub(crate) fn new(storage: Box<dyn Storage>, tuning: Tuning, threads: usize) -> Self {
+    pub(crate) fn new(
+        storage: Box<dyn Storage>,
+        tuning: Tuning,
+        threads: usize,
+        seat: Seat,
+    ) -> Self {
         let (stats, dirty, lost) = Default::default();
-        Self { storage, tuning, threads, stats, dirty, lost }
+        let coherence = Coherence::new(!tuning.coherent || !storage.capabilities().coherent);
+        Self { storage, tuning, threads, stats, seat, coherence, dirty, lost }
     }
 
-    fn call<T>(&self, mut call: impl FnMut(&dyn Storage) -> io::Result<T>) -> io::Result<T> {
+    /// Makes a call, whatever the host has cached.
+    pub(super) fn call_now<T>(
+        &self,
+        mut call: impl FnMut(&dyn Storage) -> io::Result<T>,
+    ) -> io::Result<T> {
         self.stats.time(Phase::Storage, || {
             loop {
                 match call(&*self.storage) {
@@ -39,6 +53,15 @@ impl Io {
                 }
             }
         })
+    }
+
+    fn call<T>(&self, call: impl FnMut(&dyn Storage) -> io::Result<T>) -> io::Result<T> {
+        self.revalidate().and_then(|()| self.call_now(call))
+    }
+
+    fn note_change(&self) {
+        self.dirty.store(true, Relaxed);
+        self.coherence.unflushed.store(true, Relaxed);
     }
 
     /// Fills `bytes` as far as the file goes, and with zeros after that. Gives the bytes found.
@@ -66,7 +89,7 @@ impl Io {
     }
 
     pub(crate) fn write(&self, bytes: &[u8], offset: u64) -> Result<()> {
-        self.dirty.store(true, Relaxed);
+        self.note_change();
         let mut done = 0;
         while done < bytes.len() {
             let at = offset + done as u64;
@@ -84,14 +107,29 @@ impl Io {
         Ok(self.call(|storage| storage.length())?)
     }
 
+    pub(crate) fn set_length(&self, len: u64) -> Result<()> {
+        self.note_change();
+        let done = self.call(|storage| storage.set_length(len));
+        done.map_err(|e| Error::from(e).during(format!("setting its length to {len} bytes")))
+    }
+
     /// Makes the file at least `len` bytes long.
     pub(crate) fn extend(&self, len: u64) -> Result<()> {
-        if self.length()? < len {
-            self.dirty.store(true, Relaxed);
-            let extended = self.call(|storage| storage.set_length(len));
-            extended.map_err(|e| Error::from(e).during(format!("extending to {len} bytes")))?;
+        if self.length()? < len { self.set_length(len) } else { Ok(()) }
+    }
+
+    /// The parts of `bytes` that are no holes.
+    pub(crate) fn data_in(&self, mut bytes: Range<u64>) -> Result<Vec<Range<u64>>> {
+        let mut data = Vec::new();
+        while let Some(found) = self.call(|storage| storage.next_data(bytes.start))? {
+            let found = found.start.max(bytes.start)..found.end.min(bytes.end);
+            if found.is_empty() {
+                break;
+            }
+            bytes.start = found.end;
+            data.push(found);
         }
-        Ok(())
+        Ok(data)
     }
 
     /// Reserves the blocks of a large, dense write, so that ranks then write side by side. If
@@ -99,17 +137,18 @@ impl Io {
     pub(crate) fn allocate(&self, writes: &Summary) {
         const WORTHWHILE: u64 = 1 << 20;
         let extent = writes.extent();
-        if self.tuning.medium == Medium::Extents && writes.bytes >= WORTHWHILE && writes.is_dense()
-        {
+        if self.tuning.site.storage.preallocate && writes.bytes >= WORTHWHILE && writes.is_dense() {
             let _ = self.call(|storage| storage.allocate(extent.start, extent.end - extent.start));
         }
     }
 
     /// Makes sure that these bytes can be written, as far as the file system can promise it.
     pub(crate) fn reserve(&self, bytes: Range<u64>) -> Result<()> {
-        use io::ErrorKind::{QuotaExceeded, StorageFull};
+        use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
         match self.call(|storage| storage.allocate(bytes.start, bytes.end - bytes.start)) {
-            Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded) => Err(error.into()),
+            Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge) => {
+                Err(error.into())
+            }
             _ => Ok(()),
         }
     }
@@ -127,21 +166,39 @@ impl Io {
     /// Makes durable what any rank on this host has written.
     pub(crate) fn force_sync(&self) -> Result<()> {
         self.dirty.store(false, Relaxed);
-        if let Err(error) = self.call(|storage| storage.sync()) {
-            self.lost.get_or_init(|| Error::from(error).during("fsync"));
+        self.coherence.unflushed.store(false, Relaxed);
+        self.write_back("fsync", |storage| storage.sync())
+    }
+
+    /// A failure here is for good.
+    pub(super) fn write_back(
+        &self,
+        doing: &str,
+        call: impl FnMut(&dyn Storage) -> io::Result<()>,
+    ) -> Result<()> {
+        if let Err(error) = self.call_now(call) {
+            self.lost.get_or_init(|| Error::from(error).during(doing));
         }
         self.check_kept()
     }
 
-    /// Lets hosts with caches of their own see what this rank has written.
-    pub(crate) fn show(&self) -> Result<()> {
-        if self.tuning.coherent || !self.dirty.load(Relaxed) { Ok(()) } else { self.force_sync() }
+    /// Goes on with the file of `other`, which has nothing pending.
+    pub(crate) fn swap_files(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.storage, &mut other.storage);
+        std::mem::swap(&mut self.seat, &mut other.seat);
+        std::mem::swap(&mut self.dirty, &mut other.dirty);
     }
 
-    /// Sees what they have shown.
-    pub(crate) fn look_again(&self) {
-        if !self.tuning.coherent {
-            self.storage.forget();
-        }
+    /// Lets other hosts and other writers have the file.
+    pub(crate) fn close(&mut self) -> Result<()> {
+        let flushed = self.flush().and(self.check_kept());
+        self.seat.leave(&*self.storage);
+        flushed.and(self.storage.close().map_err(Error::from))
+    }
+}
+
+impl Drop for Io {
+    fn drop(&mut self) {
+        self.seat.leave(&*self.storage);
     }
 }

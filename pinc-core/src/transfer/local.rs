@@ -57,8 +57,8 @@ pub(super) fn read(io: &Io, gets: &[Request<'_>], gap: u64) -> Status {
         return Ok(());
     }
     each_window(io, Direction::Read, footprints(gets), |pieces| {
-        let mut window = Incoming::new(pieces);
-        window.read(io, pieces, gap)?;
+        let mut window = Incoming::new(pieces, gap);
+        window.read(io)?;
         io.stats.time(Phase::Convert, || {
             // SAFETY: each piece is given out once.
             pieces.iter().for_each(|piece| unsafe { window.unpack(piece, &gets[piece.request]) });

@@ -6,11 +6,14 @@
 
 mod agree;
 mod carry;
+mod coherence;
 mod distribute;
 mod fill;
 mod gather;
 mod io;
 mod local;
+mod locks;
+mod pace;
 mod pipeline;
 mod relocate;
 mod stats;
@@ -23,12 +26,14 @@ use pinc_comm::internal::{Level, Session, log};
 pub use self::agree::agree;
 pub(crate) use self::agree::{Envelope, agree_on_first, announce, garbled};
 use self::carry::Carrier;
+pub(crate) use self::coherence::Writers;
 use self::distribute::{distribute, survey};
-pub(crate) use self::fill::{Fill, fill};
+pub(crate) use self::fill::{Fill, fill, fill_alone};
 pub(crate) use self::gather::Parcel;
 pub(crate) use self::io::Io;
 pub(crate) use self::local::SHORT;
-pub(crate) use self::relocate::{copy_data, move_data_in_place};
+pub(crate) use self::locks::{Held, Seat, Solitude};
+pub(crate) use self::relocate::Relocation;
 pub(crate) use self::stats::Phase;
 use crate::Result;
 use crate::plan::{Direction, Footprint, Strategy, Summary};
@@ -53,6 +58,8 @@ pub(crate) fn write(
     let world = session.world();
     let mut strategy =
         Strategy::for_writing(&all.writes, all.parcels.into(), &io.tuning, world.size());
+    let writers = if strategy == Strategy::Gather { Writers::Root } else { Writers::Any };
+    io.begin_write(session, all.writes.extent(), writers)?;
     if world.rank() == 0 {
         io.allocate(&all.writes);
     }

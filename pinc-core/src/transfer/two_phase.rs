@@ -1,8 +1,8 @@
-//! Two-phase transfers (del Rosario, Bordawekar and Choudhary 1993), in rounds of one window
-//! per aggregator. Ranks convert their own values, and aggregators only move bytes.
+//! Two-phase transfers (del Rosario, Bordawekar and Choudhary 1993), in rounds of
+//! `round_size` per aggregator. Ranks convert their own values, and aggregators only move bytes.
 
 use super::carry::Carrier;
-use super::window::{Incoming, Outgoing};
+use super::window::{Incoming, Outgoing, Windows};
 use super::{Status, pipeline};
 use crate::Result;
 use crate::plan::{Piece, Round};
@@ -16,8 +16,10 @@ fn overlaps(Carrier { session, io, plan, .. }: Carrier<'_>) -> bool {
 }
 
 pub(super) fn write(carrier: Carrier<'_>, puts: &[Request<'_>]) -> Result<Status> {
-    // The window comes back, so that its buffers return to this thread's pool.
-    let store = |mut window: Outgoing| (window.write(carrier.io, true), window);
+    // The windows come back, so that their buffers return to this thread's pool.
+    let store = |mut windows: Windows<Outgoing>| {
+        (windows.try_each(|it| it.write(carrier.io, true)), windows)
+    };
     let pack = |piece: &Piece<'_>, packed: &mut [u8]| {
         puts[piece.request].pack(piece.values.clone(), packed)
     };
@@ -28,7 +30,7 @@ pub(super) fn write(carrier: Carrier<'_>, puts: &[Request<'_>]) -> Result<Status
         !apart && carrier.io.tuning.aggregators.binary_search(&rank).is_ok_and(|at| at % 2 == 1);
     pipeline::run(apart, store, |stage| {
         let (mut status, mut waiting) = (Ok(()), None);
-        let mut put_away = |window: Option<Outgoing>| {
+        let mut put_away = |window: Option<Windows<Outgoing>>| {
             let Some(window) = window else { return };
             let mut note = |done: Option<(Status, _)>| {
                 done.into_iter().for_each(|(stored, _)| status = status.clone().and(stored));
@@ -42,7 +44,9 @@ pub(super) fn write(carrier: Carrier<'_>, puts: &[Request<'_>]) -> Result<Status
         for round in carrier.plan.rounds() {
             let mut window = None;
             carrier.carry(&round, &pack, &mut || put_away(waiting.take()), |piece, packed| {
-                let window = window.get_or_insert_with(|| Outgoing::new(&round.here));
+                let windows =
+                    window.get_or_insert_with(|| Windows::new(&round.here, Outgoing::new));
+                let Some(window) = windows.of_mut(piece) else { return };
                 match packed {
                     Some(packed) => window.place(piece.footprint, piece.values.clone(), packed),
                     None => window.pack(piece, &puts[piece.request]),
@@ -59,12 +63,12 @@ pub(super) fn write(carrier: Carrier<'_>, puts: &[Request<'_>]) -> Result<Status
 
 pub(super) fn read<'a>(carrier: Carrier<'a>, gets: &[Request<'_>]) -> Result<Status> {
     let (io, ahead) = (carrier.io, overlaps(carrier));
-    let load = |(round, mut window): (Round<'a>, Incoming)| {
-        (window.read(io, &round.here, io.tuning.call_cost).map(|()| window), round)
+    let load = |(round, mut windows): (Round<'a>, Windows<Incoming>)| {
+        (windows.try_each(|it| it.read(io)).map(|()| windows), round)
     };
     let mut jobs = carrier.plan.rounds().map(|round| {
-        let window = Incoming::new(&round.here);
-        (round, window)
+        let windows = Windows::new(&round.here, |it| Incoming::new(it, io.tuning.call_cost));
+        (round, windows)
     });
     pipeline::run(ahead, load, |loading| {
         let mut status = Ok(());
@@ -89,16 +93,17 @@ pub(super) fn read<'a>(carrier: Carrier<'a>, gets: &[Request<'_>]) -> Result<Sta
 fn deliver(
     carrier: Carrier<'_>,
     round: &Round<'_>,
-    window: Option<Incoming>,
+    windows: Option<Windows<Incoming>>,
     gets: &[Request<'_>],
 ) -> Result<()> {
-    let pick = |piece: &Piece<'_>, mut packed: &mut [u8]| match &window {
+    let window = |piece: &Piece<'_>| windows.as_ref().and_then(|all| all.of(piece));
+    let pick = |piece: &Piece<'_>, mut packed: &mut [u8]| match window(piece) {
         Some(window) => window.pick(piece.footprint, piece.values.clone(), &mut packed),
         None => packed.fill(0),
     };
     // SAFETY: only this thread delivers.
     carrier.carry(round, &pick, &mut || (), |piece, packed| unsafe {
-        match (packed, &window) {
+        match (packed, window(piece)) {
             (Some(packed), _) => gets[piece.request].unpack(piece.values.clone(), packed),
             (None, Some(window)) => window.unpack(piece, &gets[piece.request]),
             (None, None) => {}

@@ -1,5 +1,6 @@
 //! One window of the file in memory: put together for writing, or read to be taken apart.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use pinc_comm::Buffer;
@@ -47,6 +48,38 @@ fn each_run(piece: &Piece<'_>, origin: u64, mut visit: impl FnMut(Range<u64>, Ra
             next += len;
         }
     });
+}
+
+/// The windows that an aggregator has in one round, by their offsets. Mostly that is one.
+#[derive(Debug)]
+pub(super) struct Windows<W>(Vec<(u64, W)>);
+
+impl<W> Windows<W> {
+    /// Each is made from its own pieces.
+    pub(super) fn new(pieces: &[Piece<'_>], make: impl Fn(&[Piece<'_>]) -> W) -> Self {
+        let mut pieces = Cow::Borrowed(pieces);
+        if !pieces.is_sorted_by_key(|piece| piece.window.start) {
+            pieces.to_mut().sort_by_key(|piece| piece.window.start);
+        }
+        let groups = pieces.chunk_by(|a, b| a.window == b.window);
+        Self(groups.map(|pieces| (pieces[0].window.start, make(pieces))).collect())
+    }
+
+    fn place_of(&self, piece: &Piece<'_>) -> Option<usize> {
+        self.0.binary_search_by_key(&piece.window.start, |(start, _)| *start).ok()
+    }
+
+    pub(super) fn of(&self, piece: &Piece<'_>) -> Option<&W> {
+        self.place_of(piece).map(|at| &self.0[at].1)
+    }
+
+    pub(super) fn of_mut(&mut self, piece: &Piece<'_>) -> Option<&mut W> {
+        self.place_of(piece).map(|at| &mut self.0[at].1)
+    }
+
+    pub(super) fn try_each(&mut self, mut work: impl FnMut(&mut W) -> Status) -> Status {
+        self.0.iter_mut().try_for_each(|(_, window)| work(window))
+    }
 }
 
 /// A window that is being written. What is placed later wins.
@@ -104,37 +137,37 @@ impl Outgoing {
         });
     }
 
-    /// Writes what was placed. Many small holes are read from the file and written back with
-    /// the rest, but only if this rank has the window to itself, and is sure to read them right.
+    /// Writes what was placed. Many small holes are read from the file and written back with the
+    /// rest, but only if no other rank has a part in the window, and no other job is writing.
     pub(super) fn write(&mut self, io: &Io, exclusive: bool) -> Status {
         let Image { bytes, origin } = &mut self.image;
         let Some(span) = self.coverage.span(self.window.clone()) else { return Ok(()) };
         let mut stretches = self.coverage.stretches(span.clone());
         let too_many = (span.end - span.start).div_ceil(io.tuning.call_cost) as usize;
         let has_many = || self.coverage.stretches(span.clone()).nth(too_many).is_some();
-        if !(exclusive && io.tuning.coherent && has_many()) {
-            return stretches
-                .try_for_each(|it| io.write(&bytes[indices(it.clone())], *origin + it.start));
-        }
-        let (within, mut old) = (indices(span.clone()), Buffer::new(span.end as usize));
-        io.read_some(&mut old[within.clone()], *origin + span.start)?;
-        self.coverage.patch(span.start, &mut bytes[within.clone()], &old[within.clone()]);
-        io.write(&bytes[within], *origin + span.start)
+        let patch = || {
+            let (within, mut old) = (indices(span.clone()), Buffer::new(span.end as usize));
+            io.read_some(&mut old[within.clone()], *origin + span.start)?;
+            self.coverage.patch(span.start, &mut bytes[within.clone()], &old[within.clone()]);
+            io.write(&bytes[within], *origin + span.start)
+        };
+        (exclusive && has_many()).then(|| io.as_only_writer(patch)).flatten().unwrap_or_else(|| {
+            stretches.try_for_each(|it| io.write(&bytes[indices(it.clone())], *origin + it.start))
+        })
     }
 }
 
 /// A window that is read.
 #[derive(Debug)]
-pub(super) struct Incoming(Image);
+pub(super) struct Incoming {
+    image: Image,
+    /// What is to be read of it.
+    spans: Vec<Range<u64>>,
+}
 
 impl Incoming {
-    /// With room for these pieces of one window.
-    pub(super) fn new(pieces: &[Piece<'_>]) -> Self {
-        Self(Image::around(pieces))
-    }
-
-    /// Reads those pieces, and the gaps of up to `gap` bytes between them.
-    pub(super) fn read(&mut self, io: &Io, pieces: &[Piece<'_>], gap: u64) -> Status {
+    /// For these pieces of one window, and the gaps of up to `gap` bytes between them.
+    pub(super) fn new(pieces: &[Piece<'_>], gap: u64) -> Self {
         let mut spans: Vec<Range<u64>> = Vec::new();
         let mut add = |span: Range<u64>| match spans.last_mut() {
             Some(last) if (last.end..=last.end + gap).contains(&span.start) => last.end = span.end,
@@ -155,9 +188,12 @@ impl Incoming {
             });
         }
         merge(&mut spans, gap);
+        Self { image: Image::around(pieces), spans }
+    }
 
-        let image = &mut self.0;
-        for Range { start, end } in spans {
+    pub(super) fn read(&mut self, io: &Io) -> Status {
+        let image = &mut self.image;
+        for &Range { start, end } in &self.spans {
             io.read(&mut image.bytes[indices(start - image.origin..end - image.origin)], start)?;
         }
         Ok(())
@@ -165,8 +201,8 @@ impl Incoming {
 
     /// Copies values to the front of `packed`, and advances that.
     pub(super) fn pick(&self, footprint: &Footprint, values: Range<u64>, packed: &mut &mut [u8]) {
-        let region = Region::shared(&self.0.bytes);
-        footprint.spots(values, self.0.origin, |spots| region.gather(spots, packed));
+        let region = Region::shared(&self.image.bytes);
+        footprint.spots(values, self.image.origin, |spots| region.gather(spots, packed));
     }
 
     /// Delivers a piece of one of this rank's own requests.
@@ -177,8 +213,8 @@ impl Incoming {
         // SAFETY: these values are of this piece, and the pieces of a read do not overlap.
         let unpack = |values, packed: &[u8]| unsafe { request.unpack(values, packed) };
         if has_long_runs(piece) {
-            each_run(piece, self.0.origin, |bytes, values| {
-                unpack(values, &self.0.bytes[indices(bytes)])
+            each_run(piece, self.image.origin, |bytes, values| {
+                unpack(values, &self.image.bytes[indices(bytes)])
             });
         } else {
             in_stages(piece.values.clone(), piece.footprint.size(), |values, stage| {

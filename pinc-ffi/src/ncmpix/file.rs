@@ -1,7 +1,8 @@
 //! Open files by their ids, and the checks that many calls share.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pinc_core::internal::{Global, Info, Raw, generation};
@@ -55,6 +56,23 @@ impl Entry {
                 "another thread was using the file {ncid} when this process was forked"
             )
         })
+    }
+}
+
+/// Has an `exit` with files still open count their independent writes.
+pub(super) fn salvage_at_exit() {
+    /// `exit` may come from a signal handler, so no lock is waited for.
+    extern "C" fn at_exit() {
+        let own = |entry: &Entry| entry.slot.clone().filter(|_| entry.generation == generation());
+        let slots = FILES.try_with(|files| Vec::from_iter(files.values().filter_map(own)));
+        for mut file in slots.iter().flatten().filter_map(|slot| slot.try_lock().ok()) {
+            let _ = catch_unwind(AssertUnwindSafe(|| file.as_mut().map(|file| file.raw.salvage())));
+        }
+    }
+    static IS_ADDED: AtomicBool = AtomicBool::new(false);
+    if !IS_ADDED.swap(true, Ordering::Relaxed) {
+        // SAFETY: the handler is a plain function, and does not unwind.
+        unsafe { libc::atexit(at_exit) };
     }
 }
 

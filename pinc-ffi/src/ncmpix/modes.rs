@@ -1,6 +1,6 @@
 //! From one mode to another, and to the end.
 
-use super::file::{File, open_ids, take_file, with_file};
+use super::file::{self, File, open_ids, take_file, with_file};
 use crate::constants::NC_EBADID;
 use crate::fault::{Fault, Result, ensure};
 
@@ -18,7 +18,7 @@ impl File {
     fn end_independent(&mut self, call: &'static str) -> Result {
         let settled = self.settle(call);
         self.independent = false;
-        settled
+        settled.and(Ok(self.raw.expect_independent(false)?))
     }
 }
 
@@ -52,7 +52,12 @@ pub(crate) fn redef(ncid: i32) -> Result {
 }
 
 pub(crate) fn begin_indep_data(ncid: i32) -> Result {
-    with_file(ncid, |file| file.check_not_defining().map(|()| file.independent = true))
+    with_file(ncid, |file| {
+        file.check_not_defining()?;
+        file.independent = true;
+        file::salvage_at_exit();
+        Ok(file.raw.expect_independent(true)?)
+    })
 }
 
 pub(crate) fn end_indep_data(ncid: i32) -> Result {
@@ -67,7 +72,9 @@ pub(crate) fn sync(ncid: i32) -> Result {
         let synced = match file.writable {
             true if file.may_be_unsettled() => file.raw.sync(),
             true => file.raw.sync_alone(),
-            false => file.raw.refresh(),
+            // PnetCDF's needs no other rank, and its programs may count on that.
+            false if file.independent || file.as_pnetcdf => file.raw.refresh(),
+            false => file.raw.sync(),
         };
         Ok(synced?)
     })
@@ -77,7 +84,7 @@ pub(crate) fn sync_numrecs(ncid: i32) -> Result {
     with_file(ncid, |file| {
         file.check_not_defining()?;
         ensure!(file.writable || file.raw.record_size() == 0, NC_EPERM);
-        file.settle("sync_numrecs")
+        Ok(if file.may_be_unsettled() { file.raw.count_records() } else { Ok(()) }?)
     })
 }
 

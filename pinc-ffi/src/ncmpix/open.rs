@@ -30,7 +30,8 @@ fn open_with<T>(
         path_of(path).and_then(|path| Ok((path, flags?, hints(info)?, ncid.required("ncid")?)));
     let (path, flags, hints, ncid) =
         arguments.inspect_err(|fault| Raw::refuse(&world, call, &fault.message))?;
-    let (raw, writable) = open(&world, path, hints.options(), flags)?;
+    let (mut raw, writable) = open(&world, path, hints.options(), flags)?;
+    raw.expect_independent(false)?;
     let fill_unknown = vec![true; raw.variable_count()];
     ncid.give(register(File {
         raw,

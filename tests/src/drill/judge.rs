@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{Drill, Fault, Moment, TIMEOUT};
-use crate::{Process, Promise, STEPS};
+use crate::{Process, Promise, STEPS, Story};
 
 /// A survivor has its error within this long of a fault, or of the deadline.
 const PROMPT: Duration = Duration::from_secs(5);
@@ -54,20 +54,28 @@ impl Drill {
         let has = |words: &str| error.contains(words);
         let says = |words: &str| has(&format!("rank {} {words}", self.victim));
         match self.fault {
-            Fault::Kill => says("died") || says("is gone"),
+            Fault::Kill | Fault::Term => says("died") || says("is gone"),
             Fault::Exit => has("RankLost") && (says("exited") || says("is gone") || says("died")),
             Fault::Return => has("RankLost") && says("dropped"),
             Fault::Panic => has("RankLost") && says("panicked"),
             Fault::Freeze => has("Timeout") && says("is frozen"),
             Fault::Stray => has("`barrier`") && (says("is in") || says("waits for")),
-            Fault::Full => has("No space left"),
+            Fault::Full => {
+                has("No space left") || self.story == Story::Independent && says("dropped")
+            }
             Fault::Pause | Fault::Signals => false,
         }
     }
 
     pub(super) fn judge(&self, ranks: &[Process], path: &Path) -> Result<Outcome, Finding> {
         use Fault::{Full, Pause, Signals, Stray};
-        let promise = Promise { steps: ranks.iter().map(steps).max().unwrap(), power_cut: false };
+        let is_orderly = !matches!(self.fault, Fault::Kill | Fault::Term);
+        let promise =
+            Promise { steps: ranks.iter().map(steps).max().unwrap(), power_cut: false, is_orderly };
+        if (self.fault, self.story) == (Fault::Term, Story::Rewrite) && Story::is_interrupted(path)
+        {
+            return Err(Finding::Damage(format!("SIGTERM has torn the header: {ranks:#?}")));
+        }
         self.story
             .check(path, promise)
             .map_err(|it| Finding::Damage(format!("{it}: {ranks:#?}")))?;

@@ -23,6 +23,8 @@ const PAUSE: Duration = Duration::from_secs(3);
 pub enum Fault {
     /// SIGKILL.
     Kill,
+    /// SIGTERM, to the whole process.
+    Term,
     /// It calls `exit`.
     Exit,
     /// SIGSTOP, for good.
@@ -56,9 +58,9 @@ pub enum Moment {
 
 impl Fault {
     /// Every fault.
-    pub const ALL: [Self; 9] = {
+    pub const ALL: [Self; 10] = {
         use Fault::*;
-        [Kill, Exit, Freeze, Pause, Full, Signals, Return, Panic, Stray]
+        [Kill, Term, Exit, Freeze, Pause, Full, Signals, Return, Panic, Stray]
     };
 }
 
@@ -94,17 +96,30 @@ impl Drill {
         let rng = &mut fastrand::Rng::with_seed(seed);
         let (ranks, fault) =
             (rng.usize(2..=6), rng.choice([&Fault::ALL[..], &[Kill; 5]].concat()).unwrap());
-        let moments =
-            [Moment::Storage(rng.u64(..6)), Moment::Start, Moment::Later(rng.u64(..3000))];
-        let victim = rng.usize(..ranks);
+        let moments = [
+            Moment::Storage(rng.u64(..6) * rng.u64(1..4)),
+            Moment::Start,
+            Moment::Later(rng.u64(..3000)),
+        ];
+        // Only the deadline shows a stray rank to one that has several threads.
+        let stories =
+            Story::ALL.into_iter().filter(|&it| (fault, it) != (Stray, Story::Background));
+        let story = rng.choice(Vec::from_iter(stories)).unwrap();
+        // Changes of the header are short, so faults are aimed at them.
+        let is_aimed = matches!(story, Story::Rewrite | Story::Shift) && rng.bool();
+        let victim = if is_aimed && rng.bool() { 0 } else { rng.usize(..ranks) };
         Self {
             backend: rng.choice(["tcp", "ucx"]).unwrap(),
             ranks,
-            story: rng.choice(Story::ALL).unwrap(),
+            story,
             strategy: rng.choice(STRATEGIES).unwrap(),
             victim,
             fault,
-            step: rng.usize(usize::from(matches!(fault, Return | Panic))..STEPS.len()),
+            step: if is_aimed {
+                1
+            } else {
+                rng.usize(usize::from(matches!(fault, Return | Panic))..STEPS.len())
+            },
             moment: match fault {
                 Full => moments[0],
                 Signals | Return | Panic | Stray => moments[1],
@@ -130,8 +145,16 @@ impl Drill {
             job.start(rank, command.env("PINC_BACKEND", self.backend))
         };
         let mut ranks = Vec::from_iter((0..self.ranks).map(start));
-        let has_ended = self.watch(&mut ranks);
-        ranks.iter_mut().for_each(|rank| rank.kill().unwrap());
+        let has_ended = thread::scope(|scope| {
+            let beside = || {
+                thread::sleep(Duration::from_millis(3 * self.step as u64));
+                Story::write_beside(&path);
+            };
+            let _joined = (self.story == Story::Shared).then(|| scope.spawn(beside));
+            let has_ended = self.watch(&mut ranks);
+            ranks.iter_mut().for_each(|rank| rank.kill().unwrap());
+            has_ended
+        });
         let ranks = Vec::from_iter(ranks.into_iter().map(Process::from));
         if !has_ended {
             return Err(Finding::Hang(format!("it hangs: {ranks:#?}")));

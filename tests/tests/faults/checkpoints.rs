@@ -35,7 +35,7 @@ fn the_file_takes_its_place_at_close_with_the_old_ones_mode_and_behind_its_link(
         schema.add_variable::<f64>("moves_the_records", &[])?;
         let mut file = schema.finish()?;
         file.sync()?;
-        assert_eq!((first_value(&link), neighbours(&target).len()), (1, 2));
+        assert_eq!((first_value(&link), neighbours(&target).len()), (1, 3));
         file.close()?;
         assert_eq!(first_value(&link), 2);
         Ok(())

@@ -42,8 +42,8 @@ fn replay(old: (u64, &[u8]), calls: &[Call], mut survives: impl FnMut() -> bool)
 }
 
 fn stop_anywhere(power_cut: bool, mut survives: impl FnMut(usize) -> bool) {
-    let mut files = 0;
-    for story in Story::ALL {
+    let (mut files, mut interrupted) = (0, 0);
+    for story in Story::IN_STEP {
         for strategy in ["gather", "two_phase"] {
             let (path, spy, ends) = (scratch(), Spy::default(), Mutex::new(Vec::new()));
             Story::prepare(&path);
@@ -64,7 +64,9 @@ fn stop_anywhere(power_cut: bool, mut survives: impl FnMut(usize) -> bool) {
                 for round in 0..if power_cut { 6 } else { 1 } {
                     fs::write(&path, replay((inode, &old), &calls[..stop], || survives(round)))
                         .unwrap();
-                    let checked = story.check(&path, Promise { steps, power_cut });
+                    interrupted += usize::from(Story::is_interrupted(&path));
+                    let checked =
+                        story.check(&path, Promise { steps, power_cut, is_orderly: false });
                     checked
                         .unwrap_or_else(|it| panic!("{story:?}, {strategy}, {stop} calls: {it}"));
                     files += 1;
@@ -72,7 +74,8 @@ fn stop_anywhere(power_cut: bool, mut survives: impl FnMut(usize) -> bool) {
             }
         }
     }
-    println!("{files} files");
+    println!("{files} files, {interrupted} of them in the middle of a change in place");
+    assert!(interrupted > 50);
 }
 
 #[test]

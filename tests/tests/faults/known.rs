@@ -116,12 +116,12 @@ fn every_second_value_is_read_in_spans() {
     ranks(1, |world| {
         let (mut file, var) = series(world, &spy.options(0), &path, LEN)?;
         file.put(var, (0, ..), &Vec::from_iter(0..LEN as i32))?;
-        let mut values = vec![0; LEN / 2];
+        let (mut values, _) = (vec![0; LEN / 2], spy.take());
         file.get_independent(var, (0, (0..LEN).step_by(2)), &mut values)?;
         assert!(values.into_iter().eq((0..LEN as i32).step_by(2)));
+        assert!(spy.take().iter().filter(|call| call.operation == Read).count() < 5);
         file.close()
     });
-    assert!(spy.take().iter().filter(|call| call.operation == Read).count() < 5);
 }
 
 /// With a search for each name, this would make 10^11 comparisons.

@@ -2,14 +2,18 @@
 
 mod checkpoints;
 mod contracts;
+mod counts;
 mod crashes;
 mod door;
 mod forge;
 mod hostile;
+mod hosts;
 mod known;
 mod odd_files;
 mod ranks;
+mod redefinition;
 mod storage;
+mod writers;
 
 use std::fs;
 use std::path::Path;

@@ -69,20 +69,30 @@ fn tell(story: Story, strategy: &str, trouble: Trouble, at: usize) -> Option<Ope
         Trouble::Short | Trouble::Interrupted => assert_eq!(codes, [None; 3], "{case}"),
         // The write finds out whether it needed the blocks, and the next sync tries the name again.
         Trouble::Once(_) if matches!(hit, Allocate | SyncName) && codes == [None; 3] => {}
+        // Data moves in place if no copy can be made, and in smaller spans if there is little room.
+        Trouble::Once(_) | Trouble::Torn(_)
+            if matches!(story, Story::Extend | Story::Shift)
+                && steps.load(SeqCst) == STEPS.len() =>
+        {
+            let lacks_room =
+                matches!(trouble, Trouble::Once(libc::EDQUOT) | Trouble::Torn(libc::ENOSPC));
+            assert!(lacks_room && codes == [None; 3], "{case}");
+        }
         Trouble::Once(code) | Trouble::Lasting(code) | Trouble::Torn(code) => {
             assert_eq!(codes, [Some(Some(code)); 3], "{case}");
         }
     }
-    let promise = Promise { steps: steps.into_inner(), power_cut: false };
+    let promise = Promise { steps: steps.into_inner(), ..Promise::default() };
     story.check(&path, promise).unwrap_or_else(|damage| panic!("{damage}: {case}"));
     let is_kept = results[0].as_ref().is_err_and(|it| it.to_string().contains("keeps the name"));
-    assert_eq!(neighbours(&path).len(), 1 + usize::from(is_kept), "{case}");
+    // A draft and the link to it.
+    assert_eq!(neighbours(&path).len(), 1 + 2 * usize::from(is_kept), "{case}");
     Some(hit)
 }
 
 fn each_call_in_turn(trouble: Trouble, strategy: &str) -> Vec<Operation> {
     let calls = |story| (0..).map_while(move |at| tell(story, strategy, trouble, at));
-    let calls = Vec::from_iter(Story::ALL.into_iter().flat_map(calls));
+    let calls = Vec::from_iter(Story::IN_STEP.into_iter().flat_map(calls));
     println!("{trouble:?} met {} calls", calls.len());
     assert!(calls.len() > 30);
     calls
@@ -132,7 +142,9 @@ fn a_failed_sync_is_not_forgotten() {
 
 #[test]
 fn hosts_with_caches_of_their_own_lose_nothing() {
-    for (story, strategy) in Story::ALL.into_iter().flat_map(|it| STRATEGIES.map(|way| (it, way))) {
+    for (story, strategy) in
+        Story::IN_STEP.into_iter().flat_map(|it| STRATEGIES.map(|way| (it, way)))
+    {
         for hosts in [&[0, 1][..], &[0, 1, 2, 0, 1]] {
             let (path, nfs) = (scratch(), Caches::default());
             Story::prepare(&path);
@@ -140,7 +152,8 @@ fn hosts_with_caches_of_their_own_lose_nothing() {
                 let options = nfs.options(hosts[world.rank()]).hint("strategy", strategy);
                 // What has not reached the server is what a host that dies takes with it.
                 let check = |steps| {
-                    let check = || story.check(&path, Promise { steps, power_cut: false }).unwrap();
+                    let check =
+                        || story.check(&path, Promise { steps, ..Promise::default() }).unwrap();
                     world.barrier()?;
                     (world.rank() == 0).then(check);
                     Ok(world.barrier()?)
@@ -160,7 +173,7 @@ fn such_hosts_do_lose_data_if_they_are_called_coherent() {
         let options: Options = nfs.options(world.rank() as u64).hint("coherent", true);
         story.tell((world, options.hint("strategy", "direct"), &path), |_| Ok(()))
     });
-    assert!(story.check(&path, Promise { steps: STEPS.len(), power_cut: false }).is_err());
+    assert!(story.check(&path, Promise { steps: STEPS.len(), ..Promise::default() }).is_err());
 }
 
 /// A tmpfs in a namespace of its own, with ever more room.
@@ -168,9 +181,9 @@ fn such_hosts_do_lose_data_if_they_are_called_coherent() {
 fn a_file_system_really_fills_up() {
     const SCRIPT: &str = r#"mount -t tmpfs -o size="$1"k none "$2" && cp "$3" "$2" &&
         "$4" run -n 3 -- "$5" rank "$2/out.nc" "$6" two_phase && cp "$2/out.nc" "$3" && ls -A "$2""#;
-    for story in Story::ALL {
+    for story in Story::IN_STEP {
         let mut failures = 0;
-        for kib in (128..).step_by(44) {
+        for kib in (144..).step_by(44) {
             let (path, small) = (scratch(), scratch());
             Story::prepare(&path);
             let mut command = Command::new("unshare");
@@ -186,7 +199,7 @@ fn a_file_system_really_fills_up() {
             let steps = output.lines().filter_map(|line| line.strip_prefix("step "));
             let steps =
                 steps.map(|it| it.rsplit(' ').next().unwrap().parse().unwrap()).max().unwrap();
-            story.check(&path, Promise { steps, power_cut: false }).unwrap();
+            story.check(&path, Promise { steps, ..Promise::default() }).unwrap();
             if steps == STEPS.len() {
                 break;
             }

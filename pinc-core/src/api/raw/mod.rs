@@ -211,6 +211,30 @@ impl Raw {
         self.dataset().transfer(call, &mut [], &mut [])
     }
 
+    /// The same, and counts them all, whole or not. Collective.
+    pub fn count_records(&mut self) -> Result<()> {
+        self.dataset().count_all()
+    }
+
+    /// Says whether independent calls may come. Collective if hosts have writes to flush.
+    pub fn expect_independent(&mut self, expected: bool) -> Result<()> {
+        self.dataset().expect_independent(expected)
+    }
+
+    /// A write was refused on this rank, so an atomic file must not take the old one's place.
+    pub fn note_refusal(&mut self, why: &str) {
+        if self.facts().is_atomic {
+            self.dataset().note_refusal(&error!(InvalidArgument, "{why}"));
+        }
+    }
+
+    /// The process ends with the file open. Counts what this rank has written independently.
+    pub fn salvage(&mut self) {
+        if !self.is_in_background() {
+            self.dataset().salvage();
+        }
+    }
+
     /// See [`File::fill_record`]. A rank with no variable takes part, and fails the call.
     pub fn fill_record(&mut self, var: Option<VarId>, record: u64) -> Result<()> {
         let var = var.map(VarId::index).ok_or_else(|| error!(InvalidArgument, "a bad argument"));
@@ -223,7 +247,7 @@ impl Raw {
         self.report(synced)
     }
 
-    /// The same where no records are to be settled. It is local, unless `publish=sync`.
+    /// The same where no records are to be settled. It is mostly local.
     pub fn sync_alone(&mut self) -> Result<()> {
         let synced = self.dataset().sync_alone();
         self.report(synced)

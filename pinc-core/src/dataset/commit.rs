@@ -1,0 +1,375 @@
+//! What may be said to be in the file. This alone raises the record count, and it hears of every
+//! write that fails or is refused.
+//!
+//! The order is always data, then the file's length, then the count. A record is counted once all
+//! record variables have been written in it, once a later one is begun, or at `sync` or `close`.
+//! So whenever a job is killed, the records that its file counts are there.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use bytemuck::{cast_slice_mut, pod_read_unaligned};
+use pinc_comm::internal::{Level, Session};
+
+use super::tally::{Gaps, Tally};
+use super::{Dataset, header};
+use crate::error::{Result, error};
+use crate::format::Header;
+use crate::plan::Footprint;
+use crate::request::Request;
+use crate::transfer::{Envelope, Phase, Status, Writers, announce};
+use crate::{Error, ErrorKind};
+
+#[derive(Debug, Default)]
+pub(super) struct Commit {
+    /// The records that all ranks know of. The file is long enough for them.
+    pub(super) agreed: u64,
+    /// The records that have been filled.
+    pub(super) filled: u64,
+    /// The count that all ranks know the file to have at least, and that this rank does.
+    pub(super) counted: u64,
+    pub(super) own_count: u64,
+    /// The count that this rank has last written without the mutex.
+    unguarded_count: Option<u64>,
+    /// The first record in which any rank was last known to have a gap.
+    first_gap: Option<u64>,
+    /// The records that this rank's independent writes have reached.
+    reached_alone: u64,
+    /// Whether any data has been written since the header was last compared with the file's.
+    pub(super) has_written: bool,
+    pub(super) record_vars: Vec<usize>,
+    /// Those of them that are filled in each new record.
+    pub(super) filled_vars: Vec<usize>,
+    /// The bytes of their values in one record.
+    record_bytes: u64,
+    /// The last record cannot be whole before it has this many bytes, if the file has this many.
+    due: (u64, u64),
+    tally: Tally,
+    pub(super) gaps: Gaps,
+    /// This rank's independent writes that a later fill must spare, where ranks share no locks.
+    pub(super) unfilled: Vec<Footprint>,
+    /// A failure after which nothing more is published. Every later `sync` and `close` reports it.
+    spoiled: OnceLock<Error>,
+}
+
+impl Commit {
+    pub(super) fn new(header: &Header) -> Self {
+        let mut commit = Self::default();
+        commit.adopt_count(header.records);
+        commit.adopt_variables(header);
+        commit
+    }
+
+    /// The file counts these records, and all ranks know it.
+    pub(super) fn adopt_count(&mut self, records: u64) {
+        self.agreed = self.agreed.max(records);
+        self.filled = self.filled.max(records);
+        self.counted = self.counted.max(records);
+        self.own_count = self.own_count.max(records);
+    }
+
+    pub(super) fn adopt_variables(&mut self, header: &Header) {
+        let vars = &header.vars;
+        self.record_vars = (0..vars.len()).filter(|&var| vars[var].is_record).collect();
+        self.filled_vars = self.record_vars.iter().copied().filter(|&var| vars[var].fill).collect();
+        self.record_bytes = self.record_vars.iter().map(|&var| vars[var].size()).sum();
+    }
+
+    pub(super) fn status(&self) -> Status {
+        self.spoiled.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn spoil(&self, error: &Error, result: &str) {
+        self.spoiled.get_or_init(|| error.clone().during(result));
+    }
+
+    /// Of `records`, those that no failed write keeps from being counted.
+    pub(super) fn sound(&self, records: u64) -> u64 {
+        records.min(self.first_gap.unwrap_or(u64::MAX)).max(self.counted)
+    }
+}
+
+/// Failures.
+impl Dataset {
+    /// A write of this rank was refused, or lost some values. An atomic file is then given up.
+    pub(crate) fn note_refusal(&self, why: &Error) {
+        if self.draft.is_some() {
+            self.commit.spoil(why, "the file is given up after");
+        }
+    }
+
+    /// A call that was to write `puts` has failed.
+    pub(super) fn note_failure(&mut self, puts: &[Request<'_>], error: &Error) {
+        self.note_refusal(error);
+        if self.hints.publish_at_sync && error.kind() == ErrorKind::Io
+            || error.kind() == ErrorKind::Truncated
+        {
+            self.commit.spoil(error, "no more records are counted after");
+        }
+        self.commit.gaps.open(&self.header, self.commit.counted, puts, error);
+        // Until the ranks next meet, this one does not know where the others have gaps.
+        self.commit.first_gap = Some(self.commit.counted);
+        self.commit.tally.clear();
+    }
+
+    /// Why only `counted` of the `records` are, on a rank that knows.
+    pub(super) fn explain_gap(&self, counted: u64, records: u64) -> Status {
+        let (gaps, is_root) = (&self.commit.gaps, self.world.rank() == 0);
+        let is_own = gaps.first(&[]).is_some_and(|first| first <= counted);
+        let doing =
+            format_args!("only {counted} of {records} records are counted, as a write failed");
+        match gaps.cause.clone() {
+            Some(cause) if counted < records && (is_own || is_root) => Err(cause.during(doing)),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Collective calls.
+impl Dataset {
+    /// The records that there must be to hold `puts`.
+    pub(super) fn records_after(&self, puts: &[Request<'_>]) -> u64 {
+        let in_records = puts.iter().filter(|put| self.header.vars[put.var].is_record);
+        let end = in_records.map(|put| put.footprint.bytes().end).max().unwrap_or(0);
+        self.header.sections.records_begun(end).max(self.header.records)
+    }
+
+    /// Opens a collective call that may change the file, in which this rank is to write `puts`.
+    /// Rank 0 first looks at the file, `thoroughly` or not.
+    pub(super) fn meet_to_write(
+        &mut self,
+        session: &Session<'_>,
+        (mut envelope, parcel): (Envelope, &[u8]),
+        puts: &[Request<'_>],
+        thoroughly: bool,
+    ) -> Result<(Envelope, Option<Vec<u8>>)> {
+        let looked = if self.world.rank() == 0 { self.look_around(thoroughly) } else { Ok(()) };
+        envelope.records = self.records_after(puts);
+        let commit = &mut self.commit;
+        commit.tally.add(&self.header, envelope.records, puts);
+        envelope.last_record_bytes = commit.tally.bytes;
+        envelope.gap = commit.gaps.first(puts).map_or(0, |record| !record);
+        envelope.is_ahead =
+            (self.header.records > commit.agreed || commit.own_count > commit.counted).into();
+        envelope.has_company = self.company.is_seen.into();
+        envelope.is_cut = looked.is_err().into();
+
+        let (all, parcels) = self.meet_with(session, envelope, parcel)?;
+        self.commit.first_gap = (all.gap != 0).then_some(!all.gap);
+        self.commit.has_written |= all.writes.bytes > 0 || all.wrote_alone != 0;
+        self.company.is_known |= all.has_company != 0;
+        if all.is_cut != 0 {
+            self.io.agree(session, looked)?;
+        }
+        if all.is_ahead != 0 {
+            let own = [self.header.records, self.commit.own_count];
+            let [reached, counted] =
+                session.allreduce(own, |a, b| [a[0].max(b[0]), a[1].max(b[1])])?;
+            let filled = if self.ranks_share_locks() { reached } else { 0 };
+            (self.commit.filled, self.commit.counted) = (self.commit.filled.max(filled), counted);
+        }
+        self.company.reach = self.company.reach.max(self.header.sections.file_len(all.records));
+        Ok((all, parcels))
+    }
+
+    /// The count that the file may have if this call succeeds.
+    pub(super) fn countable(&mut self, session: &Session<'_>, all: &Envelope) -> Result<u64> {
+        let counted = self.commit.counted;
+        if self.hints.publish_at_sync || self.commit.sound(all.records) == counted {
+            return Ok(counted);
+        }
+        let is_whole = self.is_last_record_whole(session, all)?;
+        Ok(self.commit.sound(all.records - u64::from(!is_whole)))
+    }
+
+    fn is_last_record_whole(&mut self, session: &Session<'_>, all: &Envelope) -> Result<bool> {
+        let Commit { record_vars, record_bytes, due, tally, .. } = &mut self.commit;
+        let least = if due.1 == all.records { due.0 } else { 0 };
+        if all.last_record_bytes < least.max(*record_bytes) || record_vars.len() == 1 {
+            return Ok(all.last_record_bytes >= *record_bytes && record_vars.len() == 1);
+        }
+        // There are enough bytes, but ranks may all have written the same variable.
+        let mut values = Vec::from_iter(record_vars.iter().map(|&var| tally.of(all.records, var)));
+        let add = |sums: &mut [u8], more: &[u8]| {
+            for (sum, more) in sums.chunks_exact_mut(8).zip(more.chunks_exact(8)) {
+                let both = pod_read_unaligned::<u64>(sum).saturating_add(pod_read_unaligned(more));
+                sum.copy_from_slice(&both.to_ne_bytes());
+            }
+        };
+        session.allreduce_slices(cast_slice_mut(&mut values), &add)?;
+        let lack = |(&var, values): (&usize, u64)| {
+            let var = &self.header.vars[var];
+            var.values.saturating_sub(values) * var.data_type.size() as u64
+        };
+        let missing: u64 = record_vars.iter().zip(values).map(lack).sum();
+        *due = (all.last_record_bytes.saturating_add(missing), all.records);
+        Ok(missing == 0)
+    }
+
+    /// Ends a write whose data is in the file, up to `written_to`, if rank 0's `status` is good.
+    /// The file then has `records`, and counts `count` of them.
+    pub(super) fn finish_write(
+        &mut self,
+        session: &Session<'_>,
+        status: Status,
+        [records, count]: [u64; 2],
+        written_to: u64,
+    ) -> Result<()> {
+        let (grows, counts) = (records > self.commit.agreed, count > self.commit.counted);
+        if counts && self.io.pending() == Some(Writers::Any) {
+            self.io.agree_flushed(session, status.clone())?;
+        }
+        let len = self.header.sections.file_len(records);
+        if grows && written_to < len || counts {
+            self.io.begin_write(session, 0..header::START, Writers::Root)?;
+        }
+        let mut status = status;
+        if self.world.rank() == 0 {
+            if grows && written_to < len {
+                status = status.and_then(|()| self.extend(len));
+            }
+            status = status.and_then(|()| if counts { self.raise_count(count) } else { Ok(()) });
+        }
+        let tell = || announce(session, || status.map(|()| Vec::new()));
+        self.io.stats.time(Phase::Exchange, tell)?;
+        self.accept(records, count);
+        Ok(())
+    }
+
+    /// Takes in the records that ranks have written independently, and counts `count` of them.
+    pub(super) fn settle(&mut self, session: &Session<'_>, records: u64, count: u64) -> Result<()> {
+        if records == self.commit.agreed && count == self.commit.counted {
+            return Ok(());
+        }
+        let reached = self.add_records(session, records, &[])?;
+        self.finish_write(session, Ok(()), [records, count], reached)
+    }
+
+    pub(super) fn accept(&mut self, records: u64, count: u64) {
+        if records > self.commit.agreed {
+            self.known_len.fetch_max(self.header.sections.file_len(records), Relaxed);
+        }
+        self.commit.adopt_count(count);
+        self.commit.agreed = self.commit.agreed.max(records);
+        self.commit.filled = self.commit.filled.max(records);
+        self.commit.unfilled.clear();
+        self.header.records = self.commit.agreed;
+    }
+
+    /// Has rank 0 do `work`, which may write in the header. All ranks get its result.
+    pub(super) fn on_root(
+        &self,
+        session: &Session<'_>,
+        work: impl FnOnce() -> Status,
+    ) -> Result<()> {
+        let header = 0..self.header.sections.fixed.start;
+        self.io.begin_write(session, header, Writers::Root)?;
+        let status = if session.world().rank() == 0 { work() } else { Ok(()) };
+        let tell = || announce(session, || status.map(|()| Vec::new()));
+        self.io.stats.time(Phase::Exchange, tell).map(drop)
+    }
+}
+
+/// What one rank does for the file.
+impl Dataset {
+    /// Between a look at the length and the change, another writer could make the file longer.
+    pub(super) fn extend(&self, len: u64) -> Status {
+        match self.company.is_seen || !self.io.tuning.site.storage.shared {
+            true => self.io.exclusively(self.world.timeout(), || self.io.extend(len)),
+            false => self.io.extend(len),
+        }
+    }
+
+    /// Makes the file count at least these records.
+    pub(super) fn raise_count(&mut self, count: u64) -> Status {
+        self.commit.status()?;
+        if self.company.is_seen || self.company.is_known {
+            return self.raise_count_among_others(count, self.world.timeout());
+        }
+        if count > self.commit.own_count.max(self.commit.counted) {
+            header::write_count(&self.io, &self.header, count)?;
+            (self.commit.own_count, self.commit.unguarded_count) = (count, Some(count));
+        }
+        Ok(())
+    }
+
+    fn raise_count_among_others(&mut self, count: u64, patience: Duration) -> Status {
+        let (io, header, unguarded) = (&self.io, &self.header, self.commit.unguarded_count.take());
+        self.commit.own_count = io.exclusively(patience, || {
+            let (found, len) = (header::read_count(io, header)?, io.length()?);
+            // A count that was written without the mutex may have landed on a higher one, whose
+            // writer has left. Its records are still there.
+            let may_have_fallen = unguarded == Some(found) && len > self.company.reach;
+            let is_sound = self.commit.first_gap.is_none();
+            let theirs = (may_have_fallen && is_sound && !io.has_company())
+                .then(|| header.records_within(len));
+            let count = count.max(theirs.unwrap_or(0));
+            if count > found {
+                header::write_count(io, header, count)?;
+            }
+            Ok(count.max(found))
+        })?;
+        Ok(())
+    }
+
+    /// Ends an independent write, after which this rank has `records`. No other rank's progress is
+    /// known. So a rank counts at once only if it does not share the variables that it writes.
+    pub(super) fn finish_independent(&mut self, puts: &[Request<'_>], records: u64) -> Status {
+        let (commit, is_alone) = (&mut self.commit, self.world.size() == 1);
+        let was_unshared = records > commit.tally.records && commit.tally.is_unshared(&self.header);
+        commit.gaps.close(puts);
+        commit.tally.add(&self.header, records, puts);
+        (self.header.records, commit.reached_alone) = (records, records.max(commit.reached_alone));
+        let is_whole = commit.tally.bytes >= commit.record_bytes
+            && commit
+                .record_vars
+                .iter()
+                .all(|&var| commit.tally.of(records, var) >= self.header.vars[var].values);
+        let count = (records - u64::from(!is_whole && records > 0))
+            .min(commit.gaps.first(&[]).unwrap_or(u64::MAX));
+        let is_due = count > commit.own_count.max(commit.counted) && !self.hints.publish_at_sync;
+        if !is_due || self.draft.is_some() || self.commit.status().is_err() {
+            return Ok(());
+        }
+        if is_alone {
+            return self.raise_count(count);
+        }
+        match (was_unshared || self.commit.tally.is_unshared(&self.header))
+            && self.ranks_share_locks()
+        {
+            true => self.raise_count_among_others(count, self.world.timeout()),
+            false => Ok(()),
+        }
+    }
+
+    /// The file will get no collective `close`. Counts what this rank has written independently.
+    pub(crate) fn salvage(&mut self) {
+        const PATIENCE: Duration = Duration::from_secs(2);
+        let header = self.stored.as_ref().unwrap_or(&self.header);
+        let count = self.commit.reached_alone.min(self.commit.gaps.first(&[]).unwrap_or(u64::MAX));
+        let is_safe = self.commit.status().is_ok() && self.commit.unfilled.is_empty();
+        let is_wanted = self.draft.is_none() && !self.hints.publish_at_sync;
+        if !(is_safe && is_wanted && self.process == std::process::id())
+            || count <= self.commit.own_count
+        {
+            return;
+        }
+        // What a killed rank had yet to write would read as zeros.
+        if self.world.has_deaths() && self.commit.filled_vars.len() < self.commit.record_vars.len()
+        {
+            return;
+        }
+        let counted = self.io.exclusively(PATIENCE, || {
+            let found = header::read_count(&self.io, header)?;
+            self.io.extend(header.sections.file_len(count))?;
+            if count > found { header::write_count(&self.io, header, count) } else { Ok(()) }
+        });
+        match counted {
+            Ok(()) => self.commit.own_count = count,
+            Err(why) => {
+                self.log(Level::Warn, error!(Io, "its last records are not counted: {why}"))
+            }
+        }
+    }
+}

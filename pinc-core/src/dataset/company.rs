@@ -1,0 +1,89 @@
+//! Whether others write the file too, or have cut it short.
+//!
+//! Taking the mutex for each record would double the cost of a tiny call. So a group that has seen
+//! no other writer does without, and looks again when its *lease* has run out. One that joins a
+//! writer waits for two leases before it writes.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::Dataset;
+use crate::Error;
+use crate::error::ensure;
+use crate::transfer::{Solitude, Status, Writers};
+
+/// Looking costs a `shared` file system several round trips.
+fn lease(shared: bool) -> Duration {
+    Duration::from_millis(if shared { 250 } else { 1 })
+}
+
+/// After this long, all writers know of one that has joined them.
+pub(super) fn notice(shared: bool) -> Duration {
+    2 * lease(shared)
+}
+
+pub(super) fn busy(cure: &str) -> Error {
+    let error = Error::from(io::Error::from(rustix::io::Errno::BUSY));
+    error.during(format_args!("another job or handle has the file open for writing; {cure}"))
+}
+
+#[derive(Debug)]
+pub(super) struct Company {
+    /// Whether this rank has seen another writer, or its traces.
+    pub(super) is_seen: bool,
+    /// Whether all ranks have been told so.
+    pub(super) is_known: bool,
+    /// The longest that this group may have made the file.
+    pub(super) reach: u64,
+    is_creator: bool,
+    looked: Option<Instant>,
+}
+
+impl Company {
+    pub(super) fn new(file_len: u64, is_creator: bool) -> Self {
+        Self { is_seen: false, is_known: false, reach: file_len, is_creator, looked: None }
+    }
+}
+
+impl Dataset {
+    /// Comes before a write. Unless it is to be `thorough`, it is cheap. Local.
+    pub(super) fn look_around(&mut self, thorough: bool) -> Status {
+        let (shared, now) = (self.io.tuning.site.storage.shared, Instant::now());
+        let age = self.company.looked.filter(|_| !thorough).map_or(Duration::MAX, |it| now - it);
+        if age >= lease(shared) {
+            self.company.looked = Some(now);
+            self.company.is_seen |= self.io.has_company();
+        }
+        // Within its notice, no writer can have come and gone. And while other ranks have not
+        // flushed, the length says nothing.
+        if shared && age < notice(shared) || self.io.pending() == Some(Writers::Any) {
+            return Ok(());
+        }
+        self.io.invalidate();
+        let (len, known) = (self.io.length()?, self.known_len.load(Relaxed));
+        ensure!(len >= known, Truncated, "something has cut the file from {known} bytes to {len}");
+        // The group's own ranks may be adding records independently.
+        self.company.is_seen |= len > self.company.reach && self.is_only_writing_rank();
+        Ok(())
+    }
+
+    fn is_only_writing_rank(&self) -> bool {
+        self.world.size() == 1 || self.world.rank() == 0 && !self.wrote_alone.load(Relaxed)
+    }
+
+    /// Whether the lease is too weak for adding records, which one may have to `fill`. On a disk,
+    /// the mutex is cheap beside that. On a host that caches, a fill can reach the server long
+    /// after it was written, which only the file's creator risks.
+    pub(super) fn grows_under_mutex(&self, fill: bool) -> bool {
+        let storage = &self.io.tuning.site.storage;
+        let is_lasting = !storage.shared || !storage.coherent && !self.company.is_creator;
+        self.io.seat.solitude != Solitude::Certain && (self.company.is_known || fill && is_lasting)
+    }
+
+    /// Whether the mutex keeps this group's own ranks apart.
+    pub(super) fn ranks_share_locks(&self) -> bool {
+        let site = &self.io.tuning.site;
+        site.storage.locks || site.one_mount
+    }
+}

@@ -1,0 +1,67 @@
+//! Lets a few writes finish before a signal ends the process.
+
+use std::ffi::c_int;
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+
+use pinc_comm::internal::without_signals;
+
+/// What users and batch systems end a job with.
+const ENDING: [c_int; 5] =
+    [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
+
+static POSTPONED: AtomicI32 = AtomicI32::new(0);
+/// How many threads are postponing, and in which process.
+static USERS: Mutex<(usize, u32)> = Mutex::new((0, 0));
+
+extern "C" fn note(signal: c_int) {
+    POSTPONED.store(signal, SeqCst);
+}
+
+/// Gives those signals the handler `to` that have the handler `from`.
+fn exchange(from: libc::sighandler_t, to: libc::sighandler_t) {
+    for signal in ENDING {
+        let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+        // SAFETY: zeros are a valid action, which the first call replaces by the present one.
+        // `note` is safe in a signal handler.
+        unsafe {
+            libc::sigaction(signal, ptr::null(), action.as_mut_ptr());
+            let action = action.assume_init_mut();
+            if action.sa_sigaction == from {
+                (action.sa_sigaction, action.sa_flags) = (to, libc::SA_RESTART);
+                libc::sigaction(signal, action, ptr::null_mut());
+            }
+        }
+    }
+}
+
+/// Blocking signals would not do: any other thread could take one that ends all threads. So while
+/// `work` runs, those that the program does not handle itself are noted, and raised afterwards.
+pub(super) fn postponed<T>(work: impl FnOnce() -> T) -> T {
+    let (handler, process) = (note as *const () as libc::sighandler_t, std::process::id());
+    let count = |change: isize| {
+        // A forked child may have inherited the lock held.
+        let mut users = (0..1000)
+            .find_map(|_| USERS.try_lock().inspect_err(|_| std::thread::yield_now()).ok())?;
+        let before = if users.1 == process { users.0 } else { 0 };
+        *users = (before.saturating_add_signed(change), process);
+        match (before, users.0) {
+            (0, _) => exchange(libc::SIG_DFL, handler),
+            (_, 0) => exchange(handler, libc::SIG_DFL),
+            _ => {}
+        }
+        Some(users.0)
+    };
+    without_signals(|| {
+        let is_counted = count(1).is_some();
+        let result = work();
+        while is_counted && count(-1).is_none() {}
+        let signal = POSTPONED.swap(0, SeqCst);
+        // If another thread is still postponing, this only notes the signal again.
+        // SAFETY: `kill` takes no pointers.
+        (signal != 0).then(|| unsafe { libc::kill(process as i32, signal) });
+        result
+    })
+}

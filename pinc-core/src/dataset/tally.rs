@@ -1,0 +1,142 @@
+//! What one rank has written of the last record, and what it has failed to write.
+
+use std::ops::Range;
+
+use crate::Error;
+use crate::format::Header;
+use crate::plan::Direction;
+use crate::request::Request;
+
+/// The values written to the last record, by variable. What is written twice counts twice.
+#[derive(Debug, Default)]
+pub(super) struct Tally {
+    /// The records that there are with that one.
+    pub(super) records: u64,
+    pub(super) bytes: u64,
+    values: Vec<u64>,
+    /// The variables that have any.
+    touched: Vec<usize>,
+}
+
+impl Tally {
+    pub(super) fn clear(&mut self) {
+        self.touched.drain(..).for_each(|var| self.values[var] = 0);
+        self.bytes = 0;
+    }
+
+    /// Adds `puts`, after which the file has `records`.
+    pub(super) fn add(&mut self, header: &Header, records: u64, puts: &[Request<'_>]) {
+        if records != self.records {
+            self.clear();
+            self.records = records;
+        }
+        let Some(last) = records.checked_sub(1) else { return };
+        let start = header.sections.record_begin + last * header.sections.record_size;
+        for Request { var, footprint, .. } in puts.iter().filter(|it| header.vars[it.var].is_record)
+        {
+            let Range { start: first, end } = footprint.bytes();
+            let values = match first >= start {
+                true => footprint.len(),
+                false => footprint.values_in(start..end, Direction::Read).count() as u64,
+            };
+            if values > 0 {
+                self.values.resize(self.values.len().max(var + 1), 0);
+                self.touched.extend((self.values[*var] == 0).then_some(*var));
+                self.values[*var] = self.values[*var].saturating_add(values);
+                self.bytes = self.bytes.saturating_add(values * footprint.size());
+            }
+        }
+    }
+
+    /// Those of a variable, if the file has `records`.
+    pub(super) fn of(&self, records: u64, var: usize) -> u64 {
+        self.values.get(var).copied().filter(|_| records == self.records).unwrap_or(0)
+    }
+
+    /// Whether this rank has written all of each variable that it has written any of.
+    pub(super) fn is_unshared(&self, header: &Header) -> bool {
+        self.bytes > 0
+            && self.touched.iter().all(|&var| self.values[var] >= header.vars[var].values)
+    }
+}
+
+/// A failed write to records that are not counted yet.
+#[derive(Debug)]
+struct Gap {
+    var: usize,
+    bytes: Range<u64>,
+    values: u64,
+    record: u64,
+}
+
+impl Gap {
+    fn is_closed_by(&self, put: &Request<'_>) -> bool {
+        let (bytes, values) = (put.footprint.bytes(), put.footprint.len());
+        let is_whole = put.footprint.run_count() == 1 || put.footprint.is_one_run();
+        put.var == self.var
+            && (bytes == self.bytes && values >= self.values
+                || is_whole && bytes.start <= self.bytes.start && self.bytes.end <= bytes.end)
+    }
+}
+
+/// No record is counted from the first of these on, until that write has been made again.
+#[derive(Debug, Default)]
+pub(super) struct Gaps {
+    open: Vec<Gap>,
+    /// The first record of those that are no longer remembered, and so stay.
+    forgotten: Option<u64>,
+    pub(super) cause: Option<Error>,
+}
+
+impl Gaps {
+    const MOST: usize = 1024;
+
+    /// `puts` have failed, and the file counts so many records.
+    pub(super) fn open(
+        &mut self,
+        header: &Header,
+        counted: u64,
+        puts: &[Request<'_>],
+        why: &Error,
+    ) {
+        self.close(puts);
+        let sections = &header.sections;
+        for Request { var, footprint, .. } in puts.iter().filter(|it| header.vars[it.var].is_record)
+        {
+            let (bytes, values) = (footprint.bytes(), footprint.len());
+            if sections.records_begun(bytes.end) <= counted {
+                continue;
+            }
+            let record = (sections.records_begun(bytes.start + 1) - 1).max(counted);
+            match self.open.len() < Self::MOST {
+                true => self.open.push(Gap { var: *var, bytes, values, record }),
+                false => self.forgotten = Some(self.forgotten.map_or(record, |it| it.min(record))),
+            }
+        }
+        if !puts.is_empty() || self.cause.is_none() {
+            self.cause = Some(why.clone());
+        }
+    }
+
+    pub(super) fn close(&mut self, puts: &[Request<'_>]) {
+        self.open.retain(|gap| !puts.iter().any(|put| gap.is_closed_by(put)));
+    }
+
+    /// The first record with a gap, once `puts` have succeeded.
+    pub(super) fn first(&self, puts: &[Request<'_>]) -> Option<u64> {
+        let left = self.open.iter().filter(|gap| !puts.iter().any(|put| gap.is_closed_by(put)));
+        left.map(|gap| gap.record).chain(self.forgotten).min()
+    }
+
+    /// Follows the records to their new place.
+    pub(super) fn follow(&mut self, old: &Header, new: &Header) {
+        for Gap { var, bytes, .. } in &mut self.open {
+            let (from, to) = (old.vars[*var].begin, new.vars[*var].begin);
+            let moved = |offset: u64| {
+                let (size, new_size) = (old.sections.record_size, new.sections.record_size);
+                to + (offset - from) / size * new_size + (offset - from) % size
+            };
+            *bytes = moved(bytes.start)..moved(bytes.end - 1) + 1;
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! A file that the operating system has open.
+
+use std::fs::{self, File};
+use std::io;
+use std::ops::Range;
+use std::os::fd::IntoRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+
+use rustix::fs::{FallocateFlags, OFlags, SeekFrom, fallocate, fcntl_setfl, fstatvfs, seek};
+use rustix::io::Errno;
+
+use super::mount::{self, Kind};
+use super::{Capabilities, Identity, Lock, Storage, cache, lock};
+
+#[derive(Debug)]
+pub(super) struct PosixFile {
+    /// `None` once closed.
+    file: Option<File>,
+    kind: Kind,
+    capabilities: Capabilities,
+    writable: bool,
+}
+
+impl PosixFile {
+    pub(super) fn new(file: File, writable: bool) -> io::Result<Self> {
+        match file.metadata()? {
+            found if found.is_file() => fcntl_setfl(&file, OFlags::empty())?,
+            found if found.is_dir() => return Err(Errno::ISDIR.into()),
+            _ => return Err(io::Error::other("not a regular file")),
+        }
+        let (kind, capabilities) = mount::describe(&file)?;
+        // Linux widens a write over NFS to its whole page, with whatever stale bytes that holds,
+        // unless a part of the file is locked. Where no lock can be had, the cache is bypassed.
+        let is_locked = || lock::set(&file, lock::EXACT, Lock::Shared).unwrap_or(false);
+        if kind == Kind::Nfs && writable && !is_locked() {
+            fcntl_setfl(&file, OFlags::DIRECT)?;
+        }
+        Ok(Self { file: Some(file), kind, capabilities, writable })
+    }
+
+    pub(super) fn file(&self) -> io::Result<&File> {
+        self.file.as_ref().ok_or_else(|| Errno::BADF.into())
+    }
+}
+
+pub(super) fn close(file: File) -> io::Result<()> {
+    // SAFETY: the descriptor was just given up by its owner, and is not used again.
+    match unsafe { rustix::io::try_close(file.into_raw_fd()) } {
+        // Linux has closed it all the same.
+        Err(Errno::INTR) => Ok(()),
+        result => Ok(result?),
+    }
+}
+
+impl Storage for PosixFile {
+    fn capabilities(&self) -> Capabilities {
+        self.capabilities
+    }
+
+    fn identity(&self) -> io::Result<Identity> {
+        let found = self.file()?.metadata()?;
+        let modified = found.mtime().wrapping_mul(1_000_000_000).wrapping_add(found.mtime_nsec());
+        Ok(Identity {
+            mount: mount::fingerprint(found.dev()),
+            inode: found.ino(),
+            version: [found.len(), modified as u64],
+            is_linked: found.nlink() > 0,
+        })
+    }
+
+    fn is_at(&self, path: &Path) -> io::Result<bool> {
+        if !self.capabilities.coherent {
+            cache::revalidate(path, false);
+            cache::invalidate(self.file()?, self.kind, false)?;
+        }
+        let (own, found) = (self.file()?.metadata()?, fs::metadata(path)?);
+        Ok((own.dev(), own.ino()) == (found.dev(), found.ino()))
+    }
+
+    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.file()?.read_at(bytes, offset)
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
+        self.file()?.write_at(bytes, offset)
+    }
+
+    fn length(&self) -> io::Result<u64> {
+        Ok(seek(self.file()?, SeekFrom::End(0))?)
+    }
+
+    fn set_length(&self, len: u64) -> io::Result<()> {
+        self.file()?.set_len(len)
+    }
+
+    fn allocate(&self, offset: u64, len: u64) -> io::Result<()> {
+        // Asked for too much, ext4 takes every free block before it fails.
+        let (file, space) = (self.file()?, fstatvfs(self.file()?)?);
+        let free = space.f_bfree.saturating_mul(space.f_frsize);
+        if space.f_blocks > 0 && len > free && len - free > 512 * file.metadata()?.blocks() {
+            return Err(Errno::NOSPC.into());
+        }
+        Ok(fallocate(file, FallocateFlags::KEEP_SIZE, offset, len)?)
+    }
+
+    fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>> {
+        let file = self.file()?;
+        let found = |start| Ok(start..seek(file, SeekFrom::Hole(start))?);
+        // GlusterFS answers for a sharded file as if it had only its first shard.
+        let seeks = if self.kind == Kind::Gluster { Err(Errno::NOTSUP) } else { Ok(offset) };
+        match seeks.and_then(|from| seek(file, SeekFrom::Data(from))).and_then(found) {
+            Ok(data) => Ok(Some(data)),
+            Err(Errno::NXIO) => Ok(None),
+            Err(_) => Ok(Some(offset..self.length()?).filter(|rest| !rest.is_empty())),
+        }
+    }
+
+    fn flush(&self) -> io::Result<()> {
+        cache::flush(self.file()?, self.kind)
+    }
+
+    fn invalidate(&self) -> io::Result<()> {
+        cache::invalidate(self.file()?, self.kind, self.writable)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.file()?.sync_data()
+    }
+
+    fn lock(&self, bytes: Range<u64>, lock: Lock) -> io::Result<bool> {
+        lock::set(self.file()?, bytes, lock)
+    }
+
+    fn is_locked(&self, bytes: Range<u64>) -> io::Result<bool> {
+        lock::is_held(self.file()?, bytes)
+    }
+
+    fn close(&mut self) -> io::Result<()> {
+        self.file.take().map_or(Ok(()), close)
+    }
+}

@@ -1,0 +1,196 @@
+//! How groups that have opened one file separately find each other, and take turns.
+//!
+//! Rank 0 of each group that writes holds a lock on a byte of its own, its *seat*. One more byte is
+//! a mutex. It guards the file's length, its record count and its header, and is shared by ranks
+//! that write bytes which they were not given. A group that joins takes its seat, and then waits
+//! for the mutex once.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use std::{process, thread};
+
+use super::{Io, Status};
+use crate::error::{Result, ensure};
+use crate::storage::{FOREIGN, Lock, MUTEX, Storage, WRITERS};
+
+/// The seats of one process lie in one block of this many.
+const BLOCK: u64 = 1 << 20;
+
+/// Whether a group is the only one that writes a file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Solitude {
+    /// Only locks can show it.
+    #[default]
+    Unknown,
+    /// It is believed where locks show nothing: the group has created the file.
+    Presumed,
+    /// The file has no public name, or the program has said so.
+    Certain,
+}
+
+/// A group's place among the writers of a file.
+#[derive(Debug, Default)]
+pub(crate) struct Seat {
+    pub(crate) byte: u64,
+    pub(crate) solitude: Solitude,
+    /// The process that holds the lock. A forked child shares it, and must leave it alone.
+    holder: Option<u32>,
+    /// How many threads of this rank share the mutex.
+    sharers: Mutex<usize>,
+    /// Whether this rank has the mutex, or knows that rank 0 has it for the group.
+    has_mutex: AtomicBool,
+}
+
+impl Seat {
+    /// One that no other group has.
+    pub(crate) fn new_byte() -> u64 {
+        static KEY: LazyLock<std::hash::RandomState> = LazyLock::new(Default::default);
+        static SEATS: AtomicU64 = AtomicU64::new(0);
+        let blocks = (WRITERS.end - WRITERS.start) / BLOCK;
+        WRITERS.start
+            + KEY.hash_one(process::id()) % blocks * BLOCK
+            + SEATS.fetch_add(1, Relaxed) % BLOCK
+    }
+
+    pub(crate) fn new(byte: u64, solitude: Solitude) -> Self {
+        Self { byte, solitude, ..Self::default() }
+    }
+
+    /// Rank 0's part. Without locks, a group goes unseen.
+    pub(crate) fn take(&mut self, storage: &dyn Storage) {
+        let taken = storage.lock(self.bytes(), Lock::Shared).unwrap_or(false);
+        self.holder = taken.then(process::id);
+    }
+
+    /// Closing the file would not do, as a forked child may have it open.
+    pub(super) fn leave(&mut self, storage: &dyn Storage) {
+        if self.holder.take().is_some_and(|holder| holder == process::id()) {
+            let _ = storage.lock(self.bytes(), Lock::Release);
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> Range<u64> {
+        self.byte..self.byte + 1
+    }
+
+    /// Whether another group has the file open for writing.
+    pub(crate) fn has_company(&self, storage: &dyn Storage) -> bool {
+        is_seated_outside(storage, self.bytes())
+    }
+
+    /// Whether that group's rank 0 is another process.
+    pub(crate) fn has_strangers(&self, storage: &dyn Storage) -> bool {
+        let first = self.byte - (self.byte - WRITERS.start) % BLOCK;
+        is_seated_outside(storage, first..first + BLOCK)
+    }
+}
+
+fn is_seated_outside(storage: &dyn Storage, own: Range<u64>) -> bool {
+    let is_locked = |bytes| storage.is_locked(bytes).unwrap_or(false);
+    (is_locked(WRITERS.start..own.start) || is_locked(own.end..WRITERS.end)) && !is_locked(FOREIGN)
+}
+
+/// The mutex, until this is dropped.
+#[derive(Debug)]
+pub(crate) struct Held<'a>(&'a dyn Storage, &'a Seat);
+
+impl<'a> Held<'a> {
+    /// Waits for it for at most `patience`. Where no lock can be had, this goes on without.
+    pub(crate) fn new(
+        storage: &'a dyn Storage,
+        seat: &'a Seat,
+        patience: Duration,
+    ) -> Result<Self> {
+        let started = Instant::now();
+        while storage.lock(MUTEX, Lock::Exclusive).is_ok_and(|taken| !taken)
+            && storage.is_locked(FOREIGN).is_ok_and(|is_foreign| !is_foreign)
+        {
+            let waited = started.elapsed();
+            ensure!(
+                waited < patience,
+                Timeout,
+                "another writer has kept it locked for {waited:.0?}"
+            );
+            thread::sleep(
+                (waited / 4).clamp(Duration::from_micros(20), Duration::from_millis(100)),
+            );
+        }
+        seat.has_mutex.store(true, Relaxed);
+        Ok(Self(storage, seat))
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.1.has_mutex.store(false, Relaxed);
+        let _ = self.0.lock(MUTEX, Lock::Release);
+    }
+}
+
+impl Io {
+    pub(crate) fn has_company(&self) -> bool {
+        self.seat.solitude != Solitude::Certain && self.seat.has_company(&*self.storage)
+    }
+
+    /// Takes the mutex, and sees all that the last holder has flushed.
+    pub(crate) fn hold(&self, patience: Duration) -> Result<Held<'_>> {
+        Held::new(&*self.storage, &self.seat, patience).inspect(|_| self.invalidate())
+    }
+
+    /// Does `work`, which is a step for which rank 0 holds the mutex.
+    pub(crate) fn under_roots_mutex<T>(&self, work: impl FnOnce() -> T) -> T {
+        let before = self.seat.has_mutex.swap(true, Relaxed);
+        let result = work();
+        self.seat.has_mutex.store(before, Relaxed);
+        result
+    }
+
+    /// Does `work` under the mutex, and lets the next holder see it.
+    pub(crate) fn exclusively<T>(
+        &self,
+        patience: Duration,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        self.flush()?;
+        let _held = self.hold(patience)?;
+        let result = work();
+        self.flush().and(result)
+    }
+
+    /// Does `work` if no other group is writing the file, and keeps any from starting meanwhile.
+    pub(super) fn as_only_writer(&self, work: impl FnOnce() -> Status) -> Option<Status> {
+        let (site, seat) = (&self.tuning.site, &self.seat);
+        match seat.solitude {
+            Solitude::Certain => return Some(work()),
+            Solitude::Unknown if !site.storage.locks => return None,
+            _ => {}
+        }
+        let sharers = || seat.sharers.lock().unwrap_or_else(PoisonError::into_inner);
+        let has_mutex = seat.has_mutex.load(Relaxed);
+        if !has_mutex {
+            let mut count = sharers();
+            if *count == 0
+                && !self
+                    .storage
+                    .lock(MUTEX, Lock::Shared)
+                    .unwrap_or(seat.solitude == Solitude::Presumed)
+            {
+                return None;
+            }
+            *count += 1;
+        }
+        let status = (!self.has_company()).then(|| {
+            self.invalidate();
+            work().and(self.flush())
+        });
+        if !has_mutex {
+            let mut count = sharers();
+            *count -= 1;
+            let _ = (*count == 0).then(|| self.storage.lock(MUTEX, Lock::Release));
+        }
+        status
+    }
+}
