@@ -1,10 +1,11 @@
-//! `pinc check`: damage and oddities, and the repair of a record count.
+//! `pinc check`: damage and oddities, and the repair of a record count or an interrupted change.
 
 use std::fs::OpenOptions;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use pinc_core::internal::{Examination, Finding, Repair, tools};
+use pinc_core::{Options, World};
 use serde_json::{Value as Json, json};
 
 use crate::output::{self, print, say};
@@ -16,7 +17,7 @@ pub(crate) struct Arguments {
     #[arg(required = true, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     files: Vec<PathBuf>,
 
-    /// Set the record count to the records that the file holds; no other byte changes
+    /// Finish a change that was interrupted, and count the records that the file holds
     #[arg(long)]
     repair: bool,
 
@@ -43,10 +44,26 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     Ok(statuses.max().unwrap_or(0))
 }
 
+/// What the file is like once an interrupted change has been finished, if that may be done.
+fn examine(
+    path: &Path,
+    may_repair: bool,
+    tell: impl Fn(&str) -> Result<()>,
+) -> Result<Examination> {
+    let found = tools::examine(path)?;
+    if !(found.is_interrupted && may_repair) {
+        return Ok(found);
+    }
+    tell("will finish the change that was interrupted")?;
+    Options::new().hint("only_writer", true).append(&World::single()?, path)?.close()?;
+    Ok(tools::examine(path)?)
+}
+
 /// Tells whether the file is sound in the end.
 fn check_for_people(path: &Path, may_repair: bool) -> Result<bool> {
-    let (found, name) = (tools::examine(path)?, path.display());
+    let name = path.display();
     let tell = |what: &str| print(&output::lines([format_args!("{name}: {what}")]));
+    let found = examine(path, may_repair, tell)?;
     for (kind, findings) in [("note", &found.notes), ("damage", &found.damage)] {
         for Finding { offset, message } in findings {
             tell(&format!("{kind} at byte {offset}: {message}"))?;
@@ -60,15 +77,21 @@ fn check_for_people(path: &Path, may_repair: bool) -> Result<bool> {
             return tell("repaired").map(|()| true);
         }
         (Some(repair), _) => tell(&format!("damaged; --repair would {}", describe(repair))),
+        (None, None) if found.is_interrupted => tell("damaged; --repair would finish the change"),
         (None, Some(format)) if is_sound => tell(&format!("a sound {format} file")),
-        _ if may_repair => tell("damaged, and left as it is: --repair mends only a record count"),
+        _ if may_repair => tell("damaged, and left as it is: --repair cannot mend this"),
         _ => tell("damaged"),
     }?;
     Ok(is_sound)
 }
 
 fn check_for_scripts(path: &Path, may_repair: bool) -> Result<bool> {
-    let Examination { format, damage, notes, repair } = tools::examine(path)?;
+    let tell = |what: &str| {
+        say(format_args!("{}: {what}", path.display()));
+        Ok(())
+    };
+    let Examination { format, damage, notes, repair, is_interrupted } =
+        examine(path, may_repair, tell)?;
     let repaired = repair.as_ref().filter(|_| may_repair);
     if let Some(repair) = repaired {
         say(format_args!("{}: will {}", path.display(), describe(repair)));
@@ -84,6 +107,7 @@ fn check_for_scripts(path: &Path, may_repair: bool) -> Result<bool> {
         "path": path.to_string_lossy(),
         "format": format.map(|it| it.to_string()),
         "sound": is_sound,
+        "interrupted": is_interrupted,
         "damage": list(&damage),
         "notes": list(&notes),
         "repair": repair.map(|it| json!({"from": it.counted, "to": it.whole, "done": may_repair})),

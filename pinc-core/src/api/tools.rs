@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::ids::sealed::Key;
 use super::requests::first_failure;
 use super::{Batch, DimId, File, Schema, VarId};
-use crate::dataset::Facts;
+use crate::dataset::{Facts, Journal, MARK};
 use crate::error::{ensure, error};
-use crate::format::{self, Attribute, Examination, Header};
-use crate::storage::{Access, FileSystem, Posix, Striping};
+use crate::format::{self, Attribute, Examination, Finding, Header};
+use crate::storage::{Access, FileSystem, MUTEX, Posix, Striping, WRITERS};
 use crate::{Error, Result};
 
 /// The least that is read of a header at a time.
@@ -44,7 +46,35 @@ pub fn examine(path: &Path) -> Result<Examination> {
             }
             Ok(())
         };
-        format::examine(|| Ok(storage.length()?), fetch, is_blank)
+        // A header that is being rewritten is whole again once its writer lets go of the mutex.
+        let started = Instant::now();
+        while storage.is_locked(MUTEX).unwrap_or(false) && started.elapsed().as_secs() < 2 {
+            thread::sleep(Duration::from_micros(100));
+        }
+        let read = |bytes: &mut [u8], offset| Ok(storage.read_at(bytes, offset)?);
+        let (journal, mut magic) = (Journal::at_end(storage.length()?, read)?, [0; MARK.len()]);
+        read(&mut magic, 0)?;
+        let mut found = match journal {
+            Some(_) if magic == MARK => {
+                let what = "a change of its header is under way, or was interrupted";
+                Examination { damage: vec![Finding::new(0, what)], ..Examination::default() }
+            }
+            Some(journal) => {
+                let mut found = format::examine(|| Ok(journal.file_len), fetch, is_blank)?;
+                found
+                    .notes
+                    .push(Finding::new(journal.file_len, "a change has left its journal here"));
+                found
+            }
+            None => format::examine(|| Ok(storage.length()?), fetch, is_blank)?,
+        };
+        found.is_interrupted = journal.is_some();
+        // A job counts a record only when it has written all of it.
+        let is_written = storage.is_locked(WRITERS).unwrap_or(false);
+        if found.repair.take_if(|it| is_written && it.whole > it.counted).is_some() {
+            found.notes.append(&mut found.damage);
+        }
+        Ok(found)
     };
     examine().map_err(|error: Error| error.during(format_args!("checking {}", path.display())))
 }

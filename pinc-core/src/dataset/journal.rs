@@ -17,7 +17,7 @@ use std::ops::Range;
 use crate::Result;
 use crate::transfer::{Io, Status};
 
-pub(super) const MARK: [u8; 4] = *b"pinc";
+pub(crate) const MARK: [u8; 4] = *b"pinc";
 const MAGIC: u64 = u64::from_be_bytes(*b"pincjrn1");
 const WORDS: usize = 10;
 /// Stages start at a multiple of any page, and so does the trailer, which no crash tears.
@@ -25,7 +25,7 @@ const ALIGNMENT: u64 = 64 << 10;
 const SECTOR: u64 = 512;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Journal {
+pub(crate) struct Journal {
     start: u64,
     header_len: u64,
     plan_len: u64,
@@ -34,7 +34,7 @@ pub(super) struct Journal {
     pub(super) staged: u64,
     pub(super) slot: u64,
     /// The length that the file gets back if it is not marked.
-    pub(super) file_len: u64,
+    pub(crate) file_len: u64,
 }
 
 impl Journal {
@@ -94,7 +94,7 @@ impl Journal {
     }
 
     /// The journal that a file of `len` bytes ends with, of which `read` gives the last.
-    pub(super) fn at_end(
+    pub(crate) fn at_end(
         len: u64,
         read: impl FnOnce(&mut [u8], u64) -> Result<usize>,
     ) -> Result<Option<Self>> {

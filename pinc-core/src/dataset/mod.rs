@@ -32,6 +32,7 @@ use pinc_comm::internal::{Level, log};
 use self::commit::Commit;
 use self::company::Company;
 use self::draft::Draft;
+pub(crate) use self::journal::{Journal, MARK};
 pub(crate) use self::open::Settings;
 use crate::Error;
 use crate::format::{Header, Spacing};

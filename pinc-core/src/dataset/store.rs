@@ -171,7 +171,11 @@ impl Dataset {
 
         let full_len = sections.file_len(whole_records);
         let new_len = match first {
-            Some(_) => full_len.max(moves.last_destination(&[0..found.len], u64::MAX).unwrap_or(0)),
+            Some(_) => full_len.max(
+                moves
+                    .last_destination(std::slice::from_ref(&(0..found.len)), u64::MAX)
+                    .unwrap_or(0),
+            ),
             // A file that was cut short stays so, unless it has to grow.
             None if full_len > was.file_len(whole_records) => full_len.max(found.len),
             None => found.len,

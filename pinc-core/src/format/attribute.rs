@@ -201,7 +201,7 @@ impl Attribute {
 
 impl Var {
     pub(crate) fn has_fill_value(&self) -> bool {
-        self.attributes.find(FILL_VALUE).is_some()
+        self.attributes.named(FILL_VALUE).is_some()
     }
 
     /// Its `_FillValue`, if that converts exactly, or else the default of its type. Big endian.

@@ -20,6 +20,8 @@ pub struct Examination {
     pub notes: Vec<Finding>,
     /// What mends all the damage, if anything does.
     pub repair: Option<Repair>,
+    /// Whether a change has left its journal. Opening the file for writing finishes that.
+    pub is_interrupted: bool,
 }
 
 /// One fault or oddity.
@@ -45,7 +47,7 @@ pub struct Repair {
 }
 
 impl Finding {
-    pub(super) fn new(offset: u64, message: impl Display) -> Self {
+    pub(crate) fn new(offset: u64, message: impl Display) -> Self {
         Self { offset, message: message.to_string() }
     }
 }

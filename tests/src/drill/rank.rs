@@ -38,8 +38,11 @@ fn strike(fault: Fault) -> io::Result<()> {
     report("fault", "");
     let signal = match fault {
         Fault::Kill => libc::SIGKILL,
-        // SAFETY: `kill` takes no pointers.
-        Fault::Term => return Ok(_ = unsafe { libc::kill(process::id() as i32, libc::SIGTERM) }),
+        Fault::Term => {
+            // SAFETY: `kill` takes no pointers.
+            unsafe { libc::kill(process::id() as i32, libc::SIGTERM) };
+            return Ok(());
+        }
         Fault::Freeze | Fault::Pause => libc::SIGSTOP,
         Fault::Exit => process::exit(3),
         Fault::Full => return Err(io::Error::from_raw_os_error(libc::ENOSPC)),

@@ -70,11 +70,8 @@ fn a_failed_write_is_not_counted_until_it_is_made_again() {
                 Vec::from_iter((0..4).map(|at| file.put(var, (at, world.rank()), &7).is_ok()));
             assert_eq!((results, counted(&path)), (vec![true, false, true, true], 1));
             if !is_repeated {
-                return Ok(assert_fails(
-                    file.close(),
-                    Io,
-                    &["only 1 of 4 records", "Input/output"],
-                ));
+                assert_fails(file.close(), Io, &["only 1 of 4 records", "Input/output"]);
+                return Ok(());
             }
             file.put(var, (1, world.rank()), &7)?;
             file.close()

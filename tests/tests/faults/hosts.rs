@@ -68,7 +68,10 @@ fn hosts_with_disks_of_their_own_get_an_error_and_keep_their_files() {
         _ => Detour::to(other.parent().unwrap()),
     };
     let own_disks = &["rank 1", "disks of their own"];
-    ranks(2, |world| Ok(assert_fails(options(world).create(world, &path), Io, own_disks)));
+    ranks(2, |world| {
+        assert_fails(options(world).create(world, &path), Io, own_disks);
+        Ok(())
+    });
     assert!(neighbours(&path).is_empty());
 
     write(&path, 1);
@@ -111,7 +114,8 @@ fn a_create_that_fails_on_any_rank_leaves_the_old_file() {
             _ => Ok(usize::MAX),
         });
         ranks(2, |world| {
-            Ok(assert_fails(spy.options(world.rank()).create(world, &path), Io, &["Too many"]))
+            assert_fails(spy.options(world.rank()).create(world, &path), Io, &["Too many"]);
+            Ok(())
         });
         assert!((fs::read(&path).unwrap(), neighbours(&path)) == before);
     }

@@ -3,14 +3,15 @@
 use std::ffi::CString;
 use std::os::unix::fs::{FileExt, MetadataExt, chown};
 use std::path::Path;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 use std::{fs, io};
 
 use pinc_core::ErrorKind::{Io, RankLost};
 use pinc_core::{Global, Options, Result, World};
-use pinc_tests::Operation::{Allocate, Read, Write};
-use pinc_tests::{Spy, assert_fails, own_processes, ranks, scratch, series};
+use pinc_tests::Operation::{self, Allocate, Read, Write};
+use pinc_tests::{Spy, assert_fails, built, own_processes, ranks, scratch, series};
 
 use crate::neighbours;
 
@@ -134,7 +135,8 @@ fn a_change_without_room_leaves_the_file_and_its_blocks_as_they_were() {
             let mut schema = options.append(world, &path)?.redefine()?;
             let dims = Vec::from_iter(schema.dimensions().map(|it| it.id()));
             schema.add_variable::<f64>("w", &dims)?;
-            Ok(assert_fails(schema.finish(), Io, &["quota"]))
+            assert_fails(schema.finish(), Io, &["quota"]);
+            Ok(())
         });
         let after = state();
         // ext4 may keep a block that lists the extents.
@@ -147,19 +149,39 @@ fn the_copy_of_a_killed_job_goes_when_the_file_is_next_written() {
     let (ended, path) = own_processes(1, |world, path| {
         let spy = Spy::default();
         with_records(path, 3);
-        // SAFETY: `raise` takes no pointers.
         spy.set_rule(|call| {
-            Ok(if call.operation == Write {
-                unsafe { libc::raise(libc::SIGKILL) as usize }
-            } else {
-                usize::MAX
-            })
+            // SAFETY: `raise` takes no pointers.
+            (call.operation == Write).then(|| unsafe { libc::raise(libc::SIGKILL) });
+            Ok(usize::MAX)
         });
         outgrow(&world, &spy.options(0), path)
     });
     assert!(!ended[0].status.success() && neighbours(&path).len() == 3);
     ranks(1, |world| pinc_core::append(world, &path)?.close());
     assert_eq!(neighbours(&path), ["out.nc"]);
+}
+
+#[test]
+fn pinc_check_reports_an_interrupted_move_and_finishes_it() {
+    let (path, spy) = (scratch(), Spy::default());
+    with_records(&path, 300);
+    let mut syncs = 0..;
+    spy.set_rule(move |call| match call.operation {
+        Operation::Sync if syncs.next() >= Some(9) => Err(io::Error::from_raw_os_error(libc::EIO)),
+        _ => Ok(usize::MAX),
+    });
+    let options = spy.options(0).hint("move_data", "in_place").hint("round_size", "4K");
+    assert_fails(outgrow(&World::single().unwrap(), &options, &path), Io, &["half done"]);
+
+    let check = |arguments: &[&str]| {
+        let output = Command::new(built("pinc")).args(arguments).arg(&*path).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+    };
+    let (status, report) = check(&["check"]);
+    assert!(status == 1 && report.contains("--repair would finish"), "{report}");
+    assert_eq!((check(&["info"]).0, check(&["check", "--repair"]).0), (2, 0));
+    let values = netcdf::open(&path).unwrap().variable("v").unwrap().get_values::<i32, _>(..);
+    assert!(values.unwrap().into_iter().eq(0..300_000));
 }
 
 /// Rank 0 has a thousand rounds to do alone, and kills rank 1 in its tenth.
@@ -177,7 +199,8 @@ fn lose_a_rank_during(work: fn(&World, &Options, &Path) -> Result<()>) {
             Ok(usize::MAX)
         });
         let options = spy.options(world.rank()).hint("aggregators", 1).hint("round_size", "4K");
-        Ok(assert_fails(work(&world, &options, path), RankLost, &["rank 1"]))
+        assert_fails(work(&world, &options, path), RankLost, &["rank 1"]);
+        Ok(())
     });
     assert!(ended[0].status.success(), "{ended:?}");
 }
