@@ -18,17 +18,6 @@ pub(crate) struct Name {
     stored: Option<Box<Box<[u8]>>>,
 }
 
-/// `str::from_utf8`, but quicker for the short ASCII that nearly all names are.
-#[inline]
-pub fn utf8(bytes: &[u8]) -> Option<&str> {
-    if bytes.is_ascii() {
-        // SAFETY: ASCII is UTF-8.
-        Some(unsafe { str::from_utf8_unchecked(bytes) })
-    } else {
-        str::from_utf8(bytes).ok()
-    }
-}
-
 #[inline]
 fn small(text: &str) -> SmolStr {
     if text.len() <= 23 { SmolStr::new_inline(text) } else { text.into() }
@@ -74,9 +63,9 @@ impl Name {
     /// A name as found in a file. Some old writers count trailing NULs as part of it.
     pub(super) fn stored(bytes: &[u8]) -> Self {
         let bytes = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
-        match utf8(bytes) {
-            Some(text) => Self { text: small(text), stored: None },
-            None => Self {
+        match str::from_utf8(bytes) {
+            Ok(text) => Self { text: small(text), stored: None },
+            Err(_) => Self {
                 text: String::from_utf8_lossy(bytes).into(),
                 stored: Some(Box::new(bytes.into())),
             },

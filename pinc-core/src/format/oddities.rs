@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::attribute::FILL_VALUE;
 use super::decode::Trace;
 use super::named::HasName;
-use super::{Finding, Header, Named, Var, check_name, normalize, utf8};
+use super::{Finding, Header, Named, Var, check_name, normalize};
 
 /// The first oddity of each kind, and how many more there are.
 #[derive(Default)]
@@ -29,7 +29,7 @@ impl Notes {
         };
         let (text, bytes) = (name.as_str(), name.as_bytes());
         note(len != bytes.len() as u64, "has a NUL within its length");
-        note(utf8(bytes).is_none(), "is not UTF-8");
+        note(str::from_utf8(bytes).is_err(), "is not UTF-8");
         note(normalize(text) != text, "is not in Unicode's form NFC");
         note(list.find(text) != Some(index), "is used again, and finds only the first");
         if let Err(rule) = check_name(text) {

@@ -1,5 +1,6 @@
 //! Open files by their ids, and the checks that many calls share.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
@@ -42,7 +43,7 @@ static FILES: Global<BTreeMap<i32, Entry>> = Global::new(BTreeMap::new());
 
 impl Entry {
     /// A forked child lacks the threads that were using the file, so it leaves that one alone.
-    fn slot(&mut self, ncid: i32, generation: u64) -> Result<Slot> {
+    fn slot(&mut self, (ncid, generation): (i32, u64)) -> Result<Slot> {
         if std::mem::replace(&mut self.generation, generation) != generation {
             let is_idle =
                 |file: &Option<File>| file.as_ref().is_none_or(|it| !it.raw.is_in_background());
@@ -113,13 +114,24 @@ pub(super) fn with_definitions<T>(
     ncid: i32,
     call: impl FnOnce(&mut File) -> Result<T>,
 ) -> Result<T> {
-    let now = generation();
-    let slot =
-        FILES.with(|files| files.get_mut(&ncid).ok_or_else(|| unknown(ncid))?.slot(ncid, now))?;
+    thread_local! {
+        /// The file of this thread's last call, with its id and the generation. A small call should
+        /// not wait for the table.
+        static LAST: Cell<Option<((i32, u64), Slot)>> = const { Cell::new(None) };
+    }
+    let key = (ncid, generation());
+    let last = LAST.try_with(Cell::take).ok().flatten().filter(|(its, _)| *its == key);
+    let find = || FILES.with(|files| files.get_mut(&ncid).ok_or_else(|| unknown(ncid))?.slot(key));
+    let slot = last.map_or_else(find, |(_, slot)| Ok(slot))?;
     // A panic has been reported by the call that met it; later calls go on.
-    let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
-    let file = slot.as_mut().ok_or_else(|| unknown(ncid))?;
-    call(file).map_err(|it| if it.names_file { it } else { it.about(file.raw.path().display()) })
+    let mut held = slot.lock().unwrap_or_else(PoisonError::into_inner);
+    let file = held.as_mut().ok_or_else(|| unknown(ncid))?;
+    let result = call(file);
+    let result =
+        result.map_err(|it| if it.names_file { it } else { it.about(file.raw.path().display()) });
+    drop(held);
+    let _ = LAST.try_with(|last| last.set(Some((key, slot))));
+    result
 }
 
 /// Takes the file, whose id is then no longer valid.
@@ -131,7 +143,7 @@ pub(super) fn take_file(ncid: i32) -> Result<File> {
 
 fn remove(ncid: i32) -> Result<File> {
     let mut entry = FILES.with(|files| files.remove(&ncid)).ok_or_else(|| unknown(ncid))?;
-    let slot = entry.slot(ncid, generation())?;
+    let slot = entry.slot((ncid, generation()))?;
     slot.lock().unwrap_or_else(PoisonError::into_inner).take().ok_or_else(|| unknown(ncid))
 }
 

@@ -89,8 +89,9 @@ impl<'a> Bounds<'a> {
         if axis > 0 || !self.grows {
             return self.header.dim_len(self.dims[axis]);
         }
-        // The second limit holds before the variable has its place.
-        self.header.most_records().min(LARGEST_OFFSET / self.header.vars[self.var].size())
+        let (most, size) = (self.header.most_records(), self.header.vars[self.var].size());
+        // A variable that has no place yet may be larger than the records are.
+        if size > self.header.sections.record_size { most.min(LARGEST_OFFSET / size) } else { most }
     }
 
     #[cold]
