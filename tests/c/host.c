@@ -174,6 +174,11 @@ static void short_memory(void) {
     limit_memory(8);
     FAILS(ncmpix_put_att_int(nc, NC_GLOBAL, "large", NC_DOUBLE, N, values), NC_ENOMEM);
     limit_memory(0);
+    /* Define mode keeps the old header, but no second copy of a large attribute. */
+    OK(ncmpix_put_att_int(nc, NC_GLOBAL, "large", NC_DOUBLE, N, values) || ncmpix_enddef(nc));
+    limit_memory(8);
+    OK(ncmpix_redef(nc));
+    limit_memory(0);
     OK(ncmpix_enddef(nc) || ncmpix_put_varn_int_all(nc, 0, N, starts, NULL, values));
     OK(ncmpix_close(nc));
 }

@@ -1,11 +1,12 @@
 //! Attributes and their values.
 
+use std::alloc::{Layout, handle_alloc_error};
 use std::borrow::Cow;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use smallvec::SmallVec;
 
 use super::Var;
+use super::bytes::Bytes;
 use super::name::Name;
 use crate::convert::Conversion;
 use crate::error::{Result, ensure, error};
@@ -13,18 +14,6 @@ use crate::types::{Scalar, scalar};
 use crate::{Char, DataType, Value, memory};
 
 pub(super) const FILL_VALUE: &str = "_FillValue";
-
-/// Most values are short, and then need no allocation.
-pub(super) type Bytes = SmallVec<[u8; 16]>;
-
-fn room(len: usize) -> Result<Bytes> {
-    let mut bytes = Bytes::new();
-    if len > bytes.inline_size() {
-        return memory::zeroed(len, "bytes of an attribute").map(Bytes::from_vec);
-    }
-    bytes.resize(len, 0);
-    Ok(bytes)
-}
 
 /// What an attribute is made from: text, a number, or a slice, array or vector of numbers.
 /// It is stored in the type it is given in.
@@ -35,17 +24,23 @@ pub struct AttributeValue {
     pub(super) bytes: Bytes,
 }
 
+#[inline]
+fn to_big_endian(native: &mut [u8], data_type: DataType) {
+    if cfg!(target_endian = "little") {
+        native.chunks_exact_mut(data_type.size()).for_each(<[u8]>::reverse);
+    }
+}
+
 impl AttributeValue {
     fn new<T: Value>(values: &[T]) -> Self {
-        Self::from_native(T::TYPE, Bytes::from_slice(cast_slice(values)))
-    }
-
-    #[inline]
-    fn from_native(data_type: DataType, mut bytes: Bytes) -> Self {
-        if cfg!(target_endian = "little") {
-            bytes.chunks_exact_mut(data_type.size()).for_each(<[u8]>::reverse);
-        }
-        Self { data_type, bytes }
+        let given: &[u8] = cast_slice(values);
+        let store = |bytes: &mut [u8]| {
+            bytes.copy_from_slice(given);
+            to_big_endian(bytes, T::TYPE);
+        };
+        // As any `From` does, this gives up if memory is short.
+        let short = |_| handle_alloc_error(Layout::for_value(given));
+        Self { data_type: T::TYPE, bytes: Bytes::build(given.len(), store).unwrap_or_else(short).0 }
     }
 
     /// Native values of type `from`, to be stored as `to`. Those that do not fit become the
@@ -55,8 +50,9 @@ impl AttributeValue {
         values: &[u8],
         to: DataType,
     ) -> Result<(Self, Option<usize>)> {
-        let mut bytes = room(values.len() / from.size() * to.size())?;
-        let misfit = Conversion::encoding(from, to, to.default_fill())?.run(values, &mut bytes);
+        let conversion = Conversion::encoding(from, to, to.default_fill())?;
+        let len = values.len() / from.size() * to.size();
+        let (bytes, misfit) = Bytes::build(len, |bytes| conversion.run(values, bytes))?;
         Ok((Self { data_type: to, bytes }, misfit))
     }
 
@@ -80,9 +76,10 @@ impl AttributeValue {
     /// # Errors
     /// If a value does not fit, or one of the two types is text.
     pub fn stored_as(&self, data_type: DataType) -> Result<Self> {
-        let mut bytes = room(self.len() * data_type.size())?;
-        self.decode(data_type, &mut bytes)?;
-        Ok(Self::from_native(data_type, bytes))
+        let store =
+            |bytes: &mut _| self.decode(data_type, bytes).map(|()| to_big_endian(bytes, data_type));
+        let (bytes, stored) = Bytes::build(self.len() * data_type.size(), store)?;
+        stored.map(|()| Self { data_type, bytes })
     }
 
     fn decode(&self, to: DataType, output: &mut [u8]) -> Result<()> {
@@ -92,7 +89,7 @@ impl AttributeValue {
 
     /// The one value as `data_type`, if that loses nothing.
     pub(super) fn exactly(&self, data_type: DataType) -> Option<Self> {
-        let converted = self.stored_as(data_type).ok().filter(|it| it.len() == 1)?;
+        let converted = (self.len() == 1).then(|| self.stored_as(data_type).ok())??;
         (converted.stored_as(self.data_type).ok()? == *self).then_some(converted)
     }
 }

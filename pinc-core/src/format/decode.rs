@@ -18,7 +18,7 @@ use std::fmt::Display;
 
 use byteorder::{BigEndian, ByteOrder};
 
-use super::attribute::Bytes;
+use super::bytes::Bytes;
 use super::limits::{LONGEST_ATTRIBUTE, LONGEST_HEADER, LONGEST_NAME, MOST_ITEMS};
 use super::name::Name;
 use super::named::HasName;
@@ -223,7 +223,7 @@ impl Decoder<'_> {
                 let what = format!("the size of {name} in bytes");
                 return Err(input.excess(&what, (count, data_type.size()), LONGEST_ATTRIBUTE));
             }
-            let bytes = Bytes::from_slice(input.take(count, data_type.size())?);
+            let bytes = Bytes::copy_of(input.take(count, data_type.size())?)?;
             Ok(Attribute { name, value: AttributeValue { data_type, bytes } })
         });
         list.map(Attributes::from)

@@ -4,6 +4,7 @@
 
 mod attribute;
 mod attributes;
+mod bytes;
 mod compare;
 mod count;
 mod decode;
