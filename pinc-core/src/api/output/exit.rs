@@ -3,8 +3,9 @@
 //! `exit` may come from a signal handler that has interrupted the holder of a lock. So nothing here
 //! blocks: it polls, and has deadlines.
 
+use std::os::unix::thread::{JoinHandleExt, RawPthread};
 use std::sync::{Arc, Weak};
-use std::thread::{self, ThreadId};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use pinc_comm::{Error, ErrorKind};
@@ -22,7 +23,7 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(600);
 #[derive(Clone, Debug)]
 struct Watched {
     progress: Weak<Progress>,
-    thread: ThreadId,
+    thread: RawPthread,
     generation: u64,
 }
 
@@ -43,7 +44,8 @@ pub(super) fn install(backend: &str) {
     }
 }
 
-pub(super) fn watch(progress: &Arc<Progress>, thread: ThreadId) {
+pub(super) fn watch<T>(progress: &Arc<Progress>, thread: &JoinHandle<T>) {
+    let thread = thread.as_pthread_t();
     let new = Watched { progress: Arc::downgrade(progress), thread, generation: generation() };
     WATCHED.with(|all| {
         all.retain(|it| it.progress.strong_count() > 0);
@@ -67,8 +69,10 @@ fn poll<T>(patience: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option
 /// The files that other threads of this process have.
 fn lent_files() -> Vec<Arc<Progress>> {
     let all = poll(LOCK_PATIENCE, || WATCHED.try_with(|all| all.clone())).unwrap_or_default();
-    let is_ours =
-        |it: &&Watched| it.generation == generation() && it.thread != thread::current().id();
+    // `thread::current` may panic once `exit` has begun.
+    // SAFETY: this only tells which thread calls it.
+    let own = unsafe { libc::pthread_self() } as RawPthread;
+    let is_ours = |it: &&Watched| it.generation == generation() && it.thread != own;
     all.iter().filter(is_ours).filter_map(|it| it.progress.upgrade()).collect()
 }
 

@@ -68,7 +68,7 @@ impl<F: Send + 'static> Writer<F> {
         };
         let thread = threads::start("background", |thread| thread.spawn(run))?;
         pinc_comm::internal::expect_threads();
-        exit::watch(&progress, thread.thread().id());
+        exit::watch(&progress, &thread);
         file.take().into_iter().for_each(|file| _ = lend.send(file));
         Ok(Self { progress, thread: Some(Thread { tasks, handle: thread }) })
     }
