@@ -1,7 +1,6 @@
 """The dimensions or the variables of a file, by name."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Protocol, TypeVar
 
 
@@ -16,17 +15,28 @@ Item = TypeVar("Item", bound=_HasName)
 class Names(Mapping[str, Item]):
     """In the file's order. A dict could keep that over a rename only by being built anew."""
 
-    def __init__(self, items: Iterable[Item] = ()) -> None:
-        self.by_id = list(items)
-        self._by_name = {item.name: item for item in self.by_id}
+    def __init__(self) -> None:
+        self.by_id: list[Item] = []
+        self._by_name: dict[str, Item] = {}
+        # The same in order; None from a rename until someone goes through them.
+        self._in_order: dict[str, Item] | None = None
 
     def add(self, item: Item) -> None:
         self._by_name[item.name] = item
+        if self._in_order is not None:
+            self._in_order[item.name] = item
         self.by_id.append(item)
 
     def note_rename(self, item: Item, old: str) -> None:
         self._by_name.pop(old, None)
-        self._by_name[item.name] = item
+        self._by_name[item.name], self._in_order = item, None
+
+    def _ordered(self) -> dict[str, Item]:
+        if self._in_order is None:
+            self._in_order = {item.name: item for item in self.by_id}
+            # Other writers may have used a name twice.
+            self._by_name = self._in_order.copy()
+        return self._in_order
 
     def __getitem__(self, name: str) -> Item:
         return self._by_name[name]
@@ -35,17 +45,24 @@ class Names(Mapping[str, Item]):
         return len(self._by_name)
 
     def __iter__(self) -> Iterator[str]:
-        # Other writers may have used a name twice.
-        items = itertools.islice(self.by_id, len(self.by_id))
-        return (item.name for item in items if self._by_name.get(item.name) is item)
+        return iter(self._ordered())
+
+    def keys(self) -> KeysView[str]:
+        return self._ordered().keys()
+
+    def values(self) -> ValuesView[Item]:
+        return self._ordered().values()
+
+    def items(self) -> ItemsView[str, Item]:
+        return self._ordered().items()
 
     # A MappingProxyType asks for these, as it would ask a dict.
 
     def copy(self) -> dict[str, Item]:
-        return dict(self)
+        return self._ordered().copy()
 
     def __reversed__(self) -> Iterator[str]:
-        return reversed(self.copy())
+        return reversed(self._ordered())
 
     def __or__(self, other: Mapping[str, Item]) -> dict[str, Item]:
         return {**self, **other}
@@ -54,4 +71,4 @@ class Names(Mapping[str, Item]):
         return {**other, **self}
 
     def __repr__(self) -> str:
-        return repr(self.copy())
+        return repr(self._ordered())
