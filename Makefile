@@ -5,6 +5,9 @@ MPICC ?= mpicc
 # tests that need one of these are left out, with a notice, if it is empty.
 PINC_CORPUS ?= $(wildcard ../shared/corpus)
 PINC_PEERS ?= $(if $(shell command -v micromamba),$(HOME)/.cache/pinc-peers)
+# Whether this is root, with the namespaces and FUSE that GlusterFS and Slurm need. If it is empty,
+# `make test` leaves them out, with a notice.
+CLUSTER_ROOT ?= $(shell [ "$$(id -u)" = 0 ] && [ -c /dev/fuse ] && unshare -n -m true && echo yes)
 # Where the benchmarks put their files, on how many ranks they run, how often, and after how many
 # seconds a run of MPI-IO is given up.
 BENCH_DIR ?= target
@@ -30,7 +33,7 @@ PYTHON_SOURCES := $(SCRIPTS) bench/arrays.py python tests/python
 LINTERS := target/linters/bin
 C_FLAGS := -Wall -Wextra -Werror -fsyntax-only -Iinclude -DWITH_PINC
 
-.PHONY: demo test lint soak fuzz install install-mpi header surface bench bench-more
+.PHONY: demo test test-cluster lint soak fuzz install install-mpi header surface bench bench-more
 .PHONY: bench-patterns bench-commands bench-python bench-hosts bench-cluster bench-rust
 .PHONY: bench-install
 
@@ -45,10 +48,21 @@ test:
 	cargo build $(EVERYTHING)
 	PINC_CORPUS="$(abspath $(PINC_CORPUS))" PINC_PEERS="$(abspath $(PINC_PEERS))" \
 		UCX_NET_DEVICES=lo cargo test $(EVERYTHING) -- --include-ignored \
-		$(if $(PINC_CORPUS),,--skip corpus_) $(if $(PINC_PEERS),,--skip conda_)
+		$(if $(PINC_CORPUS),,--skip corpus_) $(if $(PINC_PEERS),,--skip conda_) \
+		$(if $(CLUSTER_ROOT),,--skip root_)
+	$(if $(CLUSTER_ROOT),tests/cluster/run $(TARGET)/debug gluster slurm)
 	PINC_CORPUS="$(abspath $(PINC_CORPUS))" PINC_PEERS="$(abspath $(PINC_PEERS))" tests/python/run
 	@$(if $(PINC_CORPUS),,echo "Not run: the tests on other writers' files. Set PINC_CORPUS.")
 	@$(if $(PINC_PEERS),,echo "Not run: the tests on conda-forge's packages. Install micromamba.")
+	@$(if $(CLUSTER_ROOT),,echo "Not run: the tests on GlusterFS and Slurm. They need root.")
+	@echo "Not run: the tests on NFS and RDMA. They are in make test-cluster."
+
+# GlusterFS, Slurm, NFS and soft-RoCE on this machine, as root.
+test-cluster:
+	tests/install-oracles "$(PINC_PEERS)"
+	cargo build $(EVERYTHING) --bins --examples
+	PINC_SEEDS=300 cargo test $(EVERYTHING) --test property -- --ignored root_
+	PINC_PEERS="$(abspath $(PINC_PEERS))" tests/cluster/run $(TARGET)/debug gluster slurm nfs rdma
 
 lint: $(LINTERS)/ruff
 	tests/install-oracles

@@ -1,6 +1,6 @@
 # Sourced by a list of cases. The script fails at its end if a `check` has.
 failures=0
-trap '[ $? = 0 ] && [ $failures = 0 ] || { echo "FAILED: ${0##*/}, in $failures cases"; exit 1; }' EXIT
+trap '[ $? = 0 ] && [ $failures = 0 ] || { echo "${0##*/}: $failures FAILED"; exit 1; }' EXIT
 
 # check NAME COMMAND...: runs a case, and shows its output if it fails. With ONLY, a case runs only
 # if its name matches that regular expression.

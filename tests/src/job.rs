@@ -7,7 +7,7 @@ use std::process::{self, Child, Command, ExitStatus, Stdio};
 
 use pinc_core::{Result, World};
 
-use crate::{Scratch, scratch, succeed, words};
+use crate::{Scratch, repository, scratch, succeed, words};
 
 const PATH_VARIABLE: &str = "PINC_TEST_PATH";
 
@@ -88,6 +88,23 @@ pub fn on_tcp_and_ucx(size: usize, body: impl FnOnce(World, &Path) -> Result<()>
     for (ended, _) in ["tcp", "ucx"].map(|backend| start_own(backend, size)) {
         assert!(ended.iter().all(|rank| rank.status.success()), "{ended:#?}");
     }
+}
+
+/// The same on several `hosts` with `each` ranks, and a folder on GlusterFS. Gives a copy of
+/// that folder, taken from a fresh mount. Needs root.
+pub fn on_glusterfs(
+    hosts: usize,
+    each: usize,
+    body: impl FnOnce(World, &Path) -> Result<()>,
+) -> Scratch {
+    const MOUNT: &str = "/run/mnt/gluster";
+    be_rank(body);
+    let (copy, mut command) = (scratch(), Command::new(repository("tests/cluster/namespaces/up")));
+    let script = format!(r#"job {hosts} {each} "$@" && fresh {MOUNT} cp -r {MOUNT} "$0""#);
+    command.args([&hosts.to_string(), "with-gluster", "sh", "-c", &script]).arg(&*copy);
+    rerun_this_test(command.arg(env::current_exe().unwrap()), MOUNT.as_ref());
+    succeed(command.env("PINC_BACKEND", "tcp").env("JOB_LIMIT", "1700").env("LIMIT", "1800"));
+    copy
 }
 
 fn start_own(backend: &str, size: usize) -> (Vec<Process>, Scratch) {

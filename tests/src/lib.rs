@@ -20,8 +20,8 @@ use tempfile::TempDir;
 pub use crate::c::{Program, installed, repository, succeed, words};
 pub use crate::caches::Caches;
 pub use crate::job::{
-    BareJob, Process, bare_job, built, file_of_one_rank, mpiexec, on_tcp_and_ucx, own_processes,
-    peer, processes, valgrind,
+    BareJob, Process, bare_job, built, file_of_one_rank, mpiexec, on_glusterfs, on_tcp_and_ucx,
+    own_processes, peer, processes, valgrind,
 };
 pub use crate::layer::{Detour, Operation};
 pub use crate::servers::{Servers, Traffic};

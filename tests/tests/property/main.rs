@@ -12,7 +12,8 @@ use fastrand::Rng;
 use pinc_core::{AttributeValue, Batch, Char, DataType, ErrorKind, File, Global, Options, Result};
 use pinc_core::{Schema, World};
 use pinc_tests::{
-    Caches, STRATEGIES, Spy, assert_valid, on_tcp_and_ucx, ranks, ranks_on, scratch, with_type,
+    Caches, STRATEGIES, Spy, assert_valid, on_glusterfs, on_tcp_and_ucx, ranks, ranks_on, scratch,
+    with_type,
 };
 
 use crate::access::Array;
@@ -150,13 +151,21 @@ fn tune(rng: &mut Rng, mut options: Options) -> Options {
     options.hint("publish", if rng.bool() { "call" } else { "sync" })
 }
 
-fn run(seed: u64) {
-    let script = Script::new(seed);
-    let laid_out = |options: Options| match seed % 4 {
+fn lay_out(seed: u64, options: Options) -> Options {
+    match seed % 4 {
         0 => options.hint("header_room", 0).hint("data_alignment", 4),
         1 => options.hint("record_room", 300).hint("record_alignment", 512),
         _ => options,
-    };
+    }
+}
+
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("PINC_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap())
+}
+
+fn run(seed: u64) {
+    let script = Script::new(seed);
+    let laid_out = |options| lay_out(seed, options);
     let local = |world: &World| laid_out(Spy::default().options(world.rank()));
     let path = scratch();
     ranks(1, |world| play(&script, world, &local(world), &path, false));
@@ -183,8 +192,7 @@ fn run(seed: u64) {
 
 #[test]
 fn any_program_matches_the_model_and_one_rank() {
-    let seeds = std::env::var("PINC_SEEDS").map_or(300, |seeds| seeds.parse().unwrap());
-    (0..seeds).for_each(run);
+    seeds(300).for_each(run);
 }
 
 #[test]
@@ -205,4 +213,33 @@ fn so_it_does_on_real_processes() {
         }
         Ok(())
     });
+}
+
+/// A program's ranks are dealt to the three hosts in turn, so that even two are on different ones.
+#[test]
+#[ignore = "needs root"]
+fn root_so_it_does_on_glusterfs() {
+    let (seeds, name) = (seeds(45), |seed| format!("{seed}.nc"));
+    let copy = on_glusterfs(3, 3, |world, folder| {
+        let place = world.rank() % 3 * 3 + world.rank() / 3;
+        for seed in seeds.clone() {
+            let script = Script::new(seed);
+            let group = world.split((place < script.ranks).into(), place)?;
+            let options = Options::new().hint("strategy", STRATEGIES[seed as usize % 5]);
+            let options = lay_out(seed, tune(&mut Rng::with_seed(seed), options));
+            if place == 0 {
+                eprintln!("seed {seed}");
+            }
+            if place < script.ranks {
+                play(&script, &group, &options, &folder.join(name(seed)), true)?;
+            }
+        }
+        Ok(world.barrier()?)
+    });
+    for seed in seeds {
+        let (alone, options) = (scratch(), lay_out(seed, Spy::default().options(0)));
+        ranks(1, |world| play(&Script::new(seed), world, &options, &alone, false));
+        let is_same = fs::read(copy.join(name(seed))).unwrap() == fs::read(&alone).unwrap();
+        assert!(is_same, "seed {seed}: the bytes differ from one rank's");
+    }
 }

@@ -66,7 +66,7 @@ const CASES: &[Entry] = &[
     ("follower", ROWS, readers::follower, FIRST),
 ];
 
-/// Whether `spread` has something to spread.
+/// Whether the hosts after the first must write much of the file, once rounds are short.
 fn can_spread(&(name, rows, ..): &Entry) -> bool {
     rows == ROWS && !["tiny", "checkpoint"].contains(&name)
 }
