@@ -303,7 +303,7 @@ class Dataset(Attributes):
     def set_collective(self, value: bool) -> None:
         """Whether all ranks read and write together, or each when it likes. Collective.
 
-        Records that ranks add independently are counted at the next collective call.
+        Records that a rank adds independently reach the others at the next collective call.
         """
         self._file.set_collective(bool(value))
 

@@ -56,6 +56,7 @@ fn each_server_hears_from_one_aggregator_in_whole_stripes() {
         );
         writes.sort_by_key(|(_, bytes)| bytes.start);
         let inner = &writes[1..writes.len() - 1];
+        assert_eq!(writes.len() as u64, 46_u64.div_ceil(stripe / MIB));
         assert!(inner.iter().all(|(_, it)| it.start % stripe == 0 && it.end - it.start == stripe));
         let pairs =
             BTreeSet::from_iter(writes.iter().map(|(rank, it)| (it.start / stripe % count, rank)));

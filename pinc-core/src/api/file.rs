@@ -25,7 +25,7 @@ use crate::{Result, Selection, Value, memory};
 /// - A failure of storage is returned on all ranks, and the file stays open.
 /// - A lost rank, a time-out or ranks in different calls end all collective use of the file.
 ///
-/// Dropping a file never waits: ranks that still need this one get an error. A file that was
+/// Dropping a file waits for no rank: those that still need this one get an error. A file that was
 /// written should be [closed](Self::close) instead.
 #[derive(Debug)]
 pub struct File(pub(super) Box<Dataset>);
@@ -116,7 +116,7 @@ impl File {
     /// [`put`](Self::put), without the other ranks.
     ///
     /// It touches only its own bytes, with a system call for each run of them. Records that it
-    /// adds are counted, filled and known to the other ranks from the next collective write,
+    /// adds are filled at once. The other ranks know of them from the next collective write,
     /// `sync` or `close` on.
     pub fn put_independent<'a>(
         &mut self,
@@ -181,8 +181,8 @@ impl File {
     }
 
     /// Makes all data durable, and then the record count. In a file that is open for reading, it
-    /// looks for records that another job has added, and is [`Stale`](crate::ErrorKind::Stale) if
-    /// that job has moved the data. Collective.
+    /// takes in the records and attributes that another job has written, and is
+    /// [`Stale`](crate::ErrorKind::Stale) if that job has moved the data or replaced the file. Collective.
     pub fn sync(&mut self) -> Result<()> {
         self.0.sync()
     }

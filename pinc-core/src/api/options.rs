@@ -14,7 +14,8 @@ use crate::{Format, Result};
 /// Creates a CDF-5 file, replacing any that has this name. Collective.
 ///
 /// # Errors
-/// On all ranks, if any cannot open the file, or they name different ones.
+/// On all ranks, if any cannot open the file, they name or find different ones, or another process
+/// is writing it. The old file then stays.
 pub fn create(world: &World, path: impl AsRef<Path>) -> Result<Schema> {
     Options::new().create(world, path)
 }
@@ -35,7 +36,7 @@ pub fn append(world: &World, path: impl AsRef<Path>) -> Result<File> {
     Options::new().append(world, path)
 }
 
-/// [`create`], [`open`] and [`append`], with choices. Where ranks differ, rank 0's count.
+/// [`create`], [`open`] and [`append`], with choices. Where ranks differ, rank 0's apply.
 ///
 /// ```
 /// # use pinc_core::{Format, Options, World};
@@ -74,8 +75,9 @@ impl Options {
     /// [`close`](File::close), whole and durable. Until then it is a hidden draft in the same
     /// folder, and any file of that name stays as it is.
     ///
-    /// After a failure of storage, `close` fails too. The draft is then deleted, as it is when the
-    /// file is dropped. One that a killed job has left goes when the name is next created so.
+    /// If a write of any rank has failed or was refused, `close` fails too. The draft is then
+    /// deleted, as it is when the file is dropped. One that a killed job has left goes when the
+    /// name is next written.
     ///
     /// ```
     /// # let (world, folder) = (pinc_core::World::single()?, tempfile::tempdir()?);

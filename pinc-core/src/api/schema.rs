@@ -140,12 +140,12 @@ impl Schema {
     ///
     /// Data moves only if the header has outgrown its room, or a new variable needs a place
     /// among the old. The file is then written anew beside itself and renamed, so an
-    /// interruption leaves the old file or the new one. Where no such copy can be made, a warning
-    /// is logged and the data moves in place, which an interruption would damage.
+    /// interruption leaves the old file or the new one. Where no such copy can be made, the
+    /// data moves in place. If that is interrupted, the next [`append`](crate::append) finishes it.
     ///
     /// # Errors
     /// On all ranks, if they defined different dimensions or variables, the format cannot hold
-    /// the variables, or storage fails. The error gives the schema back.
+    /// the variables, storage fails, or another writer has the file. The error gives the schema back.
     pub fn finish(mut self) -> Result<File, FinishError> {
         match self.0.finish() {
             Ok(()) => Ok(File(self.0)),

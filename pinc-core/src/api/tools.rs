@@ -24,15 +24,12 @@ const READ_AHEAD: usize = 64 << 10;
 pub fn examine(path: &Path) -> Result<Examination> {
     let examine = || {
         let storage = Posix.open(path, Access::Read, Striping::default())?;
-        let is_blank = |Range { mut start, end }: Range<u64>| {
-            let mut bytes = vec![0; READ_AHEAD];
-            while let len @ 1.. = storage.read_at(&mut bytes, start)? {
-                start += len as u64;
-                if bytes[..len].iter().any(|&byte| byte != 0) || start > end {
-                    return Ok(false);
-                }
+        let repeats = |Range { start, end }: Range<u64>, value: &[u8]| {
+            let (mut bytes, mut done) = (vec![0; (end - start) as usize], 0);
+            while let len @ 1.. = storage.read_at(&mut bytes[done..], start + done as u64)? {
+                done += len;
             }
-            Ok(true)
+            Ok(bytes.chunks(value.len()).all(|found| found == value))
         };
         let fetch = &mut |bytes: &mut Vec<u8>, needed: usize| {
             while bytes.len() < needed {
@@ -60,13 +57,13 @@ pub fn examine(path: &Path) -> Result<Examination> {
                 Examination { damage: vec![Finding::new(0, what)], ..Examination::default() }
             }
             Some(journal) => {
-                let mut found = format::examine(|| Ok(journal.file_len), fetch, is_blank)?;
+                let mut found = format::examine(|| Ok(journal.file_len), fetch, repeats)?;
                 found
                     .notes
                     .push(Finding::new(journal.file_len, "a change has left its journal here"));
                 found
             }
-            None => format::examine(|| Ok(storage.length()?), fetch, is_blank)?,
+            None => format::examine(|| Ok(storage.length()?), fetch, repeats)?,
         };
         found.is_interrupted = journal.is_some();
         // A job counts a record only when it has written all of it.

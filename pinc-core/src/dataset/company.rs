@@ -41,8 +41,8 @@ pub(super) struct Company {
 }
 
 impl Company {
-    pub(super) fn new(file_len: u64, is_creator: bool) -> Self {
-        Self { is_seen: false, is_known: false, reach: file_len, is_creator, looked: None }
+    pub(super) fn new(file_len: u64, is_creator: bool, is_known: bool) -> Self {
+        Self { is_seen: is_known, is_known, reach: file_len, is_creator, looked: None }
     }
 }
 

@@ -163,9 +163,10 @@ impl Opening<'_> {
                 break opened;
             }
         };
+        let mut has_company = false;
         let (mut header, file_len) = match self.access {
             Access::Read => header::read_together(self.session, &io)?,
-            Access::Write => self.take_over(&io, &hints)?,
+            Access::Write => self.take_over(&io, &hints, &mut has_company)?,
             _ => header::empty(told.format)?,
         };
         header.owner = OPENED.fetch_add(1, Ordering::Relaxed);
@@ -188,7 +189,7 @@ impl Opening<'_> {
             is_new: self.creates(),
             is_durable: !self.creates(),
             commit: Commit::new(&header),
-            company: Company::new(file_len, self.creates()),
+            company: Company::new(file_len, self.creates(), has_company),
             header,
             wrote_alone: false.into(),
             known_len: file_len.into(),
@@ -396,11 +397,13 @@ impl Opening<'_> {
     }
 
     /// Reads the header of a file that is to be written, and first mends what a killed job has left.
-    fn take_over(&self, io: &Io, hints: &Hints) -> Result<(Header, u64)> {
+    fn take_over(&self, io: &Io, hints: &Hints, has_company: &mut bool) -> Result<(Header, u64)> {
         let (session, mut held) = (self.session, None);
-        announce(session, || {
-            io.hold(session.world().timeout()).map(|it| held = Some(it)).map(|()| vec![])
+        let company = announce(session, || {
+            held = Some(io.hold(session.world().timeout())?);
+            Ok(Vec::from_iter(io.has_company().then_some(1)))
         })?;
+        *has_company = !company.is_empty();
         let is_alone = io.tuning.site.storage.locks || hints.only_writer;
         io.under_roots_mutex(|| relocate::resume(session, io, is_alone))?;
         let (header, file_len) = header::read_together(session, io)?;

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use pinc_comm::internal::Session;
 
-use super::Dataset;
+use super::{Dataset, header};
 use crate::error::{Result, ensure};
 use crate::format::Var;
 use crate::plan::Footprint;
@@ -32,11 +32,12 @@ impl Dataset {
     /// Under the mutex: the first record that nobody has filled. Those that a killed job has left
     /// beyond the count are filled again, unless `others` may have taken them up.
     fn first_unfilled(&self, filled: u64, others: bool) -> Result<u64> {
-        let len = self.io.length()?;
+        let (len, count) = (self.io.length()?, header::read_count(&self.io, &self.header)?);
+        let others = others || count > filled;
         let others =
             others || self.company.is_seen || len > self.company.reach || self.io.has_company();
         let is_told = others && self.ranks_share_locks();
-        Ok(filled.max(if is_told { self.header.sections.records_begun(len) } else { 0 }))
+        Ok(filled.max(count).max(if is_told { self.header.sections.records_begun(len) } else { 0 }))
     }
 
     /// Readies the file for `records`, of which `puts` are about to be written. Gives the length

@@ -21,7 +21,9 @@ use crate::transfer::{Fill, Io, Seat, Solitude, announce, garbled};
 struct Found {
     len: u64,
     count: u64,
-    /// The old header and the new one, which the other ranks do not get.
+    /// Whether another writer is there, or has been. The other ranks get nothing from here on.
+    has_company: bool,
+    /// The old header and the new one.
     old_bytes: Vec<u8>,
     new_bytes: Vec<u8>,
 }
@@ -45,7 +47,7 @@ impl Dataset {
         self.header.lay_out(old, spacing)?;
         self.header.check_size()?;
         self.io.flush_all(session)?;
-        let (plan, count, copy) = match self.change(session, old) {
+        let (plan, found, copy) = match self.change(session, old) {
             Ok(changed) => changed,
             Err(Failure::Undone(error)) => return Err(error),
             Err(Failure::Interrupted(error)) => return Err(self.give_up(error)),
@@ -59,8 +61,9 @@ impl Dataset {
         }
         self.known_len.store(plan.new_len, Relaxed);
         self.company.reach = plan.new_len;
+        self.company.is_seen |= found.has_company;
         self.commit.gaps.follow(old, &self.header);
-        self.commit.own_count = self.commit.own_count.max(count);
+        self.commit.own_count = self.commit.own_count.max(found.count);
         Ok(())
     }
 
@@ -80,7 +83,7 @@ impl Dataset {
         &self,
         session: &Session<'_>,
         old: &Header,
-    ) -> Result<(Plan, u64, Option<Copy>), Failure> {
+    ) -> Result<(Plan, Found, Option<Copy>), Failure> {
         let (io, mut held, mut found) = (&self.io, None, Found::default());
         let told = announce(session, || {
             held = Some(io.hold(self.world.timeout())?);
@@ -123,7 +126,7 @@ impl Dataset {
             // This also gives back what was reserved.
             let _ = io.set_length(found.len).and_then(|()| io.flush());
         }
-        changed.map(|copy| (plan, found.count, copy))
+        changed.map(|copy| (plan, found, copy))
     }
 
     /// Makes sure that the file is still the one that has the header `old`.
@@ -145,12 +148,14 @@ impl Dataset {
         new_bytes.resize(new_bytes.len().max(old_bytes.len()), 0);
         let is_same_layout =
             self.header.vars.len() == old.vars.len() && header::has_places_of(&self.header, old);
-        if !is_same_layout && io.has_company() {
+        let has_company = io.has_company();
+        if !is_same_layout && has_company {
             return Err(company::busy(
                 "until it is closed, no variable can be added and no data moved",
             ));
         }
-        Ok(Found { len, count, old_bytes, new_bytes })
+        let has_company = has_company || len > self.company.reach || count > self.commit.agreed;
+        Ok(Found { len, count, has_company, old_bytes, new_bytes })
     }
 
     /// Records that are there but not counted move with the others. The header of a short file may

@@ -55,12 +55,12 @@ impl Finding {
 /// Some writers pad a file with up to this many zeros.
 const LONGEST_PADDING: u64 = 1 << 20;
 
-/// Examines a file. It fails if that cannot be read, or is in another format. `is_blank` tells
-/// whether some bytes of the file are all zero.
+/// Examines a file. It fails if that cannot be read, or is in another format. `repeats` tells
+/// whether some bytes of the file are one value over and over.
 pub(crate) fn examine(
     length: impl Fn() -> Result<u64>,
     fetch: Fetch<'_>,
-    is_blank: impl Fn(Range<u64>) -> Result<bool>,
+    repeats: impl Fn(Range<u64>, &[u8]) -> Result<bool>,
 ) -> Result<Examination> {
     let (mut found, mut trace) = (Examination::default(), Trace::default());
     let spelled = spell_out(&mut Vec::new(), length()?, fetch, Some(&mut trace));
@@ -96,9 +96,18 @@ pub(crate) fn examine(
         found.notes.extend(misplaced(true).take(1).map(|Finding { offset, message }| {
             Finding::new(offset, format_args!("no record can be added: {message}"))
         }));
-        let has_more =
-            misplaced(true).next().is_none() && header.has_uncounted(file_len, is_blank)?;
-        found.measure(&header, file_len, has_more);
+        let has_more = misplaced(true).next().is_none()
+            && header.has_uncounted(file_len, |bytes| repeats(bytes, &[0]))?;
+        match header.unfinished(file_len, repeats)?.filter(|_| has_more) {
+            Some(Var { name, .. }) => {
+                let what = format_args!(
+                    "record {} was begun, but its {name} was not written, so it is not counted",
+                    header.records
+                );
+                found.notes.push(Finding::new(header.sections.file_len(header.records), what));
+            }
+            None => found.measure(&header, file_len, has_more),
+        }
     }
     found.damage.sort_by_key(|finding| finding.offset);
     found.notes.sort_by_key(|finding| finding.offset);
@@ -114,6 +123,24 @@ impl Header {
         let has_records = self.records > 0 && self.sections.record_size > 0;
         let only = cut.next().filter(|_| cut.next().is_none() && !has_records);
         only.filter(|&var| (file_len..file_len + 4).contains(&self.vars[var].begin))
+    }
+
+    /// If the file has just one record beyond its count, as a job leaves that is killed within a
+    /// step: a variable that ends there with nothing but zeros or fill values.
+    fn unfinished(
+        &self,
+        file_len: u64,
+        repeats: impl Fn(Range<u64>, &[u8]) -> Result<bool>,
+    ) -> Result<Option<&Var>> {
+        let has_one_more = self.records_within(file_len).checked_sub(self.records) == Some(1);
+        for var in self.vars.iter().filter(|var| var.is_record && has_one_more) {
+            let end = end(var) + self.records * self.sections.record_size;
+            let (last, fill) = (end - var.size().min(4096)..end, var.fill_value());
+            if repeats(last.clone(), &[0])? || repeats(last, &fill[..var.data_type.size()])? {
+                return Ok(Some(var));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether a file of `file_len` bytes goes on with records beyond its count, and not just with

@@ -88,16 +88,13 @@ fn every_length_of_a_file_is_judged() {
     let said = desk.pinc(&format!("check --json {}", names.join(" ")), 1);
     assert_eq!(said.lines().count(), names.len());
     for (len, line) in said.lines().enumerate() {
-        assert!(
-            line.contains(&format!(r#""sound":{}"#, len >= 297 && !(313..=316).contains(&len))),
-            "{line}"
-        );
+        assert!(line.contains(&format!(r#""sound":{}"#, len >= 297)), "{line}");
         let expected = match len {
             0..244 => r#""format":null"#.into(),
             244..250 => format!("starting with {} of `x`", 250 - len),
             250..297 => format!(r#""repair":{{"from":3,"to":{},"done":false}}"#, (len - 249) / 16),
             297..300 => "the last padding is absent".into(),
-            313..=316 => r#""repair":{"from":3,"to":4,"done":false}"#.into(),
+            313..=316 => "record 3 was begun, but its `temp` was not written".into(),
             300 => r#""damage":[],"notes":[],"repair":null"#.into(),
             _ => format!(r#""offset":300,"message":"bytes after the data: {}"#, len - 300),
         };

@@ -2,11 +2,12 @@
 
 use std::io;
 use std::path::Path;
+use std::process::Command;
 
 use pinc_core::ErrorKind::{Io, NoSuchVariable, OutOfBounds, OutOfRange};
 use pinc_core::{File, Global, Options, Result, World};
 use pinc_tests::Operation::{SetLength, Write};
-use pinc_tests::{Spy, assert_fails, own_processes, ranks, scratch, series};
+use pinc_tests::{Spy, assert_fails, built, own_processes, ranks, scratch, series, succeed};
 
 use crate::neighbours;
 
@@ -50,6 +51,18 @@ fn a_record_is_counted_when_it_is_whole_or_a_later_one_is_begun() {
         file.close()?;
         Ok(expect(4)?)
     });
+}
+
+#[test]
+fn pinc_check_neither_blames_nor_counts_a_record_that_was_left_half_written() {
+    for fill in [false, true] {
+        let path = scratch();
+        ranks(1, |world| {
+            create(world, &Options::new().fill(fill), &path)?.put("v", (0..3, ..), &[1; 6])
+        });
+        let report = succeed(Command::new(built("pinc")).args(["check", "--repair"]).arg(&*path));
+        assert!(report.contains("record 2 was begun") && counted(&path) == 2, "{report}");
+    }
 }
 
 #[test]

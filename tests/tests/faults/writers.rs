@@ -49,6 +49,33 @@ fn writers_of_different_records_keep_them_all() {
     }
 }
 
+/// Another writer comes and goes between the open, a definition and the first write.
+#[test]
+fn a_fill_spares_the_records_of_a_writer_that_was_never_seen() {
+    let (path, world) = (scratch(), World::single().unwrap());
+    let add =
+        |file: &mut pinc_core::File, record: usize| file.put("v", (record, 0), &(record as i32));
+    let open = || Options::new().fill(true).append(&world, &path);
+    series(&world, &Options::new(), &path, 1).unwrap().0.close().unwrap();
+    let run = || {
+        let (first, mut second) = (open()?, open()?);
+        add(&mut second, 0).and(second.close())?;
+        let mut first = first.redefine()?.finish()?;
+        add(&mut first, 1)?;
+
+        // This one leaves after the next has come, whose fill must spare its last record too.
+        let mut schema = first.redefine()?;
+        schema.add_variable::<i32>("w", &[schema.dimension("time")?.id()])?;
+        let mut first = schema.finish()?;
+        add(&mut first, 2)?;
+        let mut third = open()?;
+        drop(first);
+        add(&mut third, 3).and(third.close())
+    };
+    run().unwrap();
+    assert_eq!(all_values(&path), [0, 1, 2, 3]);
+}
+
 #[test]
 fn writers_of_interleaved_values_keep_them_all() {
     for fill in [false, true] {
