@@ -82,12 +82,17 @@ int pinc_set_wait_hook(PINC_WaitHook hook);
  * an error. */
 int pinc_drop_file(int ncid);
 
-/* Waits for all that this process is writing in the background, as exit does. Failures stay, for the
- * calls that report them. Local. */
+/* Says that values which this rank was to write never reached pinc, and why. An atomic file then
+ * fails to close, and the old one stays. For bindings that make checks of their own. Local. */
+int pinc_note_failed_write(int ncid, const char *why);
+
+/* Waits for all that this process is writing in the background, as exit does. Failures stay, for
+ * the calls that report them. Local. */
 int pinc_await_background(void);
 
-/* This thread's last failure, for a binding to another language: the message without the name of the
- * function, which lasts until the next failure, and the errno that caused it on any rank, or 0. */
+/* This thread's last failure, for a binding to another language: the message without the name of
+ * the function, which lasts until the next failure, and the errno that caused it on any rank, or 0.
+ * */
 int pinc_inq_last_error(const char **message, int *os_error);
 
 /* Hints. A value is cut to valuelen bytes, with a NUL after those; flag tells if it is there. */

@@ -43,14 +43,15 @@ const char *ncmpi_inq_libvers(void) { return PNETCDF_VERSION " of pinc " PINC_MP
 
 const char *ncmpi_strerror(int err) { return err > 0 ? strerror(err) : ncmpix_strerror(err); }
 
-#define NOT_SUPPORTED(name, Buffer)                                                                \
+#define NOT_SUPPORTED(name, Buffer, writes)                                                        \
     int name(int ncid, int varid, MPI_Datatype filetype, Buffer *buf, MPI_Offset bufcount,         \
              MPI_Datatype buftype) {                                                               \
         (void)ncid, (void)varid, (void)filetype, (void)buf, (void)bufcount, (void)buftype;         \
+        if (writes) pinc_note_failed_write(ncid, #name " is not supported");                       \
         return NC_ENOTSUPPORT;                                                                     \
     }
 
-NOT_SUPPORTED(ncmpi_put_vard, const void)
-NOT_SUPPORTED(ncmpi_put_vard_all, const void)
-NOT_SUPPORTED(ncmpi_get_vard, void)
-NOT_SUPPORTED(ncmpi_get_vard_all, void)
+NOT_SUPPORTED(ncmpi_put_vard, const void, true)
+NOT_SUPPORTED(ncmpi_put_vard_all, const void, true)
+NOT_SUPPORTED(ncmpi_get_vard, void, false)
+NOT_SUPPORTED(ncmpi_get_vard_all, void, false)

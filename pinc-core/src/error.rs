@@ -110,7 +110,8 @@ impl Error {
         Self(Box::new(Details { kind, message, os_code: None, path: None, violation: None }))
     }
 
-    /// There is no memory for `what`. Its [`io_kind`](Self::io_kind) tells it from a format's limit.
+    /// There is no memory for `what`. Its [`io_kind`](Self::io_kind) tells it from a format's
+    /// limit.
     #[cold]
     pub(crate) fn out_of_memory(what: impl fmt::Display) -> Self {
         let mut error = Self::new(ErrorKind::TooLarge, format_args!("memory cannot hold {what}"));

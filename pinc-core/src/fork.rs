@@ -34,7 +34,8 @@ extern "C" fn in_child() {
 /// process's to wait for.
 #[inline]
 pub fn generation() -> u64 {
-    // A child could inherit a `Once` that is still running. The handlers may be added twice instead.
+    // A child could inherit a `Once` that is still running. The handlers may be added twice
+    // instead.
     static IS_WATCHED: AtomicBool = AtomicBool::new(false);
     if !IS_WATCHED.load(Ordering::Acquire) {
         // SAFETY: the handlers are plain functions that do not unwind.

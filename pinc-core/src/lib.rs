@@ -78,10 +78,10 @@ pub use crate::types::{Char, DataType, Value};
 pub mod internal {
     pub use crate::api::raw::{Foreign, Part, Raw, Slab, Transfer, Unaligned};
     pub use crate::api::{Failures, await_background, conformance, first_failure, tools, worse};
-    pub use crate::dataset::Facts;
+    pub use crate::dataset::{Facts, MOST_MADE_UP};
     pub use crate::error::Violation;
     pub use crate::fork::{Global, generation};
-    pub use crate::format::{Examination, Finding, Repair, check_name, normalize};
+    pub use crate::format::{Change, Examination, Finding, Repair, check_name, normalize};
     pub use crate::hints::is_valid_hint;
     pub use crate::memory::{push, reserve};
     pub use crate::selection::Places;

@@ -325,7 +325,10 @@ class Dataset(Attributes):
         with self._file.lock:
             self._file.check_no_batch("sync")
             self._file.end_definitions()
-            self._file.call(lib.ncmpix_sync)
+            with _followed_by(self._take_in_new):
+                # A reader may get other attributes.
+                self._file.packings.clear()
+                self._file.call(lib.ncmpix_sync)
 
     def close(self) -> None:
         """Closes the file, unless that has been done. Collective."""

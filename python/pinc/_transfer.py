@@ -216,9 +216,22 @@ def reading(file: File) -> Iterator[list[Request]]:
 
 
 @contextlib.contextmanager
+def _noting_failure(file: File) -> Iterator[None]:
+    """An atomic file must not be published without a write that the program has asked for."""
+    try:
+        yield
+    except BaseException as error:
+        if file.is_atomic:
+            with contextlib.suppress(Exception):
+                why = f"{type(error).__name__}: {error}".encode(errors="replace")
+                file.call(lib.pinc_note_failed_write, why)
+        raise
+
+
+@contextlib.contextmanager
 def writing(file: File) -> Iterator[list[Request]]:
     """One write, or a part of the open batch."""
-    with file.lock:
+    with file.lock, _noting_failure(file):
         if file.batch is None:
             file.begin_writes()
             with _step(file, "put") as requests:
@@ -239,7 +252,7 @@ def batch(file: File) -> Iterator[None]:
         file.begin_writes()
         _wait(file)
 
-    with file.lock:
+    with file.lock, _noting_failure(file):
         if file.batch is not None:
             with _queuing(file, file.batch):
                 yield

@@ -34,6 +34,32 @@ static void delete_attributes(void) {
         OK(ncmpix_inq_attname(nc, NC_GLOBAL, 0, first) || ncmpix_del_att(nc, NC_GLOBAL, first));
 }
 
+/* In data mode, each at its old size. */
+static void change_header(void) {
+    put_attributes("a");
+    for (int i = 0; i < n; i++) {
+        OK(ncmpix_def_dim(nc, name('d', i), 1, NULL));
+        OK(ncmpix_def_var(nc, name('v', i), NC_BYTE, 0, NULL, NULL));
+        OK(ncmpix_put_att_text(nc, i + 1, "units", 1, "K"));
+    }
+    OK(ncmpix_enddef(nc));
+    put_attributes("b");
+    for (int i = 0; i < n; i++) {
+        OK(ncmpix_put_att_text(nc, i + 1, "units", 1, "C"));
+        OK(ncmpix_rename_att(nc, NC_GLOBAL, name('a', i), name('b', i)));
+        OK(ncmpix_rename_dim(nc, i + 1, name('e', i)));
+        OK(ncmpix_rename_var(nc, i + 1, name('w', i)));
+    }
+    OK(ncmpix_close(nc) || ncmpix_open(PINC_COMM_WORLD, "out.nc", NC_NOWRITE, NULL, &nc));
+    for (int i = 0, id; i < n; i++) {
+        char text[2];
+        CHECK(!ncmpix_get_att_text(nc, NC_GLOBAL, name('b', i), text) && *text == 'b');
+        CHECK(!ncmpix_get_att_text(nc, i + 1, "units", text) && *text == 'C');
+        CHECK(!ncmpix_inq_dimid(nc, name('e', i), &id) && id == i + 1);
+        CHECK(!ncmpix_inq_varid(nc, name('w', i), &id) && id == i + 1);
+    }
+}
+
 /* Each step has another list, as particles have. */
 static void change_lists(int rank, int ranks, int as_decomposition) {
     PINC_Offset len = CELLS;
@@ -67,6 +93,7 @@ int main(int argc, char **argv) {
     OK(ncmpix_create(PINC_COMM_WORLD, "out.nc", NC_CLOBBER, PINC_INFO_NULL, &nc));
     OK(ncmpix_def_dim(nc, "x", CELLS, &dim) || ncmpix_def_var(nc, "v", NC_INT, 1, &dim, NULL));
     if (!strcmp(what, "delete")) return delete_attributes(), ncmpix_close(nc);
+    if (!strcmp(what, "change")) return change_header(), ncmpix_close(nc);
     OK(ncmpix_enddef(nc));
     for (int i = 0; i < CELLS; i++) starts[i] = cells + i, cells[i] = values[i] = i;
 

@@ -1,4 +1,5 @@
-/* Thousands of small requests in one wait, against a model. Each rank has its own part of a file. */
+/* Thousands of small requests in one wait, against a model. Each rank has its own part of a file.
+ * */
 #include "expect.h"
 
 enum { WIDTH = 300, RECORDS = 3, REQUESTS = 3000, MOST = 40 };

@@ -21,6 +21,36 @@ def test_an_exit_keeps_the_last_checkpoint(path, error):
     assert pinc.Dataset(path).step == 1 and os.listdir(path.parent) == [path.name]
 
 
+def in_a_batch(ds):
+    with ds.batch():
+        ds["v"][0] = 2
+        ds["v"][1] = 1 // 0
+
+
+@pytest.mark.parametrize("background", [0, "1M"])
+@pytest.mark.parametrize(
+    "write",
+    [lambda ds: ds["v"].__setitem__(5, 2), lambda ds: ds["v"].__setitem__(0, "a"), in_a_batch],
+)
+def test_a_refused_write_keeps_the_last_checkpoint(path, write, background):
+    def create():
+        ds = pinc.Dataset(path, "w", atomic=True, background=background)
+        return ds, ds.createVariable("v", "i4", ds.createDimension("x", 2))
+
+    ds, v = create()
+    with ds:
+        v[:] = 1
+        with pytest.raises(IndexError):
+            v[5]
+    ds, v = create()
+    v[:] = 2
+    with pytest.raises((IndexError, TypeError, ValueError, ZeroDivisionError)) as raised:
+        write(ds)
+    with pytest.raises(ValueError, match=raised.typename):
+        ds.close()
+    assert pinc.Dataset(path)["v"][:].tolist() == [1, 1] and os.listdir(path.parent) == [path.name]
+
+
 def test_a_checkpoint_that_is_open_at_exit_is_discarded(path):
     program = f"""import pinc
 ds = pinc.Dataset({str(path)!r}, "w", atomic=True, background="1M")
@@ -65,6 +95,19 @@ def test_a_variable_that_has_data_can_be_given_a_fill_value(path):
     with pinc.Dataset(path, "r+") as ds:
         ds["v"]._FillValue = -999
     assert pinc.Dataset(path)["v"][:].tolist() == [1, None]
+
+
+def test_a_reader_unpacks_by_the_attributes_of_its_last_sync(path):
+    with pinc.Dataset(path, "w") as writer:
+        v = writer.createVariable("v", "i2")
+        v.scale_factor = 1.0
+        v[:] = 3
+        reader = pinc.Dataset(path)
+        assert reader["v"][:] == 3
+        v.scale_factor = 2.0
+        writer.sync()
+        reader.sync()
+        assert reader["v"][:] == 6
 
 
 def use(ds, name):

@@ -1,6 +1,7 @@
 //! How work and memory grow with the number of calls. Work is counted in instructions, not timed.
 
-use pinc_tests::{Program, succeed};
+use pinc_core::{ErrorKind, Global, Options};
+use pinc_tests::{Program, assert_fails, ranks, scratch, series, succeed};
 
 fn growth() -> Program {
     Program::build("tests/c/growth.c", "")
@@ -30,6 +31,37 @@ fn memory(program: &Program, (ranks, hints): (usize, &str), what: &str, count: u
 #[test]
 fn deleting_attributes_is_linear() {
     assert_linear("delete", 1000);
+}
+
+#[test]
+fn changes_of_the_header_in_data_mode_are_linear() {
+    assert_linear("change", 200);
+}
+
+#[test]
+fn a_change_of_the_same_size_stores_the_value_of_rank_0() {
+    for strict in [false, true] {
+        let path = scratch();
+        ranks(3, |world| {
+            let (mut file, _) = series(world, &Options::new().hint("strict", strict), &path, 1)?;
+            // The long one lies across pages.
+            for len in [3, 9000] {
+                file.put_attribute(Global, "a", "-".repeat(len))?;
+                let put = file.put_attribute(Global, "a", world.rank().to_string().repeat(len));
+                match strict {
+                    true => assert_fails(put, ErrorKind::DefinitionsDiffer, &["`a`"]),
+                    false => put?,
+                }
+                let expected = if strict { "-" } else { "0" }.repeat(len);
+                assert_eq!(file.attribute(Global, "a")?.text()?, expected);
+                assert_eq!(
+                    pinc_core::open(world, &path)?.attribute(Global, "a")?.text()?,
+                    expected
+                );
+            }
+            file.close()
+        });
+    }
 }
 
 #[test]

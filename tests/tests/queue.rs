@@ -1,4 +1,4 @@
-//! Many small requests in one call, which pinc merges into lists.
+//! Requests: many small ones in one call, which pinc merges into lists, and those that it refuses.
 
 use pinc_core::{ErrorKind, Options};
 use pinc_tests::{Program, assert_fails, ranks, scratch, series, succeed};
@@ -36,4 +36,26 @@ fn a_batch_of_single_values_is_written_and_read() {
         assert!(bytes.into_iter().eq((0..EACH).map(|cell| cell.min(255) as u8)));
         file.close()
     });
+}
+
+#[test]
+fn a_merged_value_out_of_range_gives_an_atomic_file_up() {
+    let path = scratch();
+    ranks(1, |world| {
+        let (mut file, var) = series(world, &Options::new().atomic(true), &path, 200)?;
+        let put = file.batch(|batch| {
+            (0..200).try_for_each(|at| batch.put(var, (0, at), if at < 199 { &1.0 } else { &1e20 }))
+        });
+        assert_fails(put, ErrorKind::OutOfRange, &["[0, 199]"]);
+        assert_fails(file.close(), ErrorKind::OutOfRange, &["given up"]);
+        Ok(())
+    });
+    assert!(!path.exists());
+}
+
+#[test]
+fn a_put_that_libpinc_refuses_keeps_the_last_checkpoint() {
+    let program = Program::build("tests/c/refusals.c", "");
+    succeed(&mut program.on(1, ""));
+    succeed(&mut program.on(2, ""));
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueHint::FilePath;
 use nix::sys::statvfs::statvfs;
-use pinc_core::internal::{is_valid_hint, tools};
+use pinc_core::internal::{MOST_MADE_UP, is_valid_hint, tools};
 use pinc_core::{File, Format, Options, Schema, Variable, World};
 
 use self::slice::{Records, Slice};
@@ -19,8 +19,6 @@ use crate::{Result, interrupt};
 
 /// The ranks meet for each write, so a step is several rounds of the engine.
 const ROUNDS_PER_STEP: usize = 4;
-/// A variable that was never written is filled unasked up to this size, or to that of its file.
-const MOST_MADE_UP: u64 = 64 << 20;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {

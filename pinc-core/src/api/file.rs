@@ -6,7 +6,7 @@ use std::path::Path;
 use super::requests::first_failure;
 use super::{AttributeOwner, Batch, Schema, Sink, Source, VarKey};
 use crate::dataset::Dataset;
-use crate::format::{AttributeValue, Header};
+use crate::format::{AttributeValue, Change, Header};
 use crate::selection::Selected;
 use crate::{Result, Selection, Value, memory};
 
@@ -71,7 +71,6 @@ impl File {
         let mut found = (Vec::new(), Vec::new());
         let (values, found_shape) = (&mut found.0, &mut found.1);
         let allocate = move |var, selected: &Selected| {
-            // A header alone must not make a small file cost much memory.
             self.0.check_present(var, selected)?;
             let (len, shape) = (selected.len as usize, &selected.shape[..]);
             (*values, *found_shape) = (memory::zeroed(len, "values")?, shape.into());
@@ -156,19 +155,17 @@ impl File {
         self.0.fill_record(var, record as u64)
     }
 
-    /// [`Schema::put_attribute`], with the header written at once. For many changes,
-    /// [`redefine`](Self::redefine) is faster. Collective.
+    /// [`Schema::put_attribute`], with the header written at once. For many changes that alter its
+    /// size, [`redefine`](Self::redefine) is faster. Collective.
     pub fn put_attribute(
         &mut self,
         owner: impl AttributeOwner,
         name: &str,
         value: impl Into<AttributeValue>,
     ) -> Result<()> {
-        self.0.redefine()?;
-        let put = self.0.edit("putting the attribute", name, |header| {
-            header.put_attribute(owner.owner(header)?, name, value.into())
-        });
-        self.0.finish_change(put)
+        self.0.prepare_change()?;
+        let owner = self.0.edit("putting the attribute", name, |header| owner.owner(header));
+        self.0.amend(owner.map(|owner| Change::PutAttribute(owner, name, value.into())))
     }
 
     /// Returns to define mode. Ids stay valid. Collective.

@@ -1,8 +1,8 @@
 //! Many small requests for one variable become one list.
 //!
-//! A request costs some hundred bytes, and a visit in each step of the plan. A run of a list costs a
-//! tenth of that. The values of the list lie in a buffer as the file has them, so each request keeps
-//! its own type, and its own values out of range.
+//! A request costs some hundred bytes, and a visit in each step of the plan. A run of a list costs
+//! a tenth of that. The values of the list lie in a buffer as the file has them, so each request
+//! keeps its own type, and its own values out of range.
 
 use std::collections::BTreeMap;
 
@@ -140,7 +140,9 @@ impl<'a> Merger<'a> {
             conversion.run(region.run(0, region.len() as u64), &mut group.bytes[start..])
         {
             let index = selected.pattern.at(at as u64);
-            self.misfits.push((number, dataset.misfit_error(Write, var, index, data_type)));
+            let error = dataset.misfit_error(Write, var, index, data_type);
+            dataset.note_refusal(&error);
+            self.misfits.push((number, error));
         }
         Ok(())
     }

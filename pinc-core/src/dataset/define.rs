@@ -10,6 +10,11 @@ use crate::transfer::{Envelope, agree_on_first, announce, garbled};
 impl Dataset {
     /// Enters define mode. Collective.
     pub(crate) fn redefine(&mut self) -> Result<()> {
+        self.prepare_change().map(|()| self.begin_definitions())
+    }
+
+    /// Settles the records before the header changes. Collective.
+    pub(crate) fn prepare_change(&mut self) -> Result<()> {
         let world = self.world.clone();
         let session = world.begin("redefine");
         let result =
@@ -18,9 +23,7 @@ impl Dataset {
                 let count = self.countable(&session, &all)?;
                 self.settle(&session, all.records, count)
             });
-        result.map_err(self.context("redefining"))?;
-        self.begin_definitions();
-        Ok(())
+        result.map_err(self.context("redefining"))
     }
 
     /// Enters define mode, with all records settled. Local.
@@ -68,7 +71,7 @@ impl Dataset {
 
     /// Leaves a define mode that was entered for one change, with that change or without. Rank 0's
     /// header counts, so if its change was refused, all ranks are told. Collective.
-    pub(crate) fn finish_change(&mut self, changed: Result<()>) -> Result<()> {
+    pub(super) fn finish_change(&mut self, changed: Result<()>) -> Result<()> {
         let told =
             announce(&self.world.begin("change header"), || changed.clone().map(|()| Vec::new()));
         let finished = told.and_then(|_| self.finish());

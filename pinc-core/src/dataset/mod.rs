@@ -5,6 +5,7 @@
 //! is carried through the collective steps, and returned at the end.
 
 mod access;
+mod amend;
 mod close;
 mod commit;
 mod company;
@@ -34,6 +35,7 @@ use self::company::Company;
 use self::draft::Draft;
 pub(crate) use self::journal::{Journal, MARK};
 pub(crate) use self::open::Settings;
+pub use self::requests::MOST_MADE_UP;
 use crate::Error;
 use crate::format::{Header, Spacing};
 use crate::hints::Hints;

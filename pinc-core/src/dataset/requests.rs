@@ -13,6 +13,9 @@ use crate::selection::{Axis, Selected, Selection, Space};
 use crate::types::Scalar;
 use crate::{DataType, Error};
 
+/// A variable that was never written is made up unasked up to this size, or to that of its file.
+pub const MOST_MADE_UP: u64 = 64 << 20;
+
 impl Dataset {
     /// Says of an error which variable was being read or written.
     pub(crate) fn about(&self, direction: Direction, var: usize) -> impl FnOnce(Error) -> Error {
@@ -100,11 +103,20 @@ impl Dataset {
         self.cut_to_file(&mut request).map(|()| request)
     }
 
-    /// Fails as a read would that needs bytes which the file lacks.
+    /// Fails as a read would that needs bytes which the file lacks. A header alone must not make a
+    /// small file cost much memory, so it also fails for much of a variable that was never written.
     pub(crate) fn check_present(&self, var: usize, selected: &Selected) -> Result<()> {
         let var = &self.header.vars[var];
         let footprint = Footprint::new(var, &self.header.sections, selected.pattern.clone());
-        self.shortfall(var, footprint.bytes().end).map(drop)
+        let Some((len, _)) = self.shortfall(var, footprint.bytes().end)? else { return Ok(()) };
+        let size = footprint.len() * footprint.size();
+        let is_asked_for = self.hints.missing != Missing::Error;
+        ensure!(
+            is_asked_for || size <= len.max(MOST_MADE_UP) || !self.is_never_written(var, len),
+            Truncated,
+            "it was never written, and would take {size} bytes (the hint missing=fill allows that)"
+        );
+        Ok(())
     }
 
     fn cut_to_file(&self, get: &mut Request<'_>) -> Result<()> {
@@ -141,7 +153,7 @@ impl Dataset {
         match self.hints.missing {
             _ if end <= len => Ok(None),
             Missing::Zero => Ok(Some((len, Scalar::default()))),
-            Missing::Error if len < whole => Err(error!(
+            Missing::Error if len < whole && !self.is_never_written(var, len) => Err(error!(
                 Truncated,
                 "the file is {} bytes short: it has {len} of {whole} (the hint missing=fill reads \
                  the rest as fill values)",
@@ -149,6 +161,11 @@ impl Dataset {
             )),
             _ => Ok(Some((len, var.fill_value()))),
         }
+    }
+
+    /// Whether a file of `len` bytes is whole, but for this last variable.
+    fn is_never_written(&self, var: &Var, len: u64) -> bool {
+        self.header.never_written(len).is_some_and(|it| self.header.vars[it].begin == var.begin)
     }
 
     /// The error of the first request that met a value out of range.

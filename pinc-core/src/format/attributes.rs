@@ -80,6 +80,10 @@ impl Attributes {
         &self.list
     }
 
+    pub(super) fn unused(&self, name: &str) -> Result<Name> {
+        self.list.unused(name)
+    }
+
     fn list_mut(&mut self) -> &mut Named<Attribute> {
         self.gaps.iter_mut().for_each(|gaps| _ = gaps.closed.take());
         &mut self.list

@@ -127,7 +127,12 @@ impl Header {
     }
 
     /// A variable's fill value must be one value of the variable's type.
-    fn fitted(&self, owner: Owner, name: &str, value: AttributeValue) -> Result<AttributeValue> {
+    pub(super) fn fitted(
+        &self,
+        owner: Owner,
+        name: &str,
+        value: AttributeValue,
+    ) -> Result<AttributeValue> {
         let Some(var) = owner.filter(|_| name == FILL_VALUE) else { return Ok(value) };
         let (wanted, given) = (self.vars[var].data_type, value.data_type);
         ensure!(value.len() == 1, ShapeMismatch, "a fill value is 1 value, not {}", value.len());

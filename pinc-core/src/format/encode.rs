@@ -1,17 +1,21 @@
 //! A header as bytes. The grammar stands beside the decoder.
 
+use std::cell::Cell;
+
 use super::name::Name;
-use super::{Attribute, Format, Header, NC_ATTRIBUTE, NC_DIMENSION, NC_VARIABLE};
+use super::{Attribute, AttributeValue, Format, Header, NC_ATTRIBUTE, NC_DIMENSION, NC_VARIABLE};
 
 /// Where the record count lies in every format.
 pub(super) const NUMRECS_OFFSET: u64 = 4;
 
-struct Encoder<F> {
+struct Encoder<F, N> {
     format: Format,
     emit: F,
+    /// Called before each name.
+    at_name: N,
 }
 
-impl<F: FnMut(&[u8])> Encoder<F> {
+impl<F: FnMut(&[u8]), N: FnMut()> Encoder<F, N> {
     /// A value too large for its field, which only `vsize` can be, becomes all ones.
     #[inline(always)]
     fn number(&mut self, value: u64, size: usize) {
@@ -33,6 +37,7 @@ impl<F: FnMut(&[u8])> Encoder<F> {
     }
 
     fn name(&mut self, name: &Name) {
+        (self.at_name)();
         self.count(name.as_bytes().len() as u64);
         self.padded(name.as_bytes());
     }
@@ -43,12 +48,16 @@ impl<F: FnMut(&[u8])> Encoder<F> {
         items.iter().for_each(|it| item(self, it));
     }
 
+    fn value(&mut self, value: &AttributeValue) {
+        self.number(value.data_type as u64, 4);
+        self.count(value.len() as u64);
+        self.padded(&value.bytes);
+    }
+
     fn attributes(&mut self, attributes: &[Attribute]) {
         self.list(NC_ATTRIBUTE, attributes, |out, Attribute { name, value }| {
             out.name(name);
-            out.number(value.data_type as u64, 4);
-            out.count(value.len() as u64);
-            out.padded(&value.bytes);
+            out.value(value);
         });
     }
 
@@ -82,7 +91,25 @@ impl Header {
 
     /// The same, a few at a time.
     pub(super) fn emit(&self, records: u64, emit: impl FnMut(&[u8])) {
-        Encoder { format: self.format, emit }.header(self, records);
+        Encoder { format: self.format, emit, at_name: || () }.header(self, records);
+    }
+
+    /// Where each name starts, in the order of the file, and where the header ends.
+    pub(super) fn name_offsets(&self) -> (Vec<u64>, u64) {
+        let (len, mut offsets) = (Cell::new(0), Vec::new());
+        let emit = |part: &[u8]| len.set(len.get() + part.len() as u64);
+        Encoder { format: self.format, emit, at_name: || offsets.push(len.get()) }.header(self, 0);
+        (offsets, len.get())
+    }
+
+    /// The bytes of one name, and of the value that follows it if it is an attribute's.
+    pub(super) fn encode_item(&self, name: &Name, value: Option<&AttributeValue>) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        let emit = |part: &[u8]| bytes.extend_from_slice(part);
+        let mut out = Encoder { format: self.format, emit, at_name: || () };
+        out.name(name);
+        value.into_iter().for_each(|value| out.value(value));
+        bytes
     }
 
     pub(crate) fn encoded_len(&self) -> u64 {

@@ -142,6 +142,7 @@ impl Header {
     /// are if they can, and otherwise move up together.
     pub(crate) fn lay_out(&mut self, old: &Header, spacing: &Spacing) -> Result<()> {
         self.close_gaps();
+        self.offsets = None;
         let (len, was) = (self.encoded_len(), &old.sections);
         let start = spacing.data_start(self, len, old);
         let old_fixed = was.fixed.end - was.fixed.start;

@@ -5,6 +5,7 @@
 mod attribute;
 mod attributes;
 mod bytes;
+mod change;
 mod compare;
 mod count;
 mod decode;
@@ -19,11 +20,14 @@ mod oddities;
 mod verify;
 
 use std::fmt;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 pub use self::attribute::{Attribute, AttributeValue};
 use self::attributes::Attributes;
+pub use self::change::Change;
+pub(crate) use self::change::{Offsets, Patch};
 pub(crate) use self::compare::Difference;
 pub(crate) use self::decode::decode;
 pub(crate) use self::edit::Owner;
@@ -122,6 +126,8 @@ pub struct Header {
     /// Whether variables that are defined from now on are filled.
     pub(crate) fill: bool,
     pub(crate) sections: Sections,
+    /// Worked out for the first change outside define mode.
+    pub(crate) offsets: Option<Arc<Offsets>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

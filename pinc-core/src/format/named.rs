@@ -157,7 +157,8 @@ impl<T: HasName> Named<T> {
         self.index.is_some()
     }
 
-    /// Whether a long list, of which `visible` items are not [hidden](Self::hide), uses a name twice.
+    /// Whether a long list, of which `visible` items are not [hidden](Self::hide), uses a name
+    /// twice.
     pub(super) fn has_namesakes(&self, visible: usize) -> bool {
         self.index.as_ref().is_some_and(|index| index.table.len() < visible)
     }

@@ -94,7 +94,8 @@ impl Unsorted {
 
 /// Makes runs disjoint that are sorted by their starts. Each index goes to the last one listed.
 fn let_the_last_win(runs: &[Run]) -> Result<Vec<Run>> {
-    // The place and the number of each run that has begun. One that has ended goes once it is on top.
+    // The place and the number of each run that has begun. One that has ended goes once it is on
+    // top.
     let mut begun = BinaryHeap::<(u64, usize)>::new();
     let (mut winners, mut at) = (Vec::new(), 0);
     for next in 0..=runs.len() {

@@ -1,5 +1,6 @@
 //! Attributes.
 
+use pinc_core::internal::Change;
 use pinc_core::{Attribute, AttributeValue, DataType, Format, VarId};
 
 use super::define::{check_not_longer, data_type, given_name, new_name, set_name};
@@ -13,14 +14,15 @@ impl File {
         Ok(self.raw.attribute(self.owner(varid)?, given_name(name)?)?)
     }
 
-    fn put_attribute(
-        &mut self,
-        varid: i32,
-        name: Text,
+    /// A value that is out of range is stored all the same; `range` then says so.
+    fn check_put<'a>(
+        &self,
+        (varid, name): (i32, Text<'a>),
         (xtype, len): (i32, i64),
         (values, memory): (In<u8>, Option<DataType>),
         defining: bool,
-    ) -> Result {
+        range: &mut Result,
+    ) -> Result<Change<'a>> {
         let (owner, name, format) = (self.owner(varid)?, new_name(name)?, self.raw.format());
         let stored = data_type(xtype, format)?;
         let memory = memory.unwrap_or(stored);
@@ -36,10 +38,23 @@ impl File {
         }
         let converted = self.raw.attribute_value(memory, values, stored);
         let (value, misfit) = converted.map_err(|error| fault!(NC_ENOMEM, "`{name}`: {error}"))?;
-        store(self, defining, owner, name, value)?;
-        misfit.map_or(Ok(()), |index| {
-            Err(fault!(NC_ERANGE, "value {index} of `{name}` does not fit {stored}"))
-        })
+        if let Some(index) = misfit {
+            *range = Err(fault!(NC_ERANGE, "value {index} of `{name}` does not fit {stored}"));
+        }
+        check_store(self, defining, owner, name, value)
+    }
+
+    fn put_attribute(
+        &mut self,
+        which: (i32, Text),
+        stored: (i32, i64),
+        given: (In<u8>, Option<DataType>),
+    ) -> Result {
+        let mut range = Ok(());
+        self.change_header(|file, defining| {
+            file.check_put(which, stored, given, defining, &mut range)
+        })?;
+        range
     }
 }
 
@@ -48,13 +63,13 @@ fn padded_size((data_type, len): (DataType, usize)) -> usize {
 }
 
 /// Outside define mode, an attribute must exist, and must not grow.
-fn store(
-    file: &mut File,
+fn check_store<'a>(
+    file: &File,
     defining: bool,
     owner: Option<VarId>,
-    name: &str,
+    name: &'a str,
     value: AttributeValue,
-) -> Result {
+) -> Result<Change<'a>> {
     let room = || {
         file.raw.attribute(owner, name).ok().map(|old| padded_size((old.data_type(), old.len())))
     };
@@ -67,7 +82,7 @@ fn store(
     if let Some(var) = owner.filter(|_| name == "_FillValue") {
         check_fill_value(file, var, value.data_type(), value.len())?;
     }
-    Ok(file.raw.schema().put_attribute(owner, name, value)?)
+    Ok(Change::PutAttribute(owner.map(VarId::index), name, value))
 }
 
 fn check_fill_value(file: &File, var: VarId, given: DataType, len: usize) -> Result {
@@ -87,10 +102,7 @@ pub(crate) fn put_att_from(
     values: In<u8>,
     memory: Option<DataType>,
 ) -> Result {
-    let put = |file: &mut File, defining| {
-        file.put_attribute(varid, name, (xtype, len), (values, memory), defining)
-    };
-    with_file(ncid, |file| file.change_header(put))
+    with_file(ncid, |file| file.put_attribute((varid, name), (xtype, len), (values, memory)))
 }
 
 pub(crate) fn put_att(
@@ -147,9 +159,10 @@ pub(crate) fn copy_att(from: i32, from_var: i32, name: Text, to: i32, to_var: i3
         with_file(from, |file| Ok((file.owner(from_var), file.attribute(from_var, name).cloned())));
     let copied = with_file(to, |file| {
         file.change_header(|file, defining| {
-            let (from_owner, attribute) = source.clone()?;
-            let (owner, attribute) = (from_owner.and(file.owner(to_var))?, attribute?);
-            store(file, defining, owner, attribute.name(), (&attribute).into())
+            let (from_owner, attribute) = source.as_ref().map_err(Clone::clone)?;
+            let owner = from_owner.clone().and(file.owner(to_var))?;
+            let attribute = attribute.as_ref().map_err(Clone::clone)?;
+            check_store(file, defining, owner, attribute.name(), attribute.into())
         })
     });
     source.and(copied)
@@ -169,7 +182,7 @@ pub(crate) fn rename_att(ncid: i32, varid: i32, old: Text, new: Text) -> Result 
             if let Some(var) = owner.filter(|_| new == "_FillValue") {
                 check_fill_value(file, var, stored.data_type(), stored.len())?;
             }
-            Ok(file.raw.schema().rename_attribute(owner, old, new)?)
+            Ok(Change::RenameAttribute(owner.map(VarId::index), old, new))
         })
     })
 }
@@ -183,7 +196,7 @@ pub(crate) fn def_var_fill(ncid: i32, varid: i32, no_fill: i32, value: In<u8>) -
         if no_fill != 0 || value.is_null() {
             return Ok(());
         }
-        file.put_attribute(varid, c"_FillValue".into(), (data_type as i32, 1), (value, None), true)
+        file.put_attribute((varid, c"_FillValue".into()), (data_type as i32, 1), (value, None))
     })
 }
 

@@ -1,6 +1,6 @@
 //! Dimensions, variables and fill.
 
-use pinc_core::internal::normalize;
+use pinc_core::internal::{Change, normalize};
 use pinc_core::{DataType, Format};
 use smallvec::SmallVec;
 
@@ -93,11 +93,11 @@ pub(crate) fn rename_dim(ncid: i32, dimid: i32, name: Text) -> Result {
         file.change_header(|file, defining| {
             let (name, dim) = (new_name(name)?, file.dim(dimid)?);
             match file.raw.dimension(name) {
-                Ok(holder) if holder.id() == dim => return Ok(()),
+                Ok(holder) if holder.id() == dim => return Ok(Change::Nothing),
                 holder => ensure!(holder.is_err(), NC_ENAMEINUSE, "the name `{name}` is taken"),
             }
             check_not_longer(defining, name, file.raw.dimension(dim)?.name())?;
-            Ok(file.raw.schema().rename_dimension(dim, name)?)
+            Ok(Change::RenameDimension(dim.index(), name))
         })
     })
 }
@@ -108,8 +108,7 @@ pub(crate) fn rename_var(ncid: i32, varid: i32, name: Text) -> Result {
             let (var, name) = (file.var(varid)?, new_name(name)?);
             ensure!(!file.raw.has_variable(name), NC_ENAMEINUSE, "the name `{name}` is taken");
             check_not_longer(defining, name, var.name())?;
-            let var = var.id();
-            Ok(file.raw.schema().rename_variable(var, name)?)
+            Ok(Change::RenameVariable(var.id().index(), name))
         })
     })
 }
@@ -127,7 +126,7 @@ pub(crate) fn set_fill(ncid: i32, mode: i32, old: Out<i32>) -> Result {
 
 pub(crate) fn fill_var_rec(ncid: i32, varid: i32, record: i64) -> Result {
     with_file(ncid, |file| {
-        file.check_writable().and(file.check_not_defining())?;
+        file.note_refusal(file.check_writable().and(file.check_not_defining()))?;
         let var = file.var(varid).and_then(|var| {
             ensure!(var.is_record(), NC_ENOTRECVAR, "`{}` has no records", var.name());
             file.check_data_mode(true)?;
@@ -136,7 +135,7 @@ pub(crate) fn fill_var_rec(ncid: i32, varid: i32, record: i64) -> Result {
             Ok(var.id())
         });
         if file.independent {
-            return var.map(drop);
+            return file.note_refusal(var.map(drop));
         }
         let filled = file.raw.fill_record(var.clone().ok(), record as u64);
         var.and(filled.map_err(Into::into))

@@ -2,9 +2,18 @@
 
 use super::data::{self, Buffer, Item, Place, Verb};
 pub(crate) use super::file::drop_file;
+use super::file::with_definitions;
 use crate::fault::Result;
 use crate::handle::Handle;
-use crate::pointer::{In, Out};
+use crate::pointer::{In, Out, Text};
+
+pub(crate) fn note_failed_write(ncid: i32, why: Text) -> Result {
+    let why = String::from_utf8_lossy(why.bytes().unwrap_or(b"a write failed"));
+    with_definitions(ncid, |file| {
+        file.raw.note_refusal(&why);
+        Ok(())
+    })
+}
 
 pub(crate) fn await_background() -> Result {
     pinc_core::internal::await_background();

@@ -6,11 +6,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pinc_core::internal::{Global, Info, Raw, generation};
+use pinc_core::internal::{Change, Global, Info, Raw, generation};
 use pinc_core::{DimId, VarId, Variable};
 
 use super::attached::Attached;
-use crate::constants::{NC_ERANGE, NC_GLOBAL};
+use crate::constants::NC_GLOBAL;
 use crate::fault::{Fault, Result, ensure, fault};
 
 #[derive(Debug)]
@@ -205,22 +205,34 @@ impl File {
     }
 
     /// Makes a change to the header that data mode allows too. There it is collective, and is
-    /// written at once; `change` is told which mode it is in.
-    pub(super) fn change_header(
+    /// written at once; `check` is told which mode it is in.
+    #[inline]
+    pub(super) fn change_header<'a>(
         &mut self,
-        change: impl FnOnce(&mut Self, bool) -> Result,
+        check: impl FnOnce(&Self, bool) -> Result<Change<'a>>,
     ) -> Result {
         self.check_writable()?;
         if self.is_defining() {
-            return change(self, true);
+            let change = check(self, true)?;
+            return Ok(self.raw.apply(change)?);
         }
         if self.independent {
             self.raw.settle("change header")?;
         }
-        self.raw.begin_definitions();
-        let Err(fault) = change(self, false) else { return Ok(self.raw.finish_change(None)?) };
-        // A value that is out of range is stored all the same.
-        let finished = self.raw.finish_change((fault.code != NC_ERANGE).then_some(&fault.message));
-        Err(finished.err().filter(|_| fault.code == NC_ERANGE).map_or(fault, Into::into))
+        match check(self, false) {
+            Ok(change) => Ok(self.raw.amend(Ok(change))?),
+            Err(fault) => {
+                // The others go on, and this rank has its own error to report.
+                let _ = self.raw.amend(Err(&fault.message));
+                Err(fault)
+            }
+        }
+    }
+
+    /// Passes on the result of checking a write. One that is refused keeps an atomic file from
+    /// being published, as it would lack those values.
+    #[inline]
+    pub(super) fn note_refusal<T>(&mut self, checked: Result<T>) -> Result<T> {
+        checked.inspect_err(|fault| self.raw.note_refusal(&fault.message))
     }
 }

@@ -179,6 +179,9 @@ fn a_huge_variable_that_was_never_written_costs_no_time() {
         let differ = format!("variable v: {all} of {all} values differ, by up to 2.0\n");
         assert_eq!(said, differ + "  v[0]: 5 != 7\n  v[1]: 5 != 7\n");
     }
+    let file = pinc_core::open(&pinc_core::World::single().unwrap(), desk.path("a.nc")).unwrap();
+    assert_eq!(file.get_vec::<i32>("v", 7..9).unwrap(), [5, 5]);
+    assert!(file.get_vec::<i32>("v", ..1 << 30).unwrap_err().to_string().contains("never written"));
     desk.refuses("copy a.nc c.nc", "`v` was never written");
     desk.refuses("copy --fill-missing a.nc c.nc", "bytes are free");
     assert_eq!(desk.names(), ["a.nc", "b.nc"]);

@@ -69,7 +69,11 @@ fn no_last_padding_and_a_variable_that_was_never_written() {
     let path = plain(1, 0, &[first, var("never", INT, &[1], 204)]).at(200, &[1, 2, 3, 0]).save();
     let file = open(&path).unwrap();
     assert_eq!(file.get_vec::<i8>("f", ..).unwrap(), [1, 2, 3]);
-    assert_fails(file.get_vec::<i32>("never", ..), Truncated, &["12 bytes short", "missing=fill"]);
+    assert_eq!(file.get_vec::<i32>("never", ..).unwrap(), [-2_147_483_647; 3]);
+
+    let path = plain(1, 0, &[first, var("cut", INT, &[1], 204)]).at(200, &[1; 8]).save();
+    let cut = open(&path).unwrap().get_vec::<i32>("cut", ..);
+    assert_fails(cut, Truncated, &["8 bytes short", "missing=fill"]);
 }
 
 #[test]

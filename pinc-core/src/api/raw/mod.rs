@@ -24,7 +24,7 @@ use super::{DimId, File, Schema, VarId};
 use crate::convert::Conversion;
 use crate::dataset::{Dataset, Facts};
 use crate::error::error;
-use crate::format::{Attribute, AttributeValue, Header, Spacing};
+use crate::format::{Attribute, AttributeValue, Change, Header, Spacing};
 use crate::hints::Hints;
 use crate::{DataType, Result, World};
 
@@ -43,7 +43,8 @@ pub struct Raw {
     budget: Budget,
 }
 
-/// What requests are checked against while a thread has the file. It lasts until the next definition.
+/// What requests are checked against while a thread has the file. It lasts until the next
+/// definition.
 #[derive(Debug)]
 struct Snapshot {
     header: Header,
@@ -175,11 +176,18 @@ impl Raw {
         self.snapshot = None;
     }
 
-    /// Leaves a define mode that was entered for one change, which this rank may have `refused`.
-    /// Collective.
-    pub fn finish_change(&mut self, refused: Option<&str>) -> Result<()> {
-        self.dataset()
-            .finish_change(refused.map_or(Ok(()), |why| Err(error!(InvalidArgument, "{why}"))))
+    /// Makes a change in define mode. Local.
+    #[inline]
+    pub fn apply(&mut self, change: Change<'_>) -> Result<()> {
+        self.dataset().apply(change)
+    }
+
+    /// Makes a change in data mode, unless this rank has refused it for the reason given.
+    /// Independent writes must be [settled](Self::settle). Collective.
+    pub fn amend(&mut self, change: Result<Change<'_>, &str>) -> Result<()> {
+        let amended = self.dataset().amend(change.map_err(|why| error!(InvalidArgument, "{why}")));
+        self.snapshot = None;
+        amended
     }
 
     /// Leaves define mode. Each of the header room, the data's alignment, the room before the

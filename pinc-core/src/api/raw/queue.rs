@@ -19,6 +19,11 @@ impl Queue {
         self.len
     }
 
+    /// Whether any request writes.
+    pub fn has_writes(&self) -> bool {
+        self.entries.iter().flat_map(|(_, transfer)| transfer).any(Transfer::writes)
+    }
+
     /// Whether the ids are used up.
     pub fn is_full(&self) -> bool {
         self.next_id == i32::MAX

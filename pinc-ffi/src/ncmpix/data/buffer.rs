@@ -49,8 +49,8 @@ impl Buffer {
         if let Content::Typed(memory) = self.content { check_text(memory, stored) } else { Ok(()) }
     }
 
-    /// Where it has the `wanted` values, which for varm are taken in the order of a `map`. `None` if
-    /// there is nothing to transfer. A `bufcount` of 0 says so, whatever is selected.
+    /// Where it has the `wanted` values, which for varm are taken in the order of a `map`. `None`
+    /// if there is nothing to transfer. A `bufcount` of 0 says so, whatever is selected.
     pub(super) fn locate(
         &self,
         stored: DataType,

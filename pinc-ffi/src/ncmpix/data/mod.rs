@@ -90,6 +90,12 @@ impl File {
         unsafe { self.raw.run_contiguous(call, (var, verb != Verb::Get), &slab, memory) }
     }
 
+    /// The one place where a put that is refused is noted.
+    #[inline]
+    fn checked<T>(&mut self, verb: Verb, result: Result<T>) -> Result<T> {
+        if verb == Verb::Get { result } else { self.note_refusal(result) }
+    }
+
     /// Gives the id of the request.
     fn queue(&mut self, verb: Verb, item: Item) -> Result<i32> {
         let Some(mut transfer) = self.prepare(verb, item)? else { return Ok(NC_REQ_NULL) };
@@ -119,7 +125,7 @@ pub(crate) fn now<'a>(
         if writes {
             file.check_writable()?;
         }
-        file.check_data_mode(all)?;
+        file.checked(verb, file.check_data_mode(all))?;
         let call = all.then_some(if writes { "write" } else { "read" });
         let only = (count == 1).then(|| item(0).ok()).flatten();
         if let Some(result) = only.and_then(|item| file.run_contiguous(call, verb, &item)) {
@@ -127,7 +133,7 @@ pub(crate) fn now<'a>(
         }
         let (transfers, checked) = match file.prepare_all(verb, count, item) {
             Ok(transfers) => (transfers, Ok(())),
-            Err(fault) => (Vec::new(), Err(fault)),
+            Err(fault) => (Vec::new(), file.checked(verb, Err(fault))),
         };
         let failures = match call {
             Some(call) if writes => file.raw.write(call, transfers),
@@ -144,6 +150,7 @@ pub(crate) fn post(ncid: i32, verb: Verb, item: Item, id: Out<i32>) -> Result {
         if verb != Verb::Get {
             file.check_writable()?;
         }
-        id.give(file.queue(verb, item)?)
+        let queued = file.queue(verb, item);
+        id.give(file.checked(verb, queued)?)
     })
 }

@@ -59,7 +59,8 @@ impl<'a> Place<'a> {
         unsafe { self.slab(raw.axes(var)?) }
     }
 
-    /// For varm: the count and the distance in memory along each axis of `var`, once it is selected.
+    /// For varm: the count and the distance in memory along each axis of `var`, once it is
+    /// selected.
     pub(super) fn map(&self, raw: &Raw, var: VarId) -> Option<Vec<(usize, isize)>> {
         let Self::Slab { count, imap, .. } = self else { return None };
         let axes = raw.axes(var.index()).filter(|_| !imap.is_null())?;

@@ -108,6 +108,9 @@ impl File {
         let orphans = self.raw.queue.take_if(|it| it.var() >= vars).map(drop);
         if self.writable {
             let puts = orphans.and_then(|()| self.raw.queue.take_if(|it| completes && it.writes()));
+            if self.raw.queue.has_writes() || puts.is_err() {
+                self.raw.note_refusal("some puts were never waited for");
+            }
             let taken = puts.as_ref().map(drop).map_err(Clone::clone);
             let written = self.raw.run(Some("close"), puts.unwrap_or_default());
             self.raw.report(taken.and(written).and_then(first_failure))?;
