@@ -57,6 +57,8 @@ impl Drill {
             Fault::Kill | Fault::Term => says("died") || says("is gone"),
             Fault::Exit => has("RankLost") && (says("exited") || says("is gone") || says("died")),
             Fault::Return => has("RankLost") && says("dropped"),
+            // The file is with another thread, which knows of no panic.
+            Fault::Panic if self.story == Story::Background && says("dropped") => has("RankLost"),
             Fault::Panic => has("RankLost") && says("panicked"),
             Fault::Freeze => has("Timeout") && says("is frozen"),
             Fault::Stray => has("`barrier`") && (says("is in") || says("waits for")),
