@@ -45,6 +45,7 @@
 //! With the feature `ndarray`, that crate's arrays and views are accepted as data.
 
 mod api;
+mod classic;
 mod convert;
 mod dataset;
 mod error;
@@ -52,6 +53,7 @@ mod fork;
 mod format;
 mod hints;
 mod memory;
+mod open;
 mod plan;
 mod region;
 mod request;
@@ -78,7 +80,8 @@ pub use crate::types::{Char, DataType, Value};
 pub mod internal {
     pub use crate::api::raw::{Foreign, Part, Raw, Slab, Transfer, Unaligned};
     pub use crate::api::{Failures, await_background, conformance, first_failure, tools, worse};
-    pub use crate::dataset::{Facts, MOST_MADE_UP};
+    pub use crate::classic::MOST_MADE_UP;
+    pub use crate::dataset::Facts;
     pub use crate::error::Violation;
     pub use crate::fork::{Global, generation};
     pub use crate::format::{Change, Examination, Finding, Repair, check_name, normalize};

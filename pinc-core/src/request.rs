@@ -9,7 +9,6 @@ use pinc_comm::Buffer;
 use crate::DataType;
 use crate::convert::Conversion;
 use crate::error::{Result, ensure};
-use crate::plan::Footprint;
 use crate::region::Region;
 use crate::selection::{Order, Pattern, Selected, Spots, Strip};
 use crate::types::Scalar;
@@ -57,11 +56,15 @@ impl<'a> Memory<'a> {
     }
 }
 
-/// Its values are numbered in file order; "packed" means in that order, as the file has them.
+/// Its values are numbered in the variable's order. "Packed" means in that order, and as the file
+/// stores each.
 #[derive(Debug)]
 pub(crate) struct Request<'a> {
     pub(crate) var: usize,
-    pub(crate) footprint: Footprint,
+    /// The row-major indices of its values in the variable.
+    pub(crate) indices: Pattern,
+    /// The bytes of a stored value.
+    size: u64,
     memory: Memory<'a>,
     order: Option<Arc<Order>>,
     conversion: Conversion,
@@ -86,17 +89,17 @@ pub(crate) fn in_stages(
 
 impl<'a> Request<'a> {
     pub(crate) fn new(
-        var: usize,
-        footprint: Footprint,
+        (var, stored): (usize, DataType),
+        Selected { pattern: indices, order, .. }: Selected,
         memory: Memory<'a>,
-        order: Option<Arc<Order>>,
         conversion: Conversion,
     ) -> Self {
         let places = order.as_ref().map_or(0, |order| order.places.run_count());
         let runs = memory.positions.run_count().max(places);
         let bytes = memory.positions.len().saturating_mul(memory.data_type.size() as u64);
         let short_runs = runs > 1 && bytes / runs < SHORT_RUN;
-        Self { var, footprint, memory, order, conversion, short_runs, misfit: u64::MAX.into() }
+        let (size, misfit) = (stored.size() as u64, u64::MAX.into());
+        Self { var, indices, size, memory, order, conversion, short_runs, misfit }
     }
 
     pub(crate) fn memory_type(&self) -> DataType {
@@ -105,6 +108,11 @@ impl<'a> Request<'a> {
 
     fn memory_size(&self) -> u64 {
         self.memory.data_type.size() as u64
+    }
+
+    #[inline]
+    fn packed(&self, values: Range<u64>) -> Range<usize> {
+        (values.start * self.size) as usize..(values.end * self.size) as usize
     }
 
     /// Visits the memory of these values, in bytes.
@@ -152,7 +160,7 @@ impl<'a> Request<'a> {
     /// Converts these values from memory into `packed`.
     pub(crate) fn pack(&self, values: Range<u64>, packed: &mut [u8]) {
         let (region, first) = (&self.memory.region, values.start);
-        let at = |part: &Range<u64>| self.footprint.packed(part.start - first..part.end - first);
+        let at = |part: &Range<u64>| self.packed(part.start - first..part.end - first);
         if self.short_runs {
             in_stages(values, self.memory_size(), |part, stage| {
                 let mut free = &mut *stage;
@@ -173,7 +181,7 @@ impl<'a> Request<'a> {
     /// No other thread unpacks any of the same values at the same time.
     pub(crate) unsafe fn unpack(&self, values: Range<u64>, packed: &[u8]) {
         let (region, first) = (&self.memory.region, values.start);
-        let at = |part: &Range<u64>| self.footprint.packed(part.start - first..part.end - first);
+        let at = |part: &Range<u64>| self.packed(part.start - first..part.end - first);
         if self.short_runs {
             in_stages(values, self.memory_size(), |part, stage| {
                 self.convert(part.start, &packed[at(&part)], stage);
@@ -190,13 +198,15 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// Leaves out of a read what is not wholly before `file_len`, and delivers `value` for it.
-    pub(crate) fn substitute_from(&mut self, file_len: u64, value: Scalar) {
-        let (all, size) = (self.footprint.len(), self.footprint.size());
-        self.footprint.cut(file_len);
-        in_stages(self.footprint.len()..all, size, |part, stage| {
-            stage.chunks_mut(size as usize).for_each(|it| it.copy_from_slice(&value[..it.len()]));
-            // SAFETY: the request is borrowed exclusively.
+    /// Delivers the stored `value` for all values from the `first` on.
+    ///
+    /// # Safety
+    /// As for [`unpack`](Self::unpack).
+    pub(crate) unsafe fn substitute_from(&self, first: u64, value: Scalar) {
+        in_stages(first..self.indices.len(), self.size, |part, stage| {
+            let copies = stage.chunks_mut(self.size as usize);
+            copies.for_each(|it| it.copy_from_slice(&value[..it.len()]));
+            // SAFETY: as the caller promises.
             unsafe { self.unpack(part, stage) };
         });
     }
@@ -216,12 +226,11 @@ impl<'a> Request<'a> {
     /// The row-major index, in the variable, of the first value that was out of range.
     pub(crate) fn misfit(&self) -> Option<u64> {
         let value = self.misfit.load(Relaxed);
-        (value != u64::MAX).then(|| self.footprint.index(value))
+        (value != u64::MAX).then(|| self.indices.at(value))
     }
 
     /// Forgets all about a read that is to be done again.
-    pub(crate) fn restart(&mut self) {
-        self.footprint.restore();
-        *self.misfit.get_mut() = u64::MAX;
+    pub(crate) fn restart(&self) {
+        self.misfit.store(u64::MAX, Relaxed);
     }
 }

@@ -39,7 +39,8 @@ impl File {
         selection: impl Into<Selection>,
         data: impl Into<Source<'a>>,
     ) -> Result<()> {
-        let (mut queued, result) = Batch::collect(&self.0, |batch| batch.put(var, selection, data));
+        let (mut queued, result) =
+            Batch::collect(&*self.0, |batch| batch.put(var, selection, data));
         result.and(self.0.transfer("write", &mut queued.puts, &mut []))
     }
 
@@ -50,7 +51,8 @@ impl File {
         selection: impl Into<Selection>,
         data: impl Into<Sink<'a>>,
     ) -> Result<()> {
-        let (mut queued, result) = Batch::collect(&self.0, |batch| batch.get(var, selection, data));
+        let (mut queued, result) =
+            Batch::collect(&*self.0, |batch| batch.get(var, selection, data));
         result.and(self.0.read(&mut queued.gets))
     }
 
@@ -71,13 +73,13 @@ impl File {
         let mut found = (Vec::new(), Vec::new());
         let (values, found_shape) = (&mut found.0, &mut found.1);
         let allocate = move |var, selected: &Selected| {
-            self.0.check_present(var, selected)?;
+            self.0.check_readable(var, &selected.pattern, true)?;
             let (len, shape) = (selected.len as usize, &selected.shape[..]);
             (*values, *found_shape) = (memory::zeroed(len, "values")?, shape.into());
             Ok({ values }.into())
         };
         let (mut queued, result) =
-            Batch::collect(&self.0, |batch| batch.get_into(var, selection, allocate));
+            Batch::collect(&*self.0, |batch| batch.get_into(var, selection, allocate));
         result.and(self.0.read(&mut queued.gets))?;
         drop(queued);
         Ok(found)
@@ -105,11 +107,11 @@ impl File {
         &mut self,
         queue: impl FnOnce(&mut Batch<'_, 'data>) -> Result<T>,
     ) -> Result<T> {
-        let (mut queued, result) = Batch::collect(&self.0, queue);
+        let (mut queued, result) = Batch::collect(&*self.0, queue);
         let result = result.inspect_err(|why| self.0.note_refusal(why));
         let done = self.0.transfer("batch", &mut queued.puts, &mut queued.gets);
         result
-            .and_then(|value| queued.finish(&self.0, done).and_then(first_failure).map(|()| value))
+            .and_then(|value| queued.finish(&*self.0, done).and_then(first_failure).map(|()| value))
     }
 
     /// [`put`](Self::put), without the other ranks.
@@ -133,7 +135,8 @@ impl File {
         selection: impl Into<Selection>,
         data: impl Into<Sink<'a>>,
     ) -> Result<()> {
-        let (mut queued, result) = Batch::collect(&self.0, |batch| batch.get(var, selection, data));
+        let (mut queued, result) =
+            Batch::collect(&*self.0, |batch| batch.get(var, selection, data));
         result.and_then(|()| self.0.read_independently(&mut queued.gets))
     }
 
@@ -142,10 +145,10 @@ impl File {
         &mut self,
         queue: impl FnOnce(&mut Batch<'_, 'data>) -> Result<T>,
     ) -> Result<T> {
-        let (mut queued, result) = Batch::collect(&self.0, queue);
+        let (mut queued, result) = Batch::collect(&*self.0, queue);
         let value = result.inspect_err(|why| self.0.note_refusal(why))?;
         let done = self.0.transfer_independently(&mut queued.puts, &mut queued.gets);
-        queued.finish(&self.0, done).and_then(first_failure).map(|()| value)
+        queued.finish(&*self.0, done).and_then(first_failure).map(|()| value)
     }
 
     /// Overwrites one record of a variable with its fill value, whatever its fill mode, and adds

@@ -126,7 +126,7 @@ impl<'a> Merger<'a> {
         let size = selected.len as usize * dataset.header.vars[var].data_type.size();
         let group = self.group(direction, var);
         if direction == Read {
-            dataset.check_present(var, selected)?;
+            dataset.check_readable(var, &selected.pattern, true)?;
             memory::reserve(&mut group.destinations, 1, "requests")?;
         }
         memory::reserve(&mut group.bytes, size, "bytes of requests")?;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use pinc_comm::World;
 
 use super::{File, Schema};
-use crate::dataset::{Dataset, Settings};
+use crate::dataset::Dataset;
+use crate::open::Settings;
 use crate::storage::{Access, FileSystem};
 use crate::{Format, Result};
 
@@ -127,6 +128,6 @@ impl Options {
     }
 
     fn dataset(&self, world: &World, path: &Path, access: Access) -> Result<Box<Dataset>> {
-        Dataset::open(world, path, access, &self.0).map(Box::new)
+        Dataset::open(world, path, access, &self.0)
     }
 }

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use super::ids::sealed::Key;
 use super::requests::first_failure;
 use super::{Batch, DimId, File, Schema, VarId};
-use crate::dataset::{Facts, Journal, MARK};
+use crate::classic::{Journal, MARK};
+use crate::dataset::Facts;
 use crate::error::{ensure, error};
 use crate::format::{self, Attribute, Examination, Finding, Header};
 use crate::storage::{Access, FileSystem, MUTEX, Posix, Striping, WRITERS};
@@ -136,7 +137,7 @@ pub fn read<'data>(
     file: &File,
     queue: impl FnOnce(&mut Batch<'_, 'data>) -> Result<()>,
 ) -> Result<()> {
-    let (mut queued, result) = Batch::collect(&file.0, queue);
+    let (mut queued, result) = Batch::collect(&*file.0, queue);
     let done = result.and_then(|()| file.0.read_independently(&mut queued.gets));
-    queued.finish(&file.0, done).and_then(first_failure)
+    queued.finish(&*file.0, done).and_then(first_failure)
 }

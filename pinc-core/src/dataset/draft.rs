@@ -8,7 +8,7 @@ use crate::{Error, Result};
 
 /// Dropping it deletes the file. Any rank's does, since rank 0 may be the one that was lost.
 #[derive(Debug)]
-pub(super) struct Draft {
+pub(crate) struct Draft {
     file_system: Arc<dyn FileSystem>,
     path: PathBuf,
     /// The name that it is to get, which only rank 0 knows.
@@ -19,7 +19,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub(super) fn new(
+    pub(crate) fn new(
         file_system: Arc<dyn FileSystem>,
         path: PathBuf,
         target: PathBuf,
@@ -29,29 +29,29 @@ impl Draft {
     }
 
     /// Another rank's view of rank 0's.
-    pub(super) fn of_root(file_system: Arc<dyn FileSystem>, path: PathBuf) -> Self {
+    pub(crate) fn of_root(file_system: Arc<dyn FileSystem>, path: PathBuf) -> Self {
         Self::new(file_system, path, PathBuf::new(), Access::Create)
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    pub(super) fn keep(&mut self) {
+    pub(crate) fn keep(&mut self) {
         self.owner = None;
     }
 
     /// Rank 0's part, as are the next two.
-    pub(super) fn take_name(&self) -> Result<()> {
+    pub(crate) fn take_name(&self) -> Result<()> {
         Ok(self.file_system.rename(&self.path, &self.target, self.access)?)
     }
 
-    pub(super) fn sync_name(&self) -> Result<()> {
+    pub(crate) fn sync_name(&self) -> Result<()> {
         Ok(self.file_system.sync_name(&self.target)?)
     }
 
     /// Gives an atomic file, which is whole, its name.
-    pub(super) fn publish(&self, durable: bool) -> Result<()> {
+    pub(crate) fn publish(&self, durable: bool) -> Result<()> {
         self.take_name().map_err(|error: Error| {
             error.during(match self.path.exists() {
                 true => format!("the file is whole, but keeps the name {}", self.path.display()),

@@ -15,33 +15,33 @@ use crate::storage::{Access, Capabilities, FileSystem, Identity, Storage, Stripi
 use crate::transfer::{Io, Seat, agree, announce};
 
 /// How long caches get to let go of a wrong name, and a file to stay in its place.
-pub(super) const PATIENCE: Duration = Duration::from_secs(15);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
 
 /// What rank 0 says of its file.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Claim {
+pub(crate) struct Claim {
     identity: Identity,
     shared: bool,
     preallocate: bool,
     striping: Striping,
     /// The byte that it has locked, if it writes.
-    pub(super) seat: u64,
+    pub(crate) seat: u64,
 }
 
 impl Claim {
-    pub(super) fn new(storage: &dyn Storage, seat: &Seat) -> Result<Self> {
+    pub(crate) fn new(storage: &dyn Storage, seat: &Seat) -> Result<Self> {
         let Capabilities { shared, preallocate, striping, .. } = storage.capabilities();
         Ok(Self { identity: storage.identity()?, shared, preallocate, striping, seat: seat.byte })
     }
 
-    pub(super) fn encode(&self, out: &mut Writer) {
+    pub(crate) fn encode(&self, out: &mut Writer) {
         let Self { identity: Identity { mount, inode, version, .. }, striping, .. } = *self;
         out.number(mount).number(inode).number(version[0]).number(version[1]);
         out.number(self.shared.into()).number(self.preallocate.into());
         out.number(striping.size).number(striping.count).number(self.seat);
     }
 
-    pub(super) fn decode(input: &mut Reader<'_>) -> Option<Self> {
+    pub(crate) fn decode(input: &mut Reader<'_>) -> Option<Self> {
         let (mount, inode) = (input.number()?, input.number()?);
         let version = [input.number()?, input.number()?];
         Some(Self {
@@ -135,20 +135,20 @@ impl Survey {
 }
 
 /// One attempt of all ranks to have the file that rank 0 has opened.
-pub(super) struct Proof<'a> {
-    pub(super) session: &'a Session<'a>,
-    pub(super) file_system: &'a dyn FileSystem,
-    pub(super) path: &'a Path,
-    pub(super) access: Access,
-    pub(super) claim: Claim,
+pub(crate) struct Proof<'a> {
+    pub(crate) session: &'a Session<'a>,
+    pub(crate) file_system: &'a dyn FileSystem,
+    pub(crate) path: &'a Path,
+    pub(crate) access: Access,
+    pub(crate) claim: Claim,
     /// The hint `replicas`.
-    pub(super) takes_replicas: bool,
+    pub(crate) takes_replicas: bool,
 }
 
 impl Proof<'_> {
     /// Gives each rank the file; rank 0 brings it as `root`. `None` if it has been replaced
     /// meanwhile. Collective.
-    pub(super) fn run(
+    pub(crate) fn run(
         &self,
         mut root: Option<Box<dyn Storage>>,
     ) -> Result<Option<(Box<dyn Storage>, Site)>> {
@@ -256,7 +256,7 @@ enum Next {
 
 /// Fails if what this writer does can no longer reach anyone. A file may be renamed while it is
 /// written, or deleted on purpose.
-pub(super) fn check_not_replaced(io: &Io, path: &Path) -> Result<()> {
+pub(crate) fn check_not_replaced(io: &Io, path: &Path) -> Result<()> {
     let is_replaced = !io.storage.identity()?.is_linked && path.exists();
     let replaced =
         || error!(Stale, "another file has replaced it, so what was written here is lost");

@@ -100,7 +100,7 @@ impl Footprint {
     }
 
     /// A value's row-major index in the variable.
-    pub(crate) fn index(&self, value: u64) -> u64 {
+    fn index(&self, value: u64) -> u64 {
         self.pattern.at(value)
     }
 

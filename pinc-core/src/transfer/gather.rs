@@ -3,13 +3,13 @@
 use pinc_comm::internal::{Reader, Session, Writer};
 use pinc_comm::{Expected, Message};
 
+use super::Placed;
 use super::local::each_window;
 use super::window::Outgoing;
 use super::{Envelope, Io, Phase, Status, garbled};
 use crate::Result;
 use crate::plan::{Direction, Footprint, Piece, Strategy, Summary};
 use crate::plan::{decode_shares, encode_shares};
-use crate::request::Request;
 
 /// A description of a rank's requests, followed by their packed values. The description is the
 /// length and the offset of a single run, or else 0 and the shares.
@@ -24,7 +24,7 @@ pub(crate) struct Parcel {
 }
 
 impl Parcel {
-    pub(crate) fn new(io: &Io, puts: &[Request<'_>], own: &Summary, ranks: usize) -> Self {
+    pub(crate) fn new(io: &Io, puts: &[Placed<'_>], own: &Summary, ranks: usize) -> Self {
         if own.bytes == 0 || own.bytes > Strategy::gather_limit(&io.tuning, ranks) {
             return Self { len: if own.bytes == 0 { 0 } else { u32::MAX }, ..Self::default() };
         }
@@ -45,11 +45,11 @@ impl Parcel {
     }
 
     /// What of it may ride in the envelope: all or nothing.
-    pub(crate) fn rider(&mut self, puts: &[Request<'_>], ranks: usize) -> &[u8] {
+    pub(crate) fn rider(&mut self, puts: &[Placed<'_>], ranks: usize) -> &[u8] {
         if self.len as usize <= Envelope::room(ranks) { self.fill(puts) } else { &[] }
     }
 
-    fn fill(&mut self, puts: &[Request<'_>]) -> &[u8] {
+    fn fill(&mut self, puts: &[Placed<'_>]) -> &[u8] {
         let described = self.bytes.len();
         if described < self.len as usize {
             self.bytes.resize(self.len as usize, 0);
@@ -68,7 +68,7 @@ impl Parcel {
 pub(super) fn write(
     session: &Session<'_>,
     io: &Io,
-    puts: &[Request<'_>],
+    puts: &[Placed<'_>],
     mut parcel: Parcel,
     all: &Envelope,
 ) -> Result<Status> {

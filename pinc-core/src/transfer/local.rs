@@ -1,9 +1,9 @@
 //! A rank moves its own bytes, window by window, on as many threads as it has cores for.
 
+use super::Placed;
 use super::window::{Incoming, Outgoing};
 use super::{Io, Phase, Status, footprints, workers};
 use crate::plan::{Direction, Domains, Footprint, Piece, Sweep};
-use crate::request::Request;
 
 /// Does `work` for the pieces of each window that has any.
 pub(super) fn each_window<'a>(
@@ -25,14 +25,14 @@ pub(super) fn each_window<'a>(
 pub(crate) const SHORT: usize = 512;
 
 /// The only request and the bytes that it needs, if it is such a run.
-fn short_run<'r, 'a>(requests: &'r [Request<'a>]) -> Option<(&'r Request<'a>, usize)> {
-    let [request @ Request { footprint, .. }] = requests else { return None };
+fn short_run<'r, 'a>(requests: &'r [Placed<'a>]) -> Option<(&'r Placed<'a>, usize)> {
+    let [request @ Placed { footprint, .. }] = requests else { return None };
     let len = footprint.packed(0..footprint.len()).end;
     ((1..=SHORT).contains(&len) && footprint.is_one_run()).then_some((request, len))
 }
 
 /// The gaps between runs are left alone, unless this rank has the file `exclusive`ly.
-pub(super) fn write(io: &Io, puts: &[Request<'_>], exclusive: bool) -> Status {
+pub(super) fn write(io: &Io, puts: &[Placed<'_>], exclusive: bool) -> Status {
     if let Some((put, len)) = short_run(puts) {
         let packed = &mut [0; SHORT][..len];
         put.pack(0..put.footprint.len(), packed);
@@ -48,7 +48,7 @@ pub(super) fn write(io: &Io, puts: &[Request<'_>], exclusive: bool) -> Status {
 }
 
 /// Gaps of up to `gap` bytes are read along with the runs.
-pub(super) fn read(io: &Io, gets: &[Request<'_>], gap: u64) -> Status {
+pub(super) fn read(io: &Io, gets: &[Placed<'_>], gap: u64) -> Status {
     if let Some((get, len)) = short_run(gets) {
         let packed = &mut [0; SHORT][..len];
         io.read(packed, get.footprint.bytes().start)?;

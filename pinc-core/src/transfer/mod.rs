@@ -15,6 +15,7 @@ mod local;
 mod locks;
 mod pace;
 mod pipeline;
+mod placed;
 mod relocate;
 mod stats;
 mod two_phase;
@@ -33,17 +34,17 @@ pub(crate) use self::gather::Parcel;
 pub(crate) use self::io::Io;
 pub(crate) use self::local::SHORT;
 pub(crate) use self::locks::{Held, Seat, Solitude};
+pub(crate) use self::placed::Placed;
 pub(crate) use self::relocate::Relocation;
 pub(crate) use self::stats::Phase;
 use crate::Result;
 use crate::plan::{Direction, Footprint, Strategy, Summary};
-use crate::request::Request;
 
 /// How this rank's own file I/O went.
 pub(crate) type Status = Result<()>;
 
 pub(crate) fn footprints<'a>(
-    requests: &'a [Request<'_>],
+    requests: &'a [Placed<'_>],
 ) -> impl Iterator<Item = &'a Footprint> + Clone {
     requests.iter().map(|request| &request.footprint)
 }
@@ -52,7 +53,7 @@ pub(crate) fn footprints<'a>(
 pub(crate) fn write(
     session: &Session<'_>,
     io: &Io,
-    puts: &[Request<'_>],
+    puts: &[Placed<'_>],
     (parcel, all): (Parcel, &Envelope),
 ) -> Result<(Strategy, Status)> {
     let world = session.world();
@@ -89,7 +90,7 @@ pub(crate) fn write(
 }
 
 /// Reads `gets` at once if they are tiny, which saves the call its second step.
-pub(crate) fn read_first(io: &Io, gets: &[Request<'_>], own: &Summary) -> Option<Status> {
+pub(crate) fn read_first(io: &Io, gets: &[Placed<'_>], own: &Summary) -> Option<Status> {
     (own.bytes > 0 && Strategy::reads_first(own, &io.tuning)).then(|| {
         io.stats.count(Strategy::Gather);
         read_independently(io, gets)
@@ -108,7 +109,7 @@ pub(crate) fn read_run_first(io: &Io, bytes: &mut [u8], offset: u64) -> Option<S
 pub(crate) fn read(
     session: &Session<'_>,
     io: &Io,
-    gets: &[Request<'_>],
+    gets: &[Placed<'_>],
     all: &Summary,
 ) -> Result<Status> {
     let strategy = Strategy::for_reading(all, &io.tuning, session.world().size());
@@ -126,12 +127,12 @@ pub(crate) fn read(
 }
 
 /// Touches no byte but those of `puts`.
-pub(crate) fn write_independently(io: &Io, puts: &[Request<'_>]) -> Status {
+pub(crate) fn write_independently(io: &Io, puts: &[Placed<'_>]) -> Status {
     io.allocate(&Summary::of(footprints(puts)));
     local::write(io, puts, false)
 }
 
-pub(crate) fn read_independently(io: &Io, gets: &[Request<'_>]) -> Status {
+pub(crate) fn read_independently(io: &Io, gets: &[Placed<'_>]) -> Status {
     let exact = io.tuning.strategy == Some(Strategy::Direct);
     local::read(io, gets, if exact { 0 } else { io.tuning.call_cost })
 }

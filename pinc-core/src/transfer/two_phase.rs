@@ -1,12 +1,12 @@
 //! Two-phase transfers (del Rosario, Bordawekar and Choudhary 1993), in rounds of
 //! `round_size` per aggregator. Ranks convert their own values, and aggregators only move bytes.
 
+use super::Placed;
 use super::carry::Carrier;
 use super::window::{Incoming, Outgoing, Windows};
 use super::{Status, pipeline};
 use crate::Result;
 use crate::plan::{Piece, Round};
-use crate::request::Request;
 
 /// Whether one window's file I/O should go on while the next is exchanged. That needs a core to
 /// spare, unless both mostly wait.
@@ -15,7 +15,7 @@ fn overlaps(Carrier { session, io, plan, .. }: Carrier<'_>) -> bool {
     is_aggregator && plan.domains.rounds() > 1 && (io.tuning.waits || io.threads > 1)
 }
 
-pub(super) fn write(carrier: Carrier<'_>, puts: &[Request<'_>]) -> Result<Status> {
+pub(super) fn write(carrier: Carrier<'_>, puts: &[Placed<'_>]) -> Result<Status> {
     // The windows come back, so that their buffers return to this thread's pool.
     let store = |mut windows: Windows<Outgoing>| {
         (windows.try_each(|it| it.write(carrier.io, true)), windows)
@@ -61,7 +61,7 @@ pub(super) fn write(carrier: Carrier<'_>, puts: &[Request<'_>]) -> Result<Status
     })
 }
 
-pub(super) fn read<'a>(carrier: Carrier<'a>, gets: &[Request<'_>]) -> Result<Status> {
+pub(super) fn read<'a>(carrier: Carrier<'a>, gets: &[Placed<'_>]) -> Result<Status> {
     let (io, ahead) = (carrier.io, overlaps(carrier));
     let load = |(round, mut windows): (Round<'a>, Windows<Incoming>)| {
         (windows.try_each(|it| it.read(io)).map(|()| windows), round)
@@ -94,7 +94,7 @@ fn deliver(
     carrier: Carrier<'_>,
     round: &Round<'_>,
     windows: Option<Windows<Incoming>>,
-    gets: &[Request<'_>],
+    gets: &[Placed<'_>],
 ) -> Result<()> {
     let window = |piece: &Piece<'_>| windows.as_ref().and_then(|all| all.of(piece));
     let pick = |piece: &Piece<'_>, mut packed: &mut [u8]| match window(piece) {

@@ -73,7 +73,7 @@ pub(crate) fn sync(ncid: i32) -> Result {
             true if file.may_be_unsettled() => file.raw.sync(),
             true => file.raw.sync_alone(),
             // PnetCDF's needs no other rank, and its programs may count on that.
-            false if file.independent || file.as_pnetcdf => file.raw.refresh(),
+            false if file.independent || file.as_pnetcdf => file.raw.sync_alone(),
             false => file.raw.sync(),
         };
         Ok(synced?)

@@ -30,7 +30,7 @@ pub(super) struct Output<F> {
 
 impl<F: Send + 'static> Output<F> {
     pub(super) fn new(dataset: Box<Dataset>, face: fn(Box<Dataset>) -> F) -> Self {
-        let (world, path) = (dataset.world().clone(), dataset.path.clone());
+        let (world, path) = (dataset.world.clone(), dataset.path.clone());
         Self { file: Some(face(dataset)), writer: None, world, path, status: Ok(()) }
     }
 

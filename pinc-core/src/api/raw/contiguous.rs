@@ -7,7 +7,7 @@ use std::slice;
 use super::Raw;
 use super::slab::{Bounds, Slab};
 use crate::dataset::Dataset;
-use crate::plan::{Direction, Footprint};
+use crate::plan::Direction;
 use crate::region::Region;
 use crate::request::Memory;
 use crate::selection::{Pattern, Selected};
@@ -74,12 +74,10 @@ unsafe fn read_short(
     values: Range<u64>,
     (region, data_type): (&Region<'_>, DataType),
 ) -> Option<Result<()>> {
-    let (header, first, len) = (&dataset.header, values.start, values.end - values.start);
-    let (definition, mut packed) = (&header.vars[var], [0; SHORT]);
-    let footprint = Footprint::new(definition, &header.sections, Pattern::contiguous(values));
-    let packed = packed.get_mut(footprint.packed(0..len)).filter(|_| footprint.is_one_run())?;
+    let (first, len, mut packed) = (values.start, values.end - values.start, [0; SHORT]);
+    let packed = packed.get_mut(..len as usize * dataset.header.vars[var].data_type.size())?;
     let conversion = dataset.conversion(Direction::Read, var, data_type).ok()?;
-    if let Err(error) = dataset.read_run(packed, footprint.bytes().start)? {
+    if let Err(error) = dataset.read_run(var, values, packed)? {
         return Some(Err(dataset.about(Direction::Read, var)(error)));
     }
     // SAFETY: the caller vouches for the region.

@@ -81,7 +81,7 @@ impl Raw {
             return self.run(Some(call), transfers);
         };
         self.output.push(move |schema| {
-            let failures = transfer::run(&mut schema.0, Some(call), &mut transfers);
+            let failures = transfer::run(&mut *schema.0, Some(call), &mut transfers);
             recycle(transfers);
             failures.and_then(first_failure)
         });

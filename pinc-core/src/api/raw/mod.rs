@@ -63,7 +63,7 @@ impl Raw {
 
     #[inline]
     fn dataset(&mut self) -> &mut Dataset {
-        &mut self.output.file().0
+        &mut *self.output.file().0
     }
 
     /// Waits for all that is being written in the background.
@@ -159,7 +159,7 @@ impl Raw {
 
     /// The bytes of the header; in define mode, of the one that would be written now.
     pub fn header_size(&mut self) -> u64 {
-        match self.dataset().stored() {
+        match &self.dataset().stored {
             Some(_) => self.dataset().header.encoded_len(),
             None => self.facts().header_size,
         }
@@ -167,7 +167,7 @@ impl Raw {
 
     /// In define mode, how many of the variables the file already has.
     pub fn stored_variables(&self) -> Option<usize> {
-        self.output.present()?.0.stored().map(|header| header.vars.len())
+        self.output.present()?.0.stored.as_ref().map(|header| header.vars.len())
     }
 
     /// Enters define mode. It is local, so independent writes must be [settled](Self::settle).
@@ -264,11 +264,6 @@ impl Raw {
     /// Leaves define mode without the new definitions. Local.
     pub fn discard_definitions(&mut self) {
         self.dataset().discard_definitions();
-    }
-
-    /// Looks for new records in a file that is open for reading. Local.
-    pub fn refresh(&mut self) -> Result<()> {
-        self.dataset().refresh_alone()
     }
 
     /// See [`File::close`].

@@ -5,40 +5,19 @@ use std::hash::BuildHasher;
 
 use pinc_comm::internal::Session;
 
-use super::identity::check_not_replaced;
-use super::{Dataset, Draft, header};
+use super::{Classic, header};
 use crate::Result;
+use crate::dataset::Draft;
+use crate::dataset::identity::check_not_replaced;
 use crate::format::{Change, Patch};
 use crate::transfer::{Envelope, announce, garbled};
 
 /// A write within this many aligned bytes is done whole or not at all.
 const PAGE: u64 = 4096;
 
-impl Dataset {
-    /// Makes a change in define mode. Local.
-    #[inline]
-    pub(crate) fn apply(&mut self, change: Change<'_>) -> Result<()> {
-        let (doing, name) = change.subject();
-        self.edit(doing, name, |header| header.apply(change))
-    }
-
-    /// Makes a change in data mode, with all records settled, and writes it. This rank may have
-    /// refused its own. Rank 0's value is stored. Collective.
-    pub(crate) fn amend(&mut self, mut change: Result<Change<'_>>) -> Result<()> {
-        let world = self.world.clone();
-        let patched = self.patch_together(&world.begin("change header"), change.as_mut().ok());
-        let patched =
-            patched.inspect_err(|why| self.note_refusal(why)).map_err(self.context("defining"));
-        if patched? {
-            return self.apply(change?);
-        }
-        self.begin_definitions();
-        let changed = change.and_then(|change| self.apply(change));
-        self.finish_change(changed)
-    }
-
+impl Classic {
     /// Tells whether the file has the change now, which then has rank 0's value.
-    fn patch_together(
+    pub(super) fn patch_together(
         &mut self,
         session: &Session<'_>,
         change: Option<&mut Change<'_>>,

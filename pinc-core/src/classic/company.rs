@@ -8,7 +8,7 @@ use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::Dataset;
+use super::Classic;
 use crate::Error;
 use crate::error::ensure;
 use crate::transfer::{Solitude, Status, Writers};
@@ -19,11 +19,11 @@ fn lease(shared: bool) -> Duration {
 }
 
 /// After this long, all writers know of one that has joined them.
-pub(super) fn notice(shared: bool) -> Duration {
+pub(crate) fn notice(shared: bool) -> Duration {
     2 * lease(shared)
 }
 
-pub(super) fn busy(cure: &str) -> Error {
+pub(crate) fn busy(cure: &str) -> Error {
     let error = Error::from(io::Error::from(rustix::io::Errno::BUSY));
     error.during(format_args!("another job or handle has the file open for writing; {cure}"))
 }
@@ -46,7 +46,7 @@ impl Company {
     }
 }
 
-impl Dataset {
+impl Classic {
     /// Comes before a write. Unless it is to be `thorough`, it is cheap. Local.
     pub(super) fn look_around(&mut self, thorough: bool) -> Status {
         let (shared, now) = (self.io.tuning.site.storage.shared, Instant::now());

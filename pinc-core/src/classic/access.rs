@@ -1,24 +1,27 @@
 //! Runs requests, together with the other ranks or alone.
 
+use std::ops::Range;
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pinc_comm::internal::Session;
 
-use super::Dataset;
+use super::Classic;
 use crate::error::{Result, ensure};
-use crate::plan::{Direction, Strategy, Summary};
+use crate::plan::{Strategy, Summary};
 use crate::request::Request;
+use crate::selection::Pattern;
+use crate::transfer::Placed;
 use crate::transfer::{self, Envelope, Io, Parcel, Phase, Status, footprints};
 
 /// A rank's reads, after it has had the chance to do them before the call's first step.
 struct Reads<'r, 'a> {
     /// Those still to do.
-    left: &'r [Request<'a>],
+    left: &'r [Placed<'a>],
     status: Status,
 }
 
-impl Dataset {
+impl Classic {
     /// Opens a collective call.
     pub(super) fn meet(&self, session: &Session<'_>, envelope: Envelope) -> Result<Envelope> {
         Ok(self.meet_with(session, envelope, &[])?.0)
@@ -49,7 +52,7 @@ impl Dataset {
     pub(super) fn end_call(
         &mut self,
         session: &Session<'_>,
-        puts: &[Request<'_>],
+        puts: &[Placed<'_>],
         result: Result<()>,
     ) -> Result<()> {
         let flushed = if self.defers_flush { Ok(()) } else { self.io.flush_all(session) };
@@ -63,7 +66,7 @@ impl Dataset {
 
     /// Says whether independent calls may come. It needs the other ranks only if their hosts have
     /// writes to flush.
-    pub(crate) fn expect_independent(&mut self, expected: bool) -> Result<()> {
+    pub(super) fn expect_independent(&mut self, expected: bool) -> Result<()> {
         self.defers_flush = !expected && self.hints.defers_flush != Some(false);
         if self.defers_flush || self.io.pending().is_none() {
             return Ok(());
@@ -74,60 +77,60 @@ impl Dataset {
         self.end_call(&session, &[], met).map_err(self.context("flushing"))
     }
 
-    /// Writes every rank's `puts`, and then reads every rank's `gets`. Collective.
-    pub(crate) fn transfer(
+    pub(super) fn write_and_read(
         &mut self,
-        call: &'static str,
-        puts: &mut [Request<'_>],
+        call: Option<&'static str>,
+        puts: &[Request<'_>],
         gets: &mut [Request<'_>],
     ) -> Result<()> {
-        let world = self.world.clone();
-        let session = world.begin(call);
-        let result = match self.writable {
-            true => self.write_and_read(&session, puts, gets),
-            false => self.read_with(&session, gets),
+        let (puts, gets) = (&self.place(puts), &mut self.place_reads(gets));
+        let Some(call) = call else {
+            self.check_flushed().and_then(|()| self.write_independently(puts))?;
+            if !puts.is_empty() {
+                self.restart(gets);
+            }
+            return transfer::read_independently(&self.io, gets);
         };
-        self.conclude(result, puts, gets)
+        let world = self.world.clone();
+        match self.writable {
+            true => self.write_and_read_with(&world.begin(call), puts, gets),
+            false => self.read_with(&world.begin(call), gets),
+        }
     }
 
-    /// Reads every rank's `gets`. Collective.
-    pub(crate) fn read(&self, gets: &mut [Request<'_>]) -> Result<()> {
+    pub(super) fn read_only(
+        &self,
+        call: Option<&'static str>,
+        gets: &mut [Request<'_>],
+    ) -> Result<()> {
+        let gets = &mut self.place_reads(gets);
+        let Some(call) = call else {
+            return self
+                .check_flushed()
+                .and_then(|()| transfer::read_independently(&self.io, gets));
+        };
         let _turn = self.reading.lock().unwrap_or_else(PoisonError::into_inner);
-        let result = self.read_with(&self.world.begin("read"), gets);
-        self.conclude(result, &mut [], gets)
+        self.read_with(&self.world.begin(call), gets)
     }
 
-    /// [`read`](Self::read), for a rank that wants just a short run of `bytes` at `offset`. It does
-    /// nothing if the run might have to be read again, as after a write, or to be made up.
-    pub(crate) fn read_run(&mut self, bytes: &mut [u8], offset: u64) -> Option<Result<()>> {
-        if self.writable || offset + bytes.len() as u64 > self.known_len.load(Relaxed) {
+    /// It declines a run that might have to be read again, as after a write, or to be made up.
+    #[inline]
+    pub(super) fn read_run(
+        &mut self,
+        var: usize,
+        values: Range<u64>,
+        packed: &mut [u8],
+    ) -> Option<Result<()>> {
+        let footprint = self.footprint(var, Pattern::contiguous(values));
+        let Range { start, end } = footprint.bytes();
+        if self.writable || !footprint.is_one_run() || end > self.known_len.load(Relaxed) {
             return None;
         }
-        let status = transfer::read_run_first(&self.io, bytes, offset)?;
+        let status = transfer::read_run_first(&self.io, packed, start)?;
         let (session, mut envelope) = (self.world.begin("read"), Envelope::default());
         envelope.failed = status.is_err().into();
         let met = self.meet(&session, envelope);
         Some(met.and_then(|all| self.finish_reading(&session, Reads { left: &[], status }, &all)))
-    }
-
-    /// Writes and reads without the other ranks.
-    pub(crate) fn transfer_independently(
-        &mut self,
-        puts: &mut [Request<'_>],
-        gets: &mut [Request<'_>],
-    ) -> Result<()> {
-        let result = self.check_flushed().and_then(|()| self.write_independently(puts));
-        if !puts.is_empty() {
-            self.restart(gets);
-        }
-        let result = result.and_then(|()| transfer::read_independently(&self.io, gets));
-        self.conclude(result, puts, gets)
-    }
-
-    pub(crate) fn read_independently(&self, gets: &mut [Request<'_>]) -> Result<()> {
-        let result =
-            self.check_flushed().and_then(|()| transfer::read_independently(&self.io, gets));
-        self.conclude(result, &mut [], gets)
     }
 
     fn check_flushed(&self) -> Status {
@@ -140,7 +143,7 @@ impl Dataset {
         Ok(())
     }
 
-    fn write_independently(&mut self, puts: &[Request<'_>]) -> Status {
+    fn write_independently(&mut self, puts: &[Placed<'_>]) -> Status {
         if puts.is_empty() {
             return Ok(());
         }
@@ -152,11 +155,11 @@ impl Dataset {
         written.inspect_err(|error| self.note_failure(puts, error))
     }
 
-    fn write_and_read(
+    fn write_and_read_with(
         &mut self,
         session: &Session<'_>,
-        puts: &[Request<'_>],
-        gets: &mut [Request<'_>],
+        puts: &[Placed<'_>],
+        gets: &mut [Placed<'_>],
     ) -> Result<()> {
         let mut envelope = Envelope::default();
         envelope.writes = Summary::of(footprints(puts));
@@ -190,7 +193,7 @@ impl Dataset {
     fn write(
         &mut self,
         session: &Session<'_>,
-        puts: &[Request<'_>],
+        puts: &[Placed<'_>],
         parcel: Parcel,
         all: &Envelope,
     ) -> Result<()> {
@@ -211,7 +214,7 @@ impl Dataset {
         self.finish_write(session, status, [all.records, count], reached)
     }
 
-    fn read_with(&self, session: &Session<'_>, gets: &mut [Request<'_>]) -> Result<()> {
+    fn read_with(&self, session: &Session<'_>, gets: &mut [Placed<'_>]) -> Result<()> {
         loop {
             let (mut envelope, is_flushed) = (Envelope::default(), self.io.pending().is_none());
             let reads = self.read_first(if is_flushed { gets } else { &[] }, &mut envelope);
@@ -225,11 +228,7 @@ impl Dataset {
         }
     }
 
-    fn read_first<'r, 'a>(
-        &self,
-        gets: &'r [Request<'a>],
-        envelope: &mut Envelope,
-    ) -> Reads<'r, 'a> {
+    fn read_first<'r, 'a>(&self, gets: &'r [Placed<'a>], envelope: &mut Envelope) -> Reads<'r, 'a> {
         let own = Summary::of(footprints(gets));
         let Some(status) = transfer::read_first(&self.io, gets, &own) else {
             envelope.reads = own;
@@ -252,23 +251,5 @@ impl Dataset {
             return Ok(());
         }
         self.io.agree(session, transfer::read(session, &self.io, reads.left, &all.reads)?)
-    }
-
-    /// Adds to the call's result what only this rank needs to hear.
-    fn conclude(
-        &self,
-        result: Result<()>,
-        puts: &mut [Request<'_>],
-        gets: &mut [Request<'_>],
-    ) -> Result<()> {
-        result.map_err(|error| match (&*puts, &*gets) {
-            ([put], []) => self.about(Direction::Write, put.var)(error),
-            ([], [get]) => self.about(Direction::Read, get.var)(error),
-            _ => self.context("using")(error),
-        })?;
-        gets.iter_mut().for_each(Request::echo);
-        let written =
-            self.check_range(Direction::Write, puts).inspect_err(|it| self.note_refusal(it));
-        written.and(self.check_range(Direction::Read, gets))
     }
 }

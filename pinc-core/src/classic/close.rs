@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pinc_comm::internal::{Level, Session};
 
-use super::identity::check_not_replaced;
-use super::{Dataset, header};
+use super::{Classic, header};
+use crate::dataset::identity::check_not_replaced;
 use crate::error::{ensure, error};
 use crate::format::Header;
 use crate::transfer::{Envelope, Status, Writers, announce, garbled};
@@ -18,9 +18,9 @@ struct Flush {
     close: bool,
 }
 
-impl Dataset {
+impl Classic {
     /// Makes data and count durable; a reader takes in what has changed. Collective.
-    pub(crate) fn sync(&mut self) -> Result<()> {
+    pub(super) fn sync(&mut self) -> Result<()> {
         let world = self.world.clone();
         let session = world.begin("sync");
         let result = match self.writable {
@@ -38,7 +38,10 @@ impl Dataset {
     /// A writer's `sync`, where no rank has records of its own. It needs the other ranks only if
     /// the count waits for it, or for what they have not flushed. Otherwise they hear of a failure
     /// when the file is closed.
-    pub(crate) fn sync_alone(&mut self) -> Result<()> {
+    pub(super) fn sync_alone(&mut self) -> Result<()> {
+        if !self.writable {
+            return self.refresh_alone();
+        }
         let is_uncounted = self.commit.agreed > self.commit.counted;
         if self.hints.publish_at_sync || is_uncounted && self.io.pending() == Some(Writers::Any) {
             return self.sync();
@@ -59,14 +62,14 @@ impl Dataset {
     }
 
     /// A reader's `sync` without the other ranks, which may then have another header.
-    pub(crate) fn refresh_alone(&mut self) -> Result<()> {
+    fn refresh_alone(&mut self) -> Result<()> {
         let refreshed =
             self.refresh(|this| this.check_in_place().and_then(|()| header::read(&this.io)));
         refreshed.map_err(self.context("syncing"))
     }
 
     /// Counts all records, whole or not. Collective.
-    pub(crate) fn count_all(&mut self) -> Result<()> {
+    pub(super) fn count_all(&mut self) -> Result<()> {
         let world = self.world.clone();
         let session = world.begin("sync_numrecs");
         let result =
@@ -78,7 +81,7 @@ impl Dataset {
     }
 
     /// Collective.
-    pub(crate) fn close(mut self) -> Result<()> {
+    pub(super) fn close(mut self) -> Result<()> {
         let world = self.world.clone();
         let session = world.begin("close");
         let durable = self.hints.sync_on_close.unwrap_or(self.draft.is_some());

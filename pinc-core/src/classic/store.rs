@@ -7,9 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pinc_comm::internal::{Level, Reader, Session, Writer};
 
-use super::identity::{Claim, Proof, check_not_replaced};
 use super::relocate::{Change, Failure, Plan};
-use super::{Dataset, Draft, company, header};
+use super::{Classic, company, header};
+use crate::dataset::Draft;
+use crate::dataset::identity::{Claim, Proof, check_not_replaced};
 use crate::error::{Result, ensure, error};
 use crate::format::{Header, Spacing};
 use crate::plan::Moves;
@@ -31,7 +32,7 @@ struct Found {
 /// A copy that has taken the file's place, and whether its name is yet to be made durable.
 type Copy = (Io, bool);
 
-impl Dataset {
+impl Classic {
     /// Changes the file from the header `old` to the present one.
     pub(super) fn store(
         &mut self,
@@ -62,7 +63,7 @@ impl Dataset {
         self.known_len.store(plan.new_len, Relaxed);
         self.company.reach = plan.new_len;
         self.company.is_seen |= found.has_company;
-        self.commit.gaps.follow(old, &self.header);
+        self.commit.gaps.follow(old, &self.model.header);
         self.commit.own_count = self.commit.own_count.max(found.count);
         Ok(())
     }

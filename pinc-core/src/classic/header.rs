@@ -8,7 +8,7 @@ use pinc_comm::internal::Session;
 use super::journal::{Journal, MARK};
 use crate::ErrorKind::{Damaged, NotNetcdf, TooLarge, Truncated};
 use crate::error::{Result, ensure, error};
-use crate::format::{Format, Header, decode};
+use crate::format::{Header, decode};
 use crate::transfer::{Io, Status, announce};
 
 /// The most bytes of a header that are read at a time.
@@ -172,13 +172,6 @@ pub(super) fn read_together(session: &Session<'_>, io: &Io) -> Result<(Header, u
 /// The same without the other ranks.
 pub(super) fn read(io: &Io) -> Result<(Header, u64)> {
     read_with(io, &|work| work())
-}
-
-/// Those of a file that has just been created.
-pub(super) fn empty(format: Format) -> Result<(Header, u64)> {
-    let mut bytes = Header { format, ..Header::default() }.encode(0);
-    let len = bytes.len() as u64;
-    Ok((decode(&mut bytes, len, &mut |_, _| Ok(()))?, len))
 }
 
 /// Whether the variables of `old` are where and what they were, in the header `new`.

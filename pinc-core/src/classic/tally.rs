@@ -6,6 +6,7 @@ use crate::Error;
 use crate::format::Header;
 use crate::plan::Direction;
 use crate::request::Request;
+use crate::transfer::Placed;
 
 /// The values written to the last record, by variable. What is written twice counts twice.
 #[derive(Debug, Default)]
@@ -25,14 +26,15 @@ impl Tally {
     }
 
     /// Adds `puts`, after which the file has `records`.
-    pub(super) fn add(&mut self, header: &Header, records: u64, puts: &[Request<'_>]) {
+    pub(super) fn add(&mut self, header: &Header, records: u64, puts: &[Placed<'_>]) {
         if records != self.records {
             self.clear();
             self.records = records;
         }
         let Some(last) = records.checked_sub(1) else { return };
         let start = header.sections.record_begin + last * header.sections.record_size;
-        for Request { var, footprint, .. } in puts.iter().filter(|it| header.vars[it.var].is_record)
+        for Placed { request: Request { var, .. }, footprint } in
+            puts.iter().filter(|it| header.vars[it.var].is_record)
         {
             let Range { start: first, end } = footprint.bytes();
             let values = match first >= start {
@@ -70,7 +72,7 @@ struct Gap {
 }
 
 impl Gap {
-    fn is_closed_by(&self, put: &Request<'_>) -> bool {
+    fn is_closed_by(&self, put: &Placed<'_>) -> bool {
         let (bytes, values) = (put.footprint.bytes(), put.footprint.len());
         let is_whole = put.footprint.run_count() == 1 || put.footprint.is_one_run();
         put.var == self.var
@@ -92,16 +94,11 @@ impl Gaps {
     const MOST: usize = 1024;
 
     /// `puts` have failed, and the file counts so many records.
-    pub(super) fn open(
-        &mut self,
-        header: &Header,
-        counted: u64,
-        puts: &[Request<'_>],
-        why: &Error,
-    ) {
+    pub(super) fn open(&mut self, header: &Header, counted: u64, puts: &[Placed<'_>], why: &Error) {
         self.close(puts);
         let sections = &header.sections;
-        for Request { var, footprint, .. } in puts.iter().filter(|it| header.vars[it.var].is_record)
+        for Placed { request: Request { var, .. }, footprint } in
+            puts.iter().filter(|it| header.vars[it.var].is_record)
         {
             let (bytes, values) = (footprint.bytes(), footprint.len());
             if sections.records_begun(bytes.end) <= counted {
@@ -118,12 +115,12 @@ impl Gaps {
         }
     }
 
-    pub(super) fn close(&mut self, puts: &[Request<'_>]) {
+    pub(super) fn close(&mut self, puts: &[Placed<'_>]) {
         self.open.retain(|gap| !puts.iter().any(|put| gap.is_closed_by(put)));
     }
 
     /// The first record with a gap, once `puts` have succeeded.
-    pub(super) fn first(&self, puts: &[Request<'_>]) -> Option<u64> {
+    pub(super) fn first(&self, puts: &[Placed<'_>]) -> Option<u64> {
         let left = self.open.iter().filter(|gap| !puts.iter().any(|put| gap.is_closed_by(put)));
         left.map(|gap| gap.record).chain(self.forgotten).min()
     }

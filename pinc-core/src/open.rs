@@ -5,18 +5,18 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
 use pinc_comm::World;
 use pinc_comm::internal::{Level, Reader, Session, Writer, log};
 
-use super::identity::{Claim, PATIENCE, Proof};
-use super::{Commit, Company, Dataset, Draft, company, header, relocate};
+use crate::classic::{self, Classic, Opened};
+use crate::dataset::identity::{Claim, PATIENCE, Proof};
+use crate::dataset::{Dataset, Draft};
 use crate::error::{Result, ensure, error};
-use crate::format::{Format, Header};
+use crate::format::Format;
 use crate::hints::{self, Hints};
 use crate::plan::Tuning;
 use crate::storage::{Access, FileSystem, Posix, Replacement, Storage, Striping};
@@ -87,14 +87,6 @@ struct Origin {
     is_made: bool,
 }
 
-/// What each rank has once all have the file.
-struct Opened {
-    io: Io,
-    hints: Hints,
-    told: Announcement,
-    draft: Option<Draft>,
-}
-
 /// One rank's way from a path to a dataset.
 struct Opening<'a> {
     session: &'a Session<'a>,
@@ -110,7 +102,7 @@ impl Dataset {
         path: &Path,
         access: Access,
         settings: &Settings,
-    ) -> Result<Self> {
+    ) -> Result<Box<Self>> {
         let (call, doing) = match access {
             Access::Read | Access::Write => ("open", "opening"),
             Access::Create | Access::CreateNew => ("create", "creating"),
@@ -154,58 +146,14 @@ impl Opening<'_> {
         matches!(self.access, Access::Create | Access::CreateNew)
     }
 
-    fn run(&self) -> Result<Dataset> {
-        static OPENED: AtomicU64 = AtomicU64::new(1);
+    fn run(&self) -> Result<Box<Dataset>> {
         self.check_same_path()?;
         let started = Instant::now();
-        let Opened { io, hints, told, draft } = loop {
+        loop {
             if let Some(opened) = self.attempt(started)? {
-                break opened;
+                return Ok(Box::new(Classic::open(self.session, opened)?));
             }
-        };
-        let mut has_company = false;
-        let (mut header, file_len) = match self.access {
-            Access::Read => header::read_together(self.session, &io)?,
-            Access::Write => self.take_over(&io, &hints, &mut has_company)?,
-            _ => header::empty(told.format)?,
-        };
-        header.owner = OPENED.fetch_add(1, Ordering::Relaxed);
-        header.set_fill(told.fill == Some(true));
-        if (told.fill, self.access) == (None, Access::Write) {
-            header.vars.iter_mut().for_each(|var| var.fill = var.has_fill_value());
         }
-        let dataset = Dataset {
-            world: Arc::new(self.session.open_channel(&self.path.to_string_lossy())),
-            path: self.path.into(),
-            absolute_path: absolute(self.path),
-            name_is_fresh: self.creates() && draft.is_none(),
-            draft,
-            file_system: self.settings.file_system.clone(),
-            io,
-            defers_flush: hints.defers_flush == Some(true),
-            hints,
-            writable: self.access != Access::Read,
-            stored: self.creates().then(|| header.clone()),
-            is_new: self.creates(),
-            is_durable: !self.creates(),
-            commit: Commit::new(&header),
-            company: Company::new(file_len, self.creates(), has_company),
-            header,
-            wrote_alone: false.into(),
-            known_len: file_len.into(),
-            reading: Mutex::new(()),
-            process: std::process::id(),
-            closed: false,
-        };
-        let sections = &dataset.header.sections;
-        let full_len = sections.file_len(dataset.header.records);
-        let missing = full_len.saturating_sub(file_len.max(sections.fixed.start));
-        if self.access == Access::Write && self.session.world().rank() == 0 && missing >= 4 {
-            let warning =
-                format!("the file is {missing} bytes short; if it grows, they will read as zeros");
-            dataset.log(Level::Warn, warning);
-        }
-        Ok(dataset)
     }
 
     /// Ranks that each opened another file would leave all of them full of holes.
@@ -283,7 +231,9 @@ impl Opening<'_> {
         }
         let mut draft = origin.draft.take();
         draft.take_if(|_| !is_atomic).as_mut().map(Draft::keep);
-        Ok(Some(Opened { io, hints, told, draft }))
+        let (path, file_system) = (self.path.into(), file_system.clone());
+        let Announcement { format, fill, .. } = told;
+        Ok(Some(Opened { path, access: self.access, file_system, io, draft, hints, format, fill }))
     }
 
     /// Rank 0's part. It changes no file that exists.
@@ -325,7 +275,7 @@ impl Opening<'_> {
             seat.take(&*storage);
             drop(Held::new(&*storage, seat, self.session.world().timeout())?);
             if seat.has_company(&*storage) {
-                thread::sleep(company::notice(storage.capabilities().shared));
+                thread::sleep(classic::notice(storage.capabilities().shared));
             }
             // The writer that was waited for may have put a copy in its place.
             if storage.identity().is_ok_and(|it| it.is_linked)
@@ -385,30 +335,14 @@ impl Opening<'_> {
         let has_writers =
             if origin.old.is_some() { Seat::has_strangers } else { Seat::has_company };
         if has_writers(&io.seat, old) {
-            return Err(company::busy("delete it first, if that is to be given up"));
+            return Err(classic::busy("delete it first, if that is to be given up"));
         }
-        let bytes = Header { format, ..Header::default() }.encode(0);
+        let bytes = classic::empty_file(format);
         io.write(&bytes, 0)?;
         if io.length()? > bytes.len() as u64 {
             io.set_length(bytes.len() as u64)?;
         }
         io.flush()?;
         origin.draft.iter().filter(|_| !is_atomic).try_for_each(Draft::take_name)
-    }
-
-    /// Reads the header of a file that is to be written, and first mends what a killed job has left.
-    fn take_over(&self, io: &Io, hints: &Hints, has_company: &mut bool) -> Result<(Header, u64)> {
-        let (session, mut held) = (self.session, None);
-        let company = announce(session, || {
-            held = Some(io.hold(session.world().timeout())?);
-            Ok(Vec::from_iter(io.has_company().then_some(1)))
-        })?;
-        *has_company = !company.is_empty();
-        let is_alone = io.tuning.site.storage.locks || hints.only_writer;
-        io.under_roots_mutex(|| relocate::resume(session, io, is_alone))?;
-        let (header, file_len) = header::read_together(session, io)?;
-        header.verify(true)?;
-        announce(session, || header::settle_count(io, &header).and(io.flush()).map(|()| vec![]))?;
-        Ok((header, file_len))
     }
 }

@@ -8,21 +8,21 @@ use std::ops::Range;
 
 use pinc_comm::internal::Session;
 
-use super::{Dataset, header};
+use super::{Classic, header};
 use crate::error::{Result, ensure};
 use crate::format::Var;
 use crate::plan::Footprint;
-use crate::request::Request;
+use crate::transfer::Placed;
 use crate::transfer::{self, Envelope, Fill, Status, announce, garbled};
 
-impl Dataset {
+impl Classic {
     fn fills(&self, records: Range<u64>) -> Vec<Fill> {
         let vars = self.commit.filled_vars.iter().map(|&var| &self.header.vars[var]);
         Fill::of(&self.header, vars, records)
     }
 
     /// Those of `puts` that a fill of new records would run over.
-    fn in_the_way<'a>(&self, puts: &'a [Request<'_>]) -> impl Iterator<Item = &'a Footprint> {
+    fn in_the_way<'a>(&self, puts: &'a [Placed<'_>]) -> impl Iterator<Item = &'a Footprint> {
         let end = self.header.sections.file_len(self.commit.filled);
         let is_filled = |var: &Var| var.is_record && var.fill;
         let filled = puts.iter().filter(move |put| is_filled(&self.header.vars[put.var]));
@@ -46,7 +46,7 @@ impl Dataset {
         &self,
         session: &Session<'_>,
         records: u64,
-        puts: &[Request<'_>],
+        puts: &[Placed<'_>],
     ) -> Result<u64> {
         let (io, filled) = (&self.io, self.commit.filled);
         if records <= filled {
@@ -80,7 +80,7 @@ impl Dataset {
     }
 
     /// The same before an independent write.
-    pub(super) fn add_records_alone(&mut self, records: u64, puts: &[Request<'_>]) -> Status {
+    pub(super) fn add_records_alone(&mut self, records: u64, puts: &[Placed<'_>]) -> Status {
         let (has_fill, has_peers) = (!self.commit.filled_vars.is_empty(), self.world.size() > 1);
         if !self.ranks_share_locks() {
             // The fill then waits for the next collective call.
@@ -113,7 +113,7 @@ impl Dataset {
     }
 
     /// Overwrites one record of `var` with its fill value. Collective.
-    pub(crate) fn fill_record(&mut self, var: Result<usize>, record: u64) -> Result<()> {
+    pub(super) fn fill_record(&mut self, var: Result<usize>, record: u64) -> Result<()> {
         let world = self.world.clone();
         let session = world.begin("fill_record");
         let var = var.and_then(|var| {

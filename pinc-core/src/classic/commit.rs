@@ -13,11 +13,11 @@ use bytemuck::{cast_slice_mut, pod_read_unaligned};
 use pinc_comm::internal::{Level, Session};
 
 use super::tally::{Gaps, Tally};
-use super::{Dataset, header};
+use super::{Classic, header};
 use crate::error::{Result, error};
 use crate::format::Header;
 use crate::plan::Footprint;
-use crate::request::Request;
+use crate::transfer::Placed;
 use crate::transfer::{Envelope, Phase, Status, Writers, announce};
 use crate::{Error, ErrorKind};
 
@@ -91,23 +91,23 @@ impl Commit {
 }
 
 /// Failures.
-impl Dataset {
+impl Classic {
     /// A write of this rank was refused, or lost some values. An atomic file is then given up.
-    pub(crate) fn note_refusal(&self, why: &Error) {
+    pub(super) fn note_refusal(&self, why: &Error) {
         if self.draft.is_some() {
             self.commit.spoil(why, "the file is given up after");
         }
     }
 
     /// A call that was to write `puts` has failed.
-    pub(super) fn note_failure(&mut self, puts: &[Request<'_>], error: &Error) {
+    pub(super) fn note_failure(&mut self, puts: &[Placed<'_>], error: &Error) {
         self.note_refusal(error);
         if self.hints.publish_at_sync && error.kind() == ErrorKind::Io
             || error.kind() == ErrorKind::Truncated
         {
             self.commit.spoil(error, "no more records are counted after");
         }
-        self.commit.gaps.open(&self.header, self.commit.counted, puts, error);
+        self.commit.gaps.open(&self.model.header, self.commit.counted, puts, error);
         // Until the ranks next meet, this one does not know where the others have gaps.
         self.commit.first_gap = Some(self.commit.counted);
         self.commit.tally.clear();
@@ -127,9 +127,9 @@ impl Dataset {
 }
 
 /// Collective calls.
-impl Dataset {
+impl Classic {
     /// The records that there must be to hold `puts`.
-    pub(super) fn records_after(&self, puts: &[Request<'_>]) -> u64 {
+    pub(super) fn records_after(&self, puts: &[Placed<'_>]) -> u64 {
         let in_records = puts.iter().filter(|put| self.header.vars[put.var].is_record);
         let end = in_records.map(|put| put.footprint.bytes().end).max().unwrap_or(0);
         self.header.sections.records_begun(end).max(self.header.records)
@@ -141,17 +141,17 @@ impl Dataset {
         &mut self,
         session: &Session<'_>,
         (mut envelope, parcel): (Envelope, &[u8]),
-        puts: &[Request<'_>],
+        puts: &[Placed<'_>],
         thoroughly: bool,
     ) -> Result<(Envelope, Option<Vec<u8>>)> {
         let looked = if self.world.rank() == 0 { self.look_around(thoroughly) } else { Ok(()) };
         envelope.records = self.records_after(puts);
         let commit = &mut self.commit;
-        commit.tally.add(&self.header, envelope.records, puts);
+        commit.tally.add(&self.model.header, envelope.records, puts);
         envelope.last_record_bytes = commit.tally.bytes;
         envelope.gap = commit.gaps.first(puts).map_or(0, |record| !record);
         envelope.is_ahead =
-            (self.header.records > commit.agreed || commit.own_count > commit.counted).into();
+            (self.model.header.records > commit.agreed || commit.own_count > commit.counted).into();
         envelope.has_company = self.company.is_seen.into();
         envelope.is_cut = looked.is_err().into();
 
@@ -199,7 +199,7 @@ impl Dataset {
         };
         session.allreduce_slices(cast_slice_mut(&mut values), &add)?;
         let lack = |(&var, values): (&usize, u64)| {
-            let var = &self.header.vars[var];
+            let var = &self.model.header.vars[var];
             var.values.saturating_sub(values) * var.data_type.size() as u64
         };
         let missing: u64 = record_vars.iter().zip(values).map(lack).sum();
@@ -272,7 +272,7 @@ impl Dataset {
 }
 
 /// What one rank does for the file.
-impl Dataset {
+impl Classic {
     /// Between a look at the length and the change, another writer could make the file longer.
     pub(super) fn extend(&self, len: u64) -> Status {
         match self.company.is_seen || !self.io.tuning.site.storage.shared {
@@ -295,7 +295,8 @@ impl Dataset {
     }
 
     fn raise_count_among_others(&mut self, count: u64, patience: Duration) -> Status {
-        let (io, header, unguarded) = (&self.io, &self.header, self.commit.unguarded_count.take());
+        let (io, header, unguarded) =
+            (&self.io, &self.model.header, self.commit.unguarded_count.take());
         self.commit.own_count = io.exclusively(patience, || {
             let (found, len) = (header::read_count(io, header)?, io.length()?);
             // A count that was written without the mutex may have landed on a higher one, whose
@@ -315,17 +316,19 @@ impl Dataset {
 
     /// Ends an independent write, after which this rank has `records`. No other rank's progress is
     /// known. So a rank counts at once only if it does not share the variables that it writes.
-    pub(super) fn finish_independent(&mut self, puts: &[Request<'_>], records: u64) -> Status {
-        let (commit, is_alone) = (&mut self.commit, self.world.size() == 1);
-        let was_unshared = records > commit.tally.records && commit.tally.is_unshared(&self.header);
+    pub(super) fn finish_independent(&mut self, puts: &[Placed<'_>], records: u64) -> Status {
+        let (commit, is_alone) = (&mut self.commit, self.model.world.size() == 1);
+        let was_unshared =
+            records > commit.tally.records && commit.tally.is_unshared(&self.model.header);
         commit.gaps.close(puts);
-        commit.tally.add(&self.header, records, puts);
-        (self.header.records, commit.reached_alone) = (records, records.max(commit.reached_alone));
+        commit.tally.add(&self.model.header, records, puts);
+        (self.model.header.records, commit.reached_alone) =
+            (records, records.max(commit.reached_alone));
         let is_whole = commit.tally.bytes >= commit.record_bytes
             && commit
                 .record_vars
                 .iter()
-                .all(|&var| commit.tally.of(records, var) >= self.header.vars[var].values);
+                .all(|&var| commit.tally.of(records, var) >= self.model.header.vars[var].values);
         let count = (records - u64::from(!is_whole && records > 0))
             .min(commit.gaps.first(&[]).unwrap_or(u64::MAX));
         let is_due = count > commit.own_count.max(commit.counted) && !self.hints.publish_at_sync;
@@ -344,7 +347,7 @@ impl Dataset {
     }
 
     /// The file will get no collective `close`. Counts what this rank has written independently.
-    pub(crate) fn salvage(&mut self) {
+    pub(super) fn salvage(&mut self) {
         const PATIENCE: Duration = Duration::from_secs(2);
         let header = self.stored.as_ref().unwrap_or(&self.header);
         let count = self.commit.reached_alone.min(self.commit.gaps.first(&[]).unwrap_or(u64::MAX));

@@ -1,0 +1,113 @@
+//! The classic side of the seam. Each method is in the file of its job.
+
+use std::ops::Range;
+
+use super::Classic;
+use crate::convert::Conversion;
+use crate::dataset::{Container, Facts};
+use crate::format::{Change, Header, Spacing};
+use crate::plan::Direction;
+use crate::request::Request;
+use crate::selection::Pattern;
+use crate::{DataType, Error, Result};
+
+impl Container for Classic {
+    fn conversion(&self, direction: Direction, var: usize, given: DataType) -> Result<Conversion> {
+        Self::conversion(self, direction, var, given)
+    }
+
+    fn check_readable(&self, var: usize, indices: &Pattern, allocates: bool) -> Result<()> {
+        Self::check_readable(self, var, indices, allocates)
+    }
+
+    fn write_and_read(
+        &mut self,
+        call: Option<&'static str>,
+        puts: &[Request<'_>],
+        gets: &mut [Request<'_>],
+    ) -> Result<()> {
+        Self::write_and_read(self, call, puts, gets)
+    }
+
+    fn read_only(&self, call: Option<&'static str>, gets: &mut [Request<'_>]) -> Result<()> {
+        Self::read_only(self, call, gets)
+    }
+
+    fn read_run(
+        &mut self,
+        var: usize,
+        values: Range<u64>,
+        packed: &mut [u8],
+    ) -> Option<Result<()>> {
+        Self::read_run(self, var, values, packed)
+    }
+
+    fn expect_independent(&mut self, expected: bool) -> Result<()> {
+        Self::expect_independent(self, expected)
+    }
+
+    fn fill_record(&mut self, var: Result<usize>, record: u64) -> Result<()> {
+        Self::fill_record(self, var, record)
+    }
+
+    fn prepare_change(&mut self) -> Result<()> {
+        Self::prepare_change(self)
+    }
+
+    fn patch(&mut self, change: Option<&mut Change<'_>>) -> Result<bool> {
+        let world = self.world.clone();
+        self.patch_together(&world.begin("change header"), change)
+    }
+
+    fn store_definitions(&mut self, old: &Header, spacing: &Spacing) -> Result<()> {
+        Self::store_definitions(self, old, spacing)
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        Self::sync(self)
+    }
+
+    fn sync_alone(&mut self) -> Result<()> {
+        Self::sync_alone(self)
+    }
+
+    fn count_all(&mut self) -> Result<()> {
+        Self::count_all(self)
+    }
+
+    fn note_refusal(&self, why: &Error) {
+        Self::note_refusal(self, why)
+    }
+
+    fn salvage(&mut self) {
+        Self::salvage(self)
+    }
+
+    fn close(self: Box<Self>) -> Result<()> {
+        Self::close(*self)
+    }
+
+    fn abort(self: Box<Self>) -> Result<()> {
+        Self::abort(*self)
+    }
+
+    fn facts(&self) -> Facts {
+        let (sections, tuning) = (&self.header.sections, &self.io.tuning);
+        let (written, read) = self.io.stats.bytes();
+        Facts {
+            header_size: sections.header_len,
+            header_extent: sections.fixed.start,
+            record_size: sections.record_size,
+            written,
+            read,
+            storage: tuning.site.storage,
+            coherent: tuning.coherent,
+            stripe_size: tuning.stripe,
+            stripe_count: tuning.site.storage.striping.count,
+            background: if self.world.is_concurrent() { self.hints.background } else { 0 },
+            round_size: tuning.window,
+            aggregators: tuning.aggregators.len(),
+            is_atomic: self.draft.is_some(),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The container of CDF-1, CDF-2 and CDF-5: one header, then the fixed variables, then the records.
+
+mod access;
+mod amend;
+mod close;
+mod commit;
+mod company;
+mod container;
+mod define;
+mod header;
+mod journal;
+mod open;
+mod place;
+mod records;
+mod relocate;
+mod signals;
+mod store;
+mod tally;
+
+use std::ops::{Deref, DerefMut};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
+
+use pinc_comm::internal::Level;
+
+use self::commit::Commit;
+use self::company::Company;
+pub(crate) use self::company::{busy, notice};
+pub(crate) use self::journal::{Journal, MARK};
+pub(crate) use self::open::{Opened, empty_file};
+pub use self::place::MOST_MADE_UP;
+use crate::dataset::{Draft, Model};
+use crate::storage::FileSystem;
+use crate::transfer::Io;
+
+#[derive(Debug)]
+pub(crate) struct Classic {
+    model: Model,
+    /// The path as it is safe to use after a change of folder.
+    absolute_path: PathBuf,
+    /// Where the file really is, if it is created atomically.
+    draft: Option<Draft>,
+    /// Whether this job has made the name, and not yet made it durable.
+    name_is_fresh: bool,
+    file_system: Arc<dyn FileSystem>,
+    io: Io,
+    /// Whether this job made the file, and has not yet left define mode.
+    is_new: bool,
+    /// Whether it has contents that must survive a power cut: it was there before, or was synced.
+    is_durable: bool,
+    commit: Commit,
+    company: Company,
+    /// Whether collective writes may stay in their hosts' caches until another needs them.
+    defers_flush: bool,
+    /// Whether this rank has written independently since the last collective call.
+    wrote_alone: AtomicBool,
+    /// The file is at least this long.
+    known_len: AtomicU64,
+    /// Collective reads take `&self`; this keeps the steps of two threads' calls apart.
+    reading: Mutex<()>,
+    /// The one that opened it. A forked child leaves the file alone.
+    process: u32,
+    closed: bool,
+}
+
+impl Deref for Classic {
+    type Target = Model;
+
+    #[inline]
+    fn deref(&self) -> &Model {
+        &self.model
+    }
+}
+
+impl DerefMut for Classic {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Model {
+        &mut self.model
+    }
+}
+
+impl Drop for Classic {
+    /// Never waits for a rank. Those that still need this one get an error.
+    fn drop(&mut self) {
+        if !self.closed {
+            let how = if std::thread::panicking() { "panicked with" } else { "dropped" };
+            let (rank, path) = (self.world.job_rank(), self.path.display());
+            // That is likely why, and the others may not have heard of it.
+            let why = self.world.job_failure().map_or(String::new(), |it| format!(", after: {it}"));
+            let cause = crate::error::error!(RankLost, "rank {rank} {how} {path} unclosed{why}");
+            self.world
+                .abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::RankLost, cause.to_string()));
+        }
+        self.salvage();
+        let is_uncounted = self.header.records > self.commit.own_count && self.world.rank() == 0;
+        if !self.closed && is_uncounted && self.draft.is_none() && self.commit.status().is_ok() {
+            self.log(Level::Warn, "dropped without `close`, so its last records are not counted");
+        }
+    }
+}

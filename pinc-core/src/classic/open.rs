@@ -1,0 +1,106 @@
+//! From a file that all ranks have to a container.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use pinc_comm::internal::{Level, Session};
+
+use super::{Classic, Commit, Company, header, relocate};
+use crate::Result;
+use crate::dataset::{Draft, Model};
+use crate::format::{Format, Header, decode};
+use crate::hints::Hints;
+use crate::storage::{Access, FileSystem};
+use crate::transfer::{Io, announce};
+
+/// What each rank has once all have proven that they have one file.
+pub(crate) struct Opened {
+    pub(crate) path: PathBuf,
+    pub(crate) access: Access,
+    pub(crate) file_system: Arc<dyn FileSystem>,
+    pub(crate) io: Io,
+    /// Where the file really is, if it is created atomically.
+    pub(crate) draft: Option<Draft>,
+    pub(crate) hints: Hints,
+    /// The format of a file that is created.
+    pub(crate) format: Format,
+    pub(crate) fill: Option<bool>,
+}
+
+/// What a file starts out as.
+pub(crate) fn empty_file(format: Format) -> Vec<u8> {
+    Header { format, ..Header::default() }.encode(0)
+}
+
+/// Reads the header of a file that is to be written, and first mends what a killed job has left.
+/// Also gives the file's length, and whether it has another writer.
+fn take_over(session: &Session<'_>, io: &Io, hints: &Hints) -> Result<((Header, u64), bool)> {
+    let mut held = None;
+    let company = announce(session, || {
+        held = Some(io.hold(session.world().timeout())?);
+        Ok(Vec::from_iter(io.has_company().then_some(1)))
+    })?;
+    let is_alone = io.tuning.site.storage.locks || hints.only_writer;
+    io.under_roots_mutex(|| relocate::resume(session, io, is_alone))?;
+    let (header, file_len) = header::read_together(session, io)?;
+    header.verify(true)?;
+    announce(session, || header::settle_count(io, &header).and(io.flush()).map(|()| vec![]))?;
+    Ok(((header, file_len), !company.is_empty()))
+}
+
+impl Classic {
+    /// Collective.
+    pub(crate) fn open(session: &Session<'_>, opened: Opened) -> Result<Self> {
+        static OPENED: AtomicU64 = AtomicU64::new(1);
+        let Opened { path, access, file_system, io, draft, hints, format, fill } = opened;
+        let creates = matches!(access, Access::Create | Access::CreateNew);
+        let ((mut header, file_len), has_company) = match access {
+            Access::Read => (header::read_together(session, &io)?, false),
+            Access::Write => take_over(session, &io, &hints)?,
+            _ => {
+                let mut bytes = empty_file(format);
+                let len = bytes.len() as u64;
+                ((decode(&mut bytes, len, &mut |_, _| Ok(()))?, len), false)
+            }
+        };
+        header.owner = OPENED.fetch_add(1, Ordering::Relaxed);
+        header.set_fill(fill == Some(true));
+        if (fill, access) == (None, Access::Write) {
+            header.vars.iter_mut().for_each(|var| var.fill = var.has_fill_value());
+        }
+        let full_len = header.sections.file_len(header.records);
+        let missing = full_len.saturating_sub(file_len.max(header.sections.fixed.start));
+        let this = Self {
+            absolute_path: std::path::absolute(&path).unwrap_or_else(|_| path.clone()),
+            name_is_fresh: creates && draft.is_none(),
+            draft,
+            file_system,
+            io,
+            defers_flush: hints.defers_flush == Some(true),
+            is_new: creates,
+            is_durable: !creates,
+            commit: Commit::new(&header),
+            company: Company::new(file_len, creates, has_company),
+            wrote_alone: false.into(),
+            known_len: file_len.into(),
+            reading: Mutex::new(()),
+            process: std::process::id(),
+            closed: false,
+            model: Model {
+                world: Arc::new(session.open_channel(&path.to_string_lossy())),
+                path,
+                hints,
+                writable: access != Access::Read,
+                stored: creates.then(|| header.clone()),
+                header,
+            },
+        };
+        if access == Access::Write && session.world().rank() == 0 && missing >= 4 {
+            let warning =
+                format!("the file is {missing} bytes short; if it grows, they will read as zeros");
+            this.log(Level::Warn, warning);
+        }
+        Ok(this)
+    }
+}

@@ -1,0 +1,110 @@
+//! The seam between the data model and a file format.
+
+use std::fmt::Debug;
+use std::ops::{DerefMut, Range};
+
+use super::Model;
+use crate::convert::Conversion;
+use crate::format::{Change, Header, Spacing};
+use crate::plan::Direction;
+use crate::request::Request;
+use crate::selection::Pattern;
+use crate::storage::Capabilities;
+use crate::{DataType, Error, Result};
+
+/// Places a [`Model`] in a file. A method is collective unless it says otherwise.
+pub(crate) trait Container: DerefMut<Target = Model> + Debug + Send + Sync {
+    /// Between `var` as it is stored and values of the type `given` in memory. Local.
+    fn conversion(&self, direction: Direction, var: usize, given: DataType) -> Result<Conversion>;
+
+    /// Fails as a read of these `indices` would that needs what the file lacks. If pinc `allocates`
+    /// their memory, a header alone must not make a small file cost much. Local.
+    fn check_readable(&self, var: usize, indices: &Pattern, allocates: bool) -> Result<()>;
+
+    /// Writes `puts` and then reads `gets`: as the collective `call`, or else independently.
+    fn write_and_read(
+        &mut self,
+        call: Option<&'static str>,
+        puts: &[Request<'_>],
+        gets: &mut [Request<'_>],
+    ) -> Result<()>;
+
+    /// The same for reads alone, which several threads may make at once.
+    fn read_only(&self, call: Option<&'static str>, gets: &mut [Request<'_>]) -> Result<()>;
+
+    /// A read of a few `values` in a row, into `packed` as they are stored. It may decline with
+    /// `None`, and the rank then makes a request.
+    fn read_run(&mut self, var: usize, values: Range<u64>, packed: &mut [u8])
+    -> Option<Result<()>>;
+
+    /// Says whether independent calls may come. It needs the other ranks only if their hosts have
+    /// writes to flush.
+    fn expect_independent(&mut self, expected: bool) -> Result<()>;
+
+    /// Overwrites one record of `var` with its fill value.
+    fn fill_record(&mut self, var: Result<usize>, record: u64) -> Result<()>;
+
+    /// Settles the records before the header changes.
+    fn prepare_change(&mut self) -> Result<()>;
+
+    /// Makes one change in the file at little cost, if all ranks have it and that can be done. The
+    /// change then has rank 0's value.
+    fn patch(&mut self, change: Option<&mut Change<'_>>) -> Result<bool>;
+
+    /// Brings the file from the header `old` to the model's, on which the ranks must agree.
+    fn store_definitions(&mut self, old: &Header, spacing: &Spacing) -> Result<()>;
+
+    /// Makes data and count durable; a reader takes in what has changed.
+    fn sync(&mut self) -> Result<()>;
+
+    /// The same, without the other ranks where that can be done. No rank has records of its own.
+    fn sync_alone(&mut self) -> Result<()>;
+
+    /// Counts all records, whole or not.
+    fn count_all(&mut self) -> Result<()>;
+
+    /// A write of this rank was refused, or lost some values. An atomic file is then given up. Local.
+    fn note_refusal(&self, why: &Error);
+
+    /// The file will get no `close`. Counts what this rank has written independently. Local.
+    fn salvage(&mut self);
+
+    fn close(self: Box<Self>) -> Result<()>;
+
+    /// Closes a file without its new definitions, and deletes it if it is new, or a draft.
+    fn abort(self: Box<Self>) -> Result<()>;
+
+    /// Local.
+    fn facts(&self) -> Facts;
+}
+
+/// Sizes, counts and settings of an open file, in bytes where nothing else is said.
+#[derive(Clone, Copy, Debug)]
+pub struct Facts {
+    /// The header, as last written.
+    pub header_size: u64,
+    /// Where the data starts.
+    pub header_extent: u64,
+    /// One record of all variables.
+    pub record_size: u64,
+    /// What this rank has written to the file system.
+    pub written: u64,
+    /// What this rank has read from it.
+    pub read: u64,
+    /// What storage can do for all ranks.
+    pub storage: Capabilities,
+    /// Whether the ranks see each other's writes with no flush.
+    pub coherent: bool,
+    /// The hint `stripe_size`, as it is in use.
+    pub stripe_size: u64,
+    /// The servers that the file is striped over; 0 if that is not known.
+    pub stripe_count: u64,
+    /// The hint `background`, or 0 if the backend serves only one thread.
+    pub background: u64,
+    /// The hint `round_size`, as it is in use.
+    pub round_size: u64,
+    /// The number of aggregators.
+    pub aggregators: usize,
+    /// Whether the file gets its name only at a good close.
+    pub is_atomic: bool,
+}
