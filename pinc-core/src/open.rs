@@ -299,6 +299,9 @@ impl Opening<'_> {
             origin.draft = Some(Draft::new(file_system.clone(), path, target, self.access));
             storage
         };
+        let is_full = |error: &io::Error| {
+            matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+        };
         let old = (!atomic && self.access == Access::Create)
             .then(|| self.open(Access::Write, Striping::default()));
         let storage = match old {
@@ -306,12 +309,17 @@ impl Opening<'_> {
             Some(Ok(old)) => {
                 file_system.remove_leftover(self.path, Access::Create);
                 let is_used = old.length()? > 0;
-                match is_used.then(|| file_system.prepare_replacement(self.path, 0, wished)) {
-                    Some(Ok(new)) => {
+                let new = is_used.then(|| file_system.prepare_replacement(self.path, 0, wished));
+                match new.and_then(Result::ok).map(adopt) {
+                    // The old file may be what has filled the disk.
+                    Some(new) if !new.allocate(0, 1).is_err_and(|it| is_full(&it)) => {
                         origin.old = Some(old);
-                        adopt(new)
+                        new
                     }
-                    _ => old,
+                    _ => {
+                        origin.draft = None;
+                        old
+                    }
                 }
             }
             Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),

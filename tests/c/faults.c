@@ -2,6 +2,7 @@
 #define _POSIX_C_SOURCE 200809L
 #include <dirent.h>
 #include <signal.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "expect.h"
@@ -32,12 +33,36 @@ static int checkpoint(const char *path, int value) {
     return file;
 }
 
+/* Hosts with caches meet when they leave independent mode, even if the file has no records. */
+static void take_turns(const char *path) {
+    int file, var, found;
+    PINC_Info info;
+    OK(pinc_info_create(&info));
+    OK(pinc_info_set(info, "coherent", "false"));
+    OK(ncmpix_create(PINC_COMM_WORLD, path, NC_CLOBBER, info, &file));
+    OK(pinc_info_free(&info));
+    OK(ncmpix_def_var(file, "n", NC_INT, 0, NULL, &var));
+    OK(ncmpix_enddef(file));
+    OK(ncmpix_begin_indep_data(file));
+    if (rank == 1) {
+        nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+        OK(ncmpix_put_var_int(file, var, &(int){7}));
+    }
+    OK(ncmpix_end_indep_data(file));
+    OK(ncmpix_begin_indep_data(file));
+    OK(ncmpix_get_var_int(file, var, &found));
+    CHECK(found == 7);
+    OK(ncmpix_close(file));
+    if (rank == 0) CHECK(!unlink(path));
+}
+
 static int impatient(void) {
     static int calls;
     return ++calls >= 2;
 }
 
 static void all_live(const char *path) {
+    take_turns(path);
     int file = checkpoint(path, 1);
     CHECK(access(path, F_OK) != 0);
     OK(ncmpix_close(file));

@@ -33,11 +33,9 @@ impl Classic {
         mut envelope: Envelope,
         parcel: &[u8],
     ) -> Result<(Envelope, Option<Vec<u8>>)> {
+        // A failure stays, and all ranks hear of it at `sync` or `close`.
+        let _ = self.flush_own();
         envelope.wrote_alone = self.wrote_alone.swap(false, Relaxed).into();
-        if envelope.wrote_alone != 0 && !self.io.tuning.coherent {
-            // A failure stays, and all ranks hear of it at `sync` or `close`.
-            let _ = self.io.flush();
-        }
         let parcel = self.writable.then_some(parcel);
         let met = self.io.stats.time(Phase::Exchange, || envelope.swap_with(session, parcel));
         met.inspect(|(all, _)| {
@@ -45,6 +43,12 @@ impl Classic {
                 self.io.invalidate();
             }
         })
+    }
+
+    /// Lets other hosts see this rank's independent writes.
+    pub(super) fn flush_own(&self) -> Status {
+        let is_hidden = self.wrote_alone.load(Relaxed) && !self.io.tuning.coherent;
+        if is_hidden { self.io.flush() } else { Ok(()) }
     }
 
     /// Ends a collective call that may have written. Unless the program says when it goes on
@@ -179,7 +183,11 @@ impl Classic {
             };
         if all.writes.bytes > 0 || all.wrote_alone != 0 || all.records > self.commit.agreed {
             let written = self.write(session, puts, parcel, &all);
-            self.end_call(session, puts, written)?;
+            let ended = self.end_call(session, puts, written);
+            if ended.is_err() && all.writes.bytes > 0 {
+                self.commit.told_gap = Some(self.commit.counted);
+            }
+            ended?;
         } else if is_flushed {
             return self.finish_reading(session, reads, &all);
         }

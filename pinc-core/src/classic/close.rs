@@ -10,7 +10,7 @@ use crate::dataset::identity::check_not_replaced;
 use crate::error::{ensure, error};
 use crate::format::Header;
 use crate::transfer::{Envelope, Status, Writers, announce, garbled};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug)]
 struct Flush {
@@ -180,7 +180,12 @@ impl Classic {
     /// Takes in the header that `read` finds, if the variables are still where they were.
     fn refresh(&mut self, read: impl FnOnce(&Self) -> Result<(Header, u64)>) -> Result<()> {
         self.io.invalidate();
-        let (mut now, file_len) = read(self)?;
+        let (mut now, file_len) = read(self).map_err(|error| match error.kind() {
+            ErrorKind::Damaged => {
+                error!(Stale, "the file has changed since it was opened: {error}")
+            }
+            _ => error,
+        })?;
         let is_same =
             header::has_places_of(&now, &self.header) && now.records >= self.header.records;
         ensure!(is_same, Stale, "the file has been redefined or replaced; open it again");

@@ -32,8 +32,9 @@ pub(super) struct Commit {
     pub(super) own_count: u64,
     /// The count that this rank has last written without the mutex.
     unguarded_count: Option<u64>,
-    /// The first record in which any rank was last known to have a gap.
+    /// The first record in which any rank may have a gap, and in which one is known to.
     first_gap: Option<u64>,
+    pub(super) told_gap: Option<u64>,
     /// The records that this rank's independent writes have reached.
     reached_alone: u64,
     /// Whether any data has been written since the header was last compared with the file's.
@@ -113,6 +114,19 @@ impl Classic {
         self.commit.tally.clear();
     }
 
+    /// The first record in which this rank has a gap, once `puts` have succeeded. A failed flush
+    /// may have lost any that is not counted.
+    fn own_gap(&self, puts: &[Placed<'_>]) -> Option<u64> {
+        let lost = self.io.check_kept().is_err().then_some(self.commit.counted);
+        self.commit.gaps.first(puts).into_iter().chain(lost).min()
+    }
+
+    /// Of `records`, those in which this rank knows of no gap, its own or another's.
+    fn sound_alone(&self, records: u64) -> u64 {
+        let told = self.commit.told_gap.filter(|_| self.world.size() > 1);
+        self.own_gap(&[]).into_iter().chain(told).fold(records, u64::min)
+    }
+
     /// Why only `counted` of the `records` are, on a rank that knows.
     pub(super) fn explain_gap(&self, counted: u64, records: u64) -> Status {
         let (gaps, is_root) = (&self.commit.gaps, self.world.rank() == 0);
@@ -145,11 +159,12 @@ impl Classic {
         thoroughly: bool,
     ) -> Result<(Envelope, Option<Vec<u8>>)> {
         let looked = if self.world.rank() == 0 { self.look_around(thoroughly) } else { Ok(()) };
+        let looked = looked.and(self.flush_own());
         envelope.records = self.records_after(puts);
+        envelope.gap = self.own_gap(puts).map_or(0, |record| !record);
         let commit = &mut self.commit;
         commit.tally.add(&self.model.header, envelope.records, puts);
         envelope.last_record_bytes = commit.tally.bytes;
-        envelope.gap = commit.gaps.first(puts).map_or(0, |record| !record);
         envelope.is_ahead =
             (self.model.header.records > commit.agreed || commit.own_count > commit.counted).into();
         envelope.has_company = self.company.is_seen.into();
@@ -157,6 +172,7 @@ impl Classic {
 
         let (all, parcels) = self.meet_with(session, envelope, parcel)?;
         self.commit.first_gap = (all.gap != 0).then_some(!all.gap);
+        self.commit.told_gap = self.commit.first_gap;
         self.commit.has_written |= all.writes.bytes > 0 || all.wrote_alone != 0;
         self.company.is_known |= all.has_company != 0;
         if all.is_cut != 0 {
@@ -275,7 +291,7 @@ impl Classic {
 impl Classic {
     /// Between a look at the length and the change, another writer could make the file longer.
     pub(super) fn extend(&self, len: u64) -> Status {
-        match self.company.is_seen || !self.io.tuning.site.storage.shared {
+        match !self.is_surely_alone() || !self.io.tuning.site.storage.shared {
             true => self.io.exclusively(self.world.timeout(), || self.io.extend(len)),
             false => self.io.extend(len),
         }
@@ -284,25 +300,26 @@ impl Classic {
     /// Makes the file count at least these records.
     pub(super) fn raise_count(&mut self, count: u64) -> Status {
         self.commit.status()?;
-        if self.company.is_seen || self.company.is_known {
-            return self.raise_count_among_others(count, self.world.timeout());
+        let is_higher = count > self.commit.own_count.max(self.commit.counted);
+        if self.company.is_seen || self.company.is_known || is_higher && !self.is_surely_alone() {
+            return self.raise_count_among_others(count);
         }
-        if count > self.commit.own_count.max(self.commit.counted) {
+        if is_higher {
             header::write_count(&self.io, &self.header, count)?;
             (self.commit.own_count, self.commit.unguarded_count) = (count, Some(count));
         }
         Ok(())
     }
 
-    fn raise_count_among_others(&mut self, count: u64, patience: Duration) -> Status {
+    fn raise_count_among_others(&mut self, count: u64) -> Status {
+        let is_sound = self.commit.first_gap.is_none();
         let (io, header, unguarded) =
             (&self.io, &self.model.header, self.commit.unguarded_count.take());
-        self.commit.own_count = io.exclusively(patience, || {
+        self.commit.own_count = io.exclusively(self.world.timeout(), || {
             let (found, len) = (header::read_count(io, header)?, io.length()?);
             // A count that was written without the mutex may have landed on a higher one, whose
             // writer has left. Its records are still there.
             let may_have_fallen = unguarded == Some(found) && len > self.company.reach;
-            let is_sound = self.commit.first_gap.is_none();
             let theirs = (may_have_fallen && is_sound && !io.has_company())
                 .then(|| header.records_within(len));
             let count = count.max(theirs.unwrap_or(0));
@@ -329,19 +346,19 @@ impl Classic {
                 .record_vars
                 .iter()
                 .all(|&var| commit.tally.of(records, var) >= self.model.header.vars[var].values);
-        let count = (records - u64::from(!is_whole && records > 0))
-            .min(commit.gaps.first(&[]).unwrap_or(u64::MAX));
-        let is_due = count > commit.own_count.max(commit.counted) && !self.hints.publish_at_sync;
+        let counted = commit.own_count.max(commit.counted);
+        let count = self.sound_alone(records - u64::from(!is_whole && records > 0));
+        let is_due = count > counted && !self.hints.publish_at_sync;
         if !is_due || self.draft.is_some() || self.commit.status().is_err() {
             return Ok(());
         }
         if is_alone {
             return self.raise_count(count);
         }
-        match (was_unshared || self.commit.tally.is_unshared(&self.header))
-            && self.ranks_share_locks()
-        {
-            true => self.raise_count_among_others(count, self.world.timeout()),
+        // What makes the file longer now may be a rank of this group.
+        self.commit.unguarded_count = None;
+        match (was_unshared || is_whole) && self.ranks_share_locks() {
+            true => self.raise_count_among_others(count),
             false => Ok(()),
         }
     }
@@ -350,9 +367,9 @@ impl Classic {
     pub(super) fn salvage(&mut self) {
         const PATIENCE: Duration = Duration::from_secs(2);
         let header = self.stored.as_ref().unwrap_or(&self.header);
-        let count = self.commit.reached_alone.min(self.commit.gaps.first(&[]).unwrap_or(u64::MAX));
+        let count = self.sound_alone(self.commit.reached_alone);
         let is_safe = self.commit.status().is_ok() && self.commit.unfilled.is_empty();
-        let is_wanted = self.draft.is_none() && !self.hints.publish_at_sync;
+        let is_wanted = self.draft.is_none() && !self.hints.publish_at_sync && !self.io.is_closed;
         if !(is_safe && is_wanted && self.process == std::process::id())
             || count <= self.commit.own_count
         {

@@ -36,13 +36,14 @@ pub(super) struct Company {
     pub(super) is_known: bool,
     /// The longest that this group may have made the file.
     pub(super) reach: u64,
-    is_creator: bool,
     looked: Option<Instant>,
+    /// Whether a writer may have come and gone since the length was last seen.
+    is_unsure: bool,
 }
 
 impl Company {
-    pub(super) fn new(file_len: u64, is_creator: bool, is_known: bool) -> Self {
-        Self { is_seen: is_known, is_known, reach: file_len, is_creator, looked: None }
+    pub(super) fn new(file_len: u64, is_known: bool) -> Self {
+        Self { is_seen: is_known, is_known, reach: file_len, looked: None, is_unsure: false }
     }
 }
 
@@ -57,7 +58,8 @@ impl Classic {
         }
         // Within its notice, no writer can have come and gone. And while other ranks have not
         // flushed, the length says nothing.
-        if shared && age < notice(shared) || self.io.pending() == Some(Writers::Any) {
+        self.company.is_unsure |= !shared || age >= notice(shared);
+        if !self.company.is_unsure || self.io.pending() == Some(Writers::Any) {
             return Ok(());
         }
         self.io.invalidate();
@@ -65,20 +67,26 @@ impl Classic {
         ensure!(len >= known, Truncated, "something has cut the file from {known} bytes to {len}");
         // The group's own ranks may be adding records independently.
         self.company.is_seen |= len > self.company.reach && self.is_only_writing_rank();
+        self.company.is_unsure = false;
         Ok(())
+    }
+
+    /// Whether no other writer can have begun. A wait for a slow rank may outlast the lease.
+    pub(super) fn is_surely_alone(&self) -> bool {
+        let Company { is_seen, is_known, is_unsure, looked, .. } = self.company;
+        let notice = notice(self.io.tuning.site.storage.shared);
+        self.io.seat.solitude == Solitude::Certain
+            || !(is_seen || is_known || is_unsure) && looked.is_some_and(|it| it.elapsed() < notice)
     }
 
     fn is_only_writing_rank(&self) -> bool {
         self.world.size() == 1 || self.world.rank() == 0 && !self.wrote_alone.load(Relaxed)
     }
 
-    /// Whether the lease is too weak for adding records, which one may have to `fill`. On a disk,
-    /// the mutex is cheap beside that. On a host that caches, a fill can reach the server long
-    /// after it was written, which only the file's creator risks.
+    /// Whether the lease is too weak for adding records. A `fill` can take any time, and reach the
+    /// server long after it was written.
     pub(super) fn grows_under_mutex(&self, fill: bool) -> bool {
-        let storage = &self.io.tuning.site.storage;
-        let is_lasting = !storage.shared || !storage.coherent && !self.company.is_creator;
-        self.io.seat.solitude != Solitude::Certain && (self.company.is_known || fill && is_lasting)
+        self.io.seat.solitude != Solitude::Certain && (self.company.is_known || fill)
     }
 
     /// Whether the mutex keeps this group's own ranks apart.

@@ -83,7 +83,8 @@ impl Journal {
         let is_sane = offset >> 62 == 0
             && [start, header_len, plan_len, span].iter().all(|&it| it <= offset)
             && (span == 0 || span.is_power_of_two() && span >= SECTOR && staged % span == 0)
-            && (slot < 2 && file_len <= start && staged <= start + span && span >> 32 == 0);
+            && (slot < 2 && file_len <= start && staged <= start + span && span >> 32 == 0)
+            && (header_len | plan_len) >> 32 == 0;
         let journal = Self { start, header_len, plan_len, span, staged, slot, file_len };
         Some(journal).filter(|it| is_sane && it.encode() == bytes)
     }

@@ -81,7 +81,7 @@ impl Classic {
             is_new: creates,
             is_durable: !creates,
             commit: Commit::new(&header),
-            company: Company::new(file_len, creates, has_company),
+            company: Company::new(file_len, has_company),
             wrote_alone: false.into(),
             known_len: file_len.into(),
             reading: Mutex::new(()),

@@ -96,17 +96,22 @@ impl Classic {
         let (io, len) = (&self.io, self.header.sections.file_len(records));
         let spared =
             Vec::from_iter(self.in_the_way(puts).filter(|it| it.is_one_run() && !has_peers));
-        let fill_from = |first: u64| {
-            transfer::fill_alone(io, &self.fills(first.min(records)..records), &spared)
-        };
+        let fill =
+            |from: u64, to: u64| transfer::fill_alone(io, &self.fills(from.min(to)..to), &spared);
         let added =
             if self.company.is_seen || has_fill && has_peers || self.grows_under_mutex(has_fill) {
                 let add = || {
-                    fill_from(self.first_unfilled(filled, has_peers)?).and_then(|()| io.extend(len))
+                    // The length cannot tell what a killed job has left from what a peer has
+                    // filled. So the first rank to come fills all of that.
+                    let is_first = has_fill && has_peers && io.is_first_to_add();
+                    let left = if is_first { io.length()? } else { 0 };
+                    let end = records.max(self.header.sections.records_begun(left));
+                    fill(self.first_unfilled(filled, has_peers && !is_first)?, end)?;
+                    io.extend(self.header.sections.file_len(end))
                 };
                 io.exclusively(self.world.timeout(), add)
             } else {
-                fill_from(filled)
+                fill(filled, records)
             };
         self.company.reach = self.company.reach.max(len);
         added

@@ -9,6 +9,7 @@ use super::journal::{Journal, MARK};
 use super::signals;
 use crate::error::{Result, ensure, error};
 use crate::format::{Header, Sections, decode};
+use crate::memory::zeroed;
 use crate::plan::{Moves, within};
 use crate::transfer::{self, Fill, Io, Relocation, Status, announce, garbled};
 
@@ -268,7 +269,8 @@ pub(super) fn resume(session: &Session<'_>, io: &Io, is_alone: bool) -> Result<(
             let is_spare = is_alone && len <= journal.header().start;
             return is_spare.then(|| io.set_length(len)).transpose().map(|_| Vec::new());
         }
-        let mut parts = vec![0; (journal.plan().end - journal.header().start) as usize];
+        let mut parts =
+            zeroed((journal.plan().end - journal.header().start) as usize, "bytes of a journal")?;
         io.read(&mut parts, journal.header().start)?;
         Ok(std::mem::take(&mut Writer::default().bytes(&journal.encode()).bytes(&parts).0))
     })?;

@@ -257,7 +257,9 @@ enum Next {
 /// Fails if what this writer does can no longer reach anyone. A file may be renamed while it is
 /// written, or deleted on purpose.
 pub(crate) fn check_not_replaced(io: &Io, path: &Path) -> Result<()> {
-    let is_replaced = !io.storage.identity()?.is_linked && path.exists();
+    let is_replaced = !io.storage.identity()?.is_linked
+        && path.exists()
+        && !io.storage.is_at(path).unwrap_or(false);
     let replaced =
         || error!(Stale, "another file has replaced it, so what was written here is lost");
     if is_replaced { Err(replaced()) } else { Ok(()) }

@@ -21,6 +21,7 @@ pub(crate) struct Io {
     pub(crate) threads: usize,
     pub(crate) stats: Stats,
     pub(crate) seat: Seat,
+    pub(crate) is_closed: bool,
     pub(super) coherence: Coherence,
     /// Whether this rank has written since it last synced.
     dirty: AtomicBool,
@@ -35,9 +36,9 @@ impl Io {
         threads: usize,
         seat: Seat,
     ) -> Self {
-        let (stats, dirty, lost) = Default::default();
+        let (stats, is_closed, dirty, lost) = Default::default();
         let coherence = Coherence::new(!tuning.coherent || !storage.capabilities().coherent);
-        Self { storage, tuning, threads, stats, seat, coherence, dirty, lost }
+        Self { storage, tuning, threads, stats, seat, is_closed, coherence, dirty, lost }
     }
 
     /// Makes a call, whatever the host has cached.
@@ -193,6 +194,7 @@ impl Io {
     pub(crate) fn close(&mut self) -> Result<()> {
         let flushed = self.flush().and(self.check_kept());
         self.seat.leave(&*self.storage);
+        self.is_closed = true;
         flushed.and(self.storage.close().map_err(Error::from))
     }
 }

@@ -8,7 +8,7 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
@@ -38,6 +38,8 @@ pub(crate) struct Seat {
     pub(crate) solitude: Solitude,
     /// The process that holds the lock. A forked child shares it, and must leave it alone.
     holder: Option<u32>,
+    /// The process that holds the byte after the seat, which says that a rank has added records.
+    marker: OnceLock<u32>,
     /// How many threads of this rank share the mutex.
     sharers: Mutex<usize>,
     /// Whether this rank has the mutex, or knows that rank 0 has it for the group.
@@ -52,7 +54,7 @@ impl Seat {
         let blocks = (WRITERS.end - WRITERS.start) / BLOCK;
         WRITERS.start
             + KEY.hash_one(process::id()) % blocks * BLOCK
-            + SEATS.fetch_add(1, Relaxed) % BLOCK
+            + SEATS.fetch_add(2, Relaxed) % BLOCK
     }
 
     pub(crate) fn new(byte: u64, solitude: Solitude) -> Self {
@@ -67,8 +69,8 @@ impl Seat {
 
     /// Closing the file would not do, as a forked child may have it open.
     pub(super) fn leave(&mut self, storage: &dyn Storage) {
-        if self.holder.take().is_some_and(|holder| holder == process::id()) {
-            let _ = storage.lock(self.bytes(), Lock::Release);
+        if [self.holder.take(), self.marker.take()].contains(&Some(process::id())) {
+            let _ = storage.lock(self.with_marker(), Lock::Release);
         }
     }
 
@@ -76,9 +78,13 @@ impl Seat {
         self.byte..self.byte + 1
     }
 
+    fn with_marker(&self) -> Range<u64> {
+        self.byte..self.byte + 2
+    }
+
     /// Whether another group has the file open for writing.
     pub(crate) fn has_company(&self, storage: &dyn Storage) -> bool {
-        is_seated_outside(storage, self.bytes())
+        is_seated_outside(storage, self.with_marker())
     }
 
     /// Whether that group's rank 0 is another process.
@@ -133,6 +139,17 @@ impl Drop for Held<'_> {
 impl Io {
     pub(crate) fn has_company(&self) -> bool {
         self.seat.solitude != Solitude::Certain && self.seat.has_company(&*self.storage)
+    }
+
+    /// Under the mutex: true for one rank of the group, the first time that it asks.
+    pub(crate) fn is_first_to_add(&self) -> bool {
+        let (marker, mut is_first) = (self.seat.byte + 1..self.seat.byte + 2, false);
+        self.seat.marker.get_or_init(|| {
+            is_first = self.storage.is_locked(marker.clone()).is_ok_and(|is_taken| !is_taken);
+            is_first &= self.storage.lock(marker, Lock::Shared).unwrap_or(false);
+            process::id()
+        });
+        is_first
     }
 
     /// Takes the mutex, and sees all that the last holder has flushed.

@@ -16,7 +16,10 @@ impl File {
     }
 
     fn end_independent(&mut self, call: &'static str) -> Result {
-        let settled = self.settle(call);
+        // Hosts with caches of their own see each other's writes only after they have met.
+        let is_hidden = self.independent && self.writable && !self.raw.facts().coherent;
+        let settled =
+            if is_hidden { self.raw.settle(call).map_err(Fault::from) } else { self.settle(call) };
         self.independent = false;
         settled.and(Ok(self.raw.expect_independent(false)?))
     }

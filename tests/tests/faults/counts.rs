@@ -6,7 +6,7 @@ use std::process::Command;
 
 use pinc_core::ErrorKind::{Io, NoSuchVariable, OutOfBounds, OutOfRange};
 use pinc_core::{File, Global, Options, Result, World};
-use pinc_tests::Operation::{SetLength, Write};
+use pinc_tests::Operation::{SetLength, Sync, Write};
 use pinc_tests::{Spy, assert_fails, built, own_processes, ranks, scratch, series, succeed};
 
 use crate::neighbours;
@@ -132,6 +132,77 @@ fn but_not_if_a_rank_was_killed_before_its_share() {
     });
     assert!(ended[0].errors.contains("rank 1"), "{ended:?}");
     assert_eq!(counted(&path), 0);
+}
+
+#[test]
+fn a_rank_that_writes_the_time_and_then_a_share_does_not_count_for_the_others() {
+    let path = scratch();
+    ranks(2, |world| {
+        let mut file = create(world, &Options::new(), &path)?;
+        for record in (0..3).filter(|_| world.rank() == 0) {
+            file.put_independent("t", record, &1)?;
+            file.put_independent("v", (record, 0..2), &[1; 2])?;
+            assert_eq!(counted(&path), 0);
+        }
+        file.close()
+    });
+}
+
+#[test]
+fn no_rank_counts_past_a_failure_that_it_was_told_of() {
+    let (path, spy) = (scratch(), Spy::default());
+    ranks(2, |world| {
+        let mut file = create(world, &spy.options(world.rank()), &path)?;
+        spy.set_rule(|call| match call.data == 13_i32.to_be_bytes() {
+            true => Err(io::Error::from_raw_os_error(libc::EIO)),
+            false => Ok(usize::MAX),
+        });
+        if world.rank() == 1 {
+            assert_fails(file.put_independent("v", (1, 0), &13), Io, &["Input/output"]);
+        }
+        file.put_independent("v", (2, world.rank()), &1)?;
+        assert_fails(file.sync(), Io, &["only 1 of"]);
+        (0..4).try_for_each(|record| file.put_independent("t", record, &1))?;
+        Ok(world.barrier()?)
+    });
+    assert_eq!(counted(&path), 1);
+}
+
+/// On NFS, this is where a full disk shows.
+#[test]
+fn independent_writes_whose_flush_fails_are_not_counted() {
+    let (path, spy) = (scratch(), Spy::default());
+    ranks(2, |world| {
+        let mut file = create(world, &spy.options(world.rank()).hint("coherent", "false"), &path)?;
+        file.put_independent("v", (3, world.rank()), &1)?;
+        world.barrier()?;
+        spy.set_rule(|call| match (call.operation, call.rank) {
+            (Sync, 1) => Err(io::Error::from_raw_os_error(libc::ENOSPC)),
+            _ => Ok(usize::MAX),
+        });
+        assert_fails(file.put("t", 4, &1), Io, &["No space"]);
+        let _ = file.put("t", 4, &1);
+        assert_fails(file.close(), Io, &["No space"]);
+        Ok(())
+    });
+    assert_eq!(counted(&path), 0);
+}
+
+#[test]
+fn what_a_killed_job_has_left_is_filled_once() {
+    let path = scratch();
+    ranks(1, |world| series(world, &Options::new(), &path, 3)?.0.close());
+    let mut left = std::fs::read(&path).unwrap();
+    left.extend([1; 20]);
+    std::fs::write(&path, left).unwrap();
+    ranks(2, |world| {
+        let mut file = Options::new().fill(true).append(world, &path)?;
+        file.put_independent("v", (world.rank(), world.rank()), &7)?;
+        file.close()?;
+        let (found, missing) = (pinc_core::open(world, &path)?.get_vec::<i32>("v", ..)?, -i32::MAX);
+        assert_eq!(found, [7, missing, missing, missing, 7, missing]);
+        Ok(())
+    });
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 use std::{fs, io};
 
-use pinc_core::ErrorKind::{Io, RankLost};
+use pinc_core::ErrorKind::{Io, RankLost, Stale};
 use pinc_core::{Global, Options, Result, World};
 use pinc_tests::Operation::{self, Allocate, Read, Write};
 use pinc_tests::{Spy, assert_fails, built, own_processes, ranks, scratch, series};
@@ -171,7 +171,10 @@ fn pinc_check_reports_an_interrupted_move_and_finishes_it() {
         _ => Ok(usize::MAX),
     });
     let options = spy.options(0).hint("move_data", "in_place").hint("round_size", "4K");
-    assert_fails(outgrow(&World::single().unwrap(), &options, &path), Io, &["half done"]);
+    let world = World::single().unwrap();
+    let mut follower = pinc_core::open(&world, &path).unwrap();
+    assert_fails(outgrow(&world, &options, &path), Io, &["half done"]);
+    assert_fails(follower.sync(), Stale, &["being moved"]);
 
     let check = |arguments: &[&str]| {
         let output = Command::new(built("pinc")).args(arguments).arg(&*path).output().unwrap();

@@ -123,6 +123,19 @@ fn each_call_is_short_or_interrupted() {
     each_call_in_turn(Trouble::Interrupted, "auto");
 }
 
+#[test]
+fn a_file_that_has_filled_the_disk_can_be_created_anew() {
+    let (path, spy) = (scratch(), Spy::default());
+    std::fs::write(&path, [1; 9000]).unwrap();
+    let old = std::os::unix::fs::MetadataExt::ino(&path.metadata().unwrap());
+    spy.set_rule(move |call| match call.operation {
+        Allocate | Write if call.file != old => Err(io::Error::from_raw_os_error(libc::ENOSPC)),
+        _ => Ok(usize::MAX),
+    });
+    ranks(2, |world| series(world, &spy.options(world.rank()), &path, 2)?.0.close());
+    assert!(netcdf::open(&path).is_ok() && neighbours(&path) == ["out.nc"]);
+}
+
 /// The kernel reports a failed write-back once, and has dropped the data.
 #[test]
 fn a_failed_sync_is_not_forgotten() {

@@ -76,6 +76,39 @@ fn a_fill_spares_the_records_of_a_writer_that_was_never_seen() {
     assert_eq!(all_values(&path), [0, 1, 2, 3]);
 }
 
+/// Rank 0 has looked at the file, and waits for rank 1, which is that other writer.
+#[test]
+fn a_writer_that_comes_and_goes_during_a_wait_keeps_its_values_and_its_count() {
+    for nfs in [None, Some(Caches::exact())] {
+        let path = scratch();
+        ranks_on(&[0, 1], |world| {
+            let options = |host| nfs.as_ref().map_or(Options::new(), |it| it.options(host as u64));
+            let (own, alone) = (world.rank(), world.split(world.rank(), 0)?);
+            let (mut file, var) = series(world, &options(own).fill(nfs.is_some()), &path, 3)?;
+            if own == 1 {
+                std::thread::sleep(Duration::from_millis(20));
+                let mut other = options(2).append(&alone, &path)?;
+                other.put("v", (0..4, 2), &[9; 4]).and(other.close())?;
+            }
+            file.put(var, (0..2, own), &[1; 2])?;
+            assert_eq!(netcdf::open(&path).unwrap().dimension_len("time"), Some(4));
+            file.close()
+        });
+        assert_eq!(all_values(&path)[..6], [1, 1, 9, 1, 1, 9]);
+    }
+}
+
+#[test]
+fn a_file_without_a_name_can_be_written() {
+    let (path, world) = (scratch(), World::single().unwrap());
+    let nameless = fs::File::create(&path).unwrap();
+    fs::remove_file(&path).unwrap();
+    let link = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&nameless));
+    let (mut file, var) = series(&world, &Options::new(), link.as_ref(), 1).unwrap();
+    file.put(var, (0, 0), &5).and_then(|()| file.close()).unwrap();
+    assert_eq!(pinc_core::open(&world, link).unwrap().get_vec::<i32>("v", ..).unwrap(), [5]);
+}
+
 #[test]
 fn writers_of_interleaved_values_keep_them_all() {
     for fill in [false, true] {
