@@ -84,7 +84,7 @@ pub mod internal {
     pub use crate::dataset::Facts;
     pub use crate::error::Violation;
     pub use crate::fork::{Global, generation};
-    pub use crate::format::{Change, Examination, Finding, Repair, check_name, normalize};
+    pub use crate::format::{Change, Examination, Finding, Repair, check_name, normalize, utf8};
     pub use crate::hints::is_valid_hint;
     pub use crate::memory::{push, reserve};
     pub use crate::selection::Places;

@@ -48,6 +48,7 @@ impl<F: FnMut(&[u8]), N: FnMut()> Encoder<F, N> {
         items.iter().for_each(|it| item(self, it));
     }
 
+    #[inline(always)]
     fn value(&mut self, value: &AttributeValue) {
         self.number(value.data_type as u64, 4);
         self.count(value.len() as u64);

@@ -35,7 +35,7 @@ pub(crate) use self::examine::examine;
 pub use self::examine::{Examination, Finding, Repair};
 pub(crate) use self::layout::{Sections, Spacing};
 use self::name::Name;
-pub use self::name::{check_name, normalize};
+pub use self::name::{check_name, normalize, utf8};
 pub(crate) use self::named::Named;
 use crate::DataType;
 use crate::error::{Result, ensure};

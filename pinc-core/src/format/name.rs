@@ -18,6 +18,18 @@ pub(crate) struct Name {
     stored: Option<Box<Box<[u8]>>>,
 }
 
+/// `str::from_utf8`, but quicker for the short ASCII that nearly all names are. That function would
+/// add 7% to the instructions that write and read a large header.
+#[inline]
+pub fn utf8(bytes: &[u8]) -> Option<&str> {
+    if bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8.
+        Some(unsafe { str::from_utf8_unchecked(bytes) })
+    } else {
+        str::from_utf8(bytes).ok()
+    }
+}
+
 #[inline]
 fn small(text: &str) -> SmolStr {
     if text.len() <= 23 { SmolStr::new_inline(text) } else { text.into() }
@@ -31,7 +43,15 @@ pub fn normalize(text: &str) -> Cow<'_, str> {
 /// NetCDF's rules for a new name.
 #[inline]
 pub fn check_name(text: &str) -> Result<()> {
-    let is_word = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    static IS_OF_WORDS: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            byte += 1;
+        }
+        table
+    };
+    let is_word = text.bytes().all(|byte| IS_OF_WORDS[usize::from(byte)]);
     if is_word && (1..=LONGEST).contains(&text.len()) { Ok(()) } else { check_rules(text) }
 }
 
@@ -63,9 +83,9 @@ impl Name {
     /// A name as found in a file. Some old writers count trailing NULs as part of it.
     pub(super) fn stored(bytes: &[u8]) -> Self {
         let bytes = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
-        match str::from_utf8(bytes) {
-            Ok(text) => Self { text: small(text), stored: None },
-            Err(_) => Self {
+        match utf8(bytes) {
+            Some(text) => Self { text: small(text), stored: None },
+            None => Self {
                 text: String::from_utf8_lossy(bytes).into(),
                 stored: Some(Box::new(bytes.into())),
             },

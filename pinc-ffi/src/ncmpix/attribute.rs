@@ -63,6 +63,7 @@ fn padded_size((data_type, len): (DataType, usize)) -> usize {
 }
 
 /// Outside define mode, an attribute must exist, and must not grow.
+#[inline(always)]
 fn check_store<'a>(
     file: &File,
     defining: bool,

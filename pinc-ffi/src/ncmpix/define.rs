@@ -1,6 +1,6 @@
 //! Dimensions, variables and fill.
 
-use pinc_core::internal::{Change, normalize};
+use pinc_core::internal::{Change, normalize, utf8};
 use pinc_core::{DataType, Format};
 use smallvec::SmallVec;
 
@@ -14,7 +14,7 @@ pub(super) fn given_name(name: Text<'_>) -> Result<&str> {
     let bytes = name.bytes().filter(|bytes| !bytes.is_empty());
     let bytes = bytes.ok_or_else(|| fault!(NC_EBADNAME, "the name is null or empty"))?;
     ensure!(bytes.len() <= NC_MAX_NAME as usize, NC_EMAXNAME);
-    str::from_utf8(bytes).map_err(|_| fault!(NC_EBADNAME, "the name is not UTF-8"))
+    utf8(bytes).ok_or_else(|| fault!(NC_EBADNAME, "the name is not UTF-8"))
 }
 
 /// A name to give.

@@ -177,7 +177,7 @@ impl Raw {
     }
 
     /// Makes a change in define mode. Local.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, change: Change<'_>) -> Result<()> {
         self.dataset().apply(change)
     }

@@ -84,7 +84,7 @@ impl<'a> Bounds<'a> {
         self.header.vars[self.var].is_record
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn len(&self, axis: usize) -> u64 {
         if axis > 0 || !self.grows {
             return self.header.dim_len(self.dims[axis]);
