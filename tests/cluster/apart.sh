@@ -11,6 +11,7 @@ if [ -z "${CLUSTER:-}" ]; then
         unshare --net --mount --uts --ipc --pid --fork --mount-proc --kill-child "$0" "$@" &
     status=0
     wait $! || status=$?
+    [ $status != 137 ] || echo "The cluster was killed; its limit is ${LIMIT:-900} s." >&2
     [ $status = 0 ] && rm -rf "$WORK" || echo "The cluster's logs are in $WORK" >&2
     exit $status
 fi
