@@ -147,7 +147,10 @@ impl Farewell {
             return cause.clone();
         }
         let me = call.rank();
-        let message = format!("rank {peer} {}, while rank {me} needed it in {call}", self.how);
+        // A loss on another channel is likely why it left.
+        let loss = self.aborts.iter().rfind(|(_, cause)| cause.kind() == ErrorKind::RankLost);
+        let why = loss.map_or(String::new(), |(_, cause)| format!("; before that, {cause}"));
+        let message = format!("rank {peer} {}, while rank {me} needed it in {call}{why}", self.how);
         Error::new(ErrorKind::RankLost, message)
     }
 }

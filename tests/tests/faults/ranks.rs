@@ -38,6 +38,21 @@ fn a_rank_is_killed_before_each_kind_of_call() {
     }
 }
 
+#[test]
+fn a_rank_that_leaves_after_a_death_in_another_group_names_it() {
+    let (ended, _) = pinc_tests::own_processes(3, |world, _| {
+        let first = world.split(usize::from(world.rank() > 0), 0)?;
+        let second = world.split(usize::from(world.rank() > 1), 0)?;
+        match world.rank() {
+            0 => Ok(second.barrier()?),
+            1 => Ok(first.barrier()?),
+            // SAFETY: `raise` takes no pointers.
+            _ => std::process::exit(unsafe { libc::raise(libc::SIGKILL) }),
+        }
+    });
+    assert!(ended[0].errors.contains("rank 2 died"), "{ended:?}");
+}
+
 /// An aggregator's first write is in the middle of the exchange.
 #[test]
 fn a_rank_is_killed_within_each_kind_of_call() {
