@@ -36,12 +36,14 @@ const KINDS: [ErrorKind; 5] = [
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// Whether it comes of a death. Ranks may get it before word of that reaches them.
+    pub(crate) follows_death: bool,
 }
 
 impl Error {
     /// Makes an error; for implementors of [`Comm`](crate::Comm).
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), follows_death: false }
     }
 
     /// The cause, for matching.
@@ -58,11 +60,17 @@ impl Error {
     }
 
     pub(crate) fn encode(&self, out: &mut Writer) {
-        out.number(self.kind as u64).text(&self.message);
+        out.number(self.kind as u64).text(&self.message).number(self.follows_death.into());
     }
 
     pub(crate) fn decode(input: &mut Reader<'_>) -> Option<Self> {
-        Some(Self::new(*KINDS.get(input.index()?)?, input.text()?))
+        Some(
+            Self::new(*KINDS.get(input.index()?)?, input.text()?).after_death(input.number()? != 0),
+        )
+    }
+
+    pub(crate) fn after_death(self, follows_death: bool) -> Self {
+        Self { follows_death: self.follows_death || follows_death, ..self }
     }
 }
 
@@ -80,3 +88,17 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rank_that_is_told_of_an_error_knows_whether_it_comes_of_a_death() {
+        for follows_death in [false, true] {
+            let mut out = Writer::default();
+            Error::new(ErrorKind::RankLost, "lost").after_death(follows_death).encode(&mut out);
+            assert_eq!(Error::decode(&mut Reader(&out.0)).unwrap().follows_death, follows_death);
+        }
+    }
+}

@@ -129,6 +129,7 @@ pub(crate) struct Farewell {
 }
 
 impl Farewell {
+    pub(crate) const DIED: &str = "died";
     /// All that is known of a rank which does not answer a dial.
     pub(crate) const GONE: &str = "is gone";
 
@@ -151,7 +152,9 @@ impl Farewell {
         let loss = self.aborts.iter().rfind(|(_, cause)| cause.kind() == ErrorKind::RankLost);
         let why = loss.map_or(String::new(), |(_, cause)| format!("; before that, {cause}"));
         let message = format!("rank {peer} {}, while rank {me} needed it in {call}{why}", self.how);
+        let is_dead = [Self::DIED, Self::GONE].contains(&&*self.how);
         Error::new(ErrorKind::RankLost, message)
+            .after_death(is_dead || loss.is_some_and(|(_, cause)| cause.follows_death))
     }
 }
 

@@ -169,7 +169,7 @@ impl Exchange<'_> {
     fn blame(&self, board: &mut Switchboard, rank: usize) -> Option<(Error, Instant)> {
         let (farewell, since) = board.peers.get(&rank)?.left.clone()?;
         let is_gone = farewell.how == Farewell::GONE;
-        let died = |dead| Farewell::sudden("died").error(dead, self.call);
+        let died = |dead| Farewell::sudden(Farewell::DIED).error(dead, self.call);
         let deaths = board.deaths.iter().filter(|(dead, _)| self.involves(**dead));
         // The last words of a rank that is gone went to others, who may have passed them on.
         let mut farewells = board.peers.values().filter_map(|peer| peer.left.as_ref());
@@ -198,7 +198,7 @@ impl Exchange<'_> {
     fn review(&mut self, board: &mut Switchboard) -> Result<()> {
         for (&dead, when) in &board.deaths {
             if when.elapsed().min(self.watch.elapsed()) >= MOURNING && self.involves(dead) {
-                return Err(Farewell::sudden("died").error(dead, self.call));
+                return Err(Farewell::sudden(Farewell::DIED).error(dead, self.call));
             }
         }
         let (wait, channel) = (self.watch.id, self.call.channel);

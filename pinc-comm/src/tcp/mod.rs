@@ -158,7 +158,7 @@ impl TcpComm {
     /// Fails if that has been said, or a member of `call` is known to be gone.
     pub(crate) fn check_members(&self, call: &Call<'_>) -> Result<()> {
         let board = self.endpoint.lock();
-        let dead = board.deaths.keys().map(|&rank| (rank, Farewell::sudden("died")));
+        let dead = board.deaths.keys().map(|&rank| (rank, Farewell::sudden(Farewell::DIED)));
         let left = board.peers.iter().filter_map(|(&rank, it)| Some((rank, it.left.clone()?.0)));
         let mut dead = dead.filter(|(rank, _)| call.members.contains(rank));
         let mut left = left.filter(|(rank, _)| call.members.contains(rank));

@@ -56,6 +56,7 @@ impl World {
 
     /// Closes the group on this rank, and releases the members that wait for it.
     pub fn abort(&self, cause: &Error) {
+        let cause = &cause.clone().after_death(self.has_failed_by_death());
         if self.failure.set(cause.clone()).is_ok() && self.size() > 1 {
             // To its peers, a rank with a bad argument is one that gave up.
             let blamed = (cause.kind() == ErrorKind::InvalidArgument).then(|| {
@@ -90,7 +91,11 @@ impl World {
 
     /// Whether a rank of the job is known to have been killed.
     pub fn has_deaths(&self) -> bool {
-        self.job.comm.has_deaths()
+        self.job.comm.has_deaths() || self.has_failed_by_death()
+    }
+
+    fn has_failed_by_death(&self) -> bool {
+        self.job_failure().is_some_and(|it| it.follows_death)
     }
 
     /// This rank's number in the whole job, which is the one that messages use.

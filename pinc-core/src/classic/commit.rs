@@ -242,10 +242,17 @@ impl Classic {
         }
         let mut status = status;
         if self.world.rank() == 0 {
+            // Records that have their length are counted first, so that a killed job leaves only
+            // one that is there but not counted.
+            if counts && count <= self.commit.agreed {
+                status = status.and_then(|()| self.raise_count(count));
+            }
             if grows && written_to < len {
                 status = status.and_then(|()| self.extend(len));
             }
-            status = status.and_then(|()| if counts { self.raise_count(count) } else { Ok(()) });
+            if counts && count > self.commit.agreed {
+                status = status.and_then(|()| self.raise_count(count));
+            }
         }
         let tell = || announce(session, || status.map(|()| Vec::new()));
         self.io.stats.time(Phase::Exchange, tell)?;

@@ -66,6 +66,20 @@ fn pinc_check_neither_blames_nor_counts_a_record_that_was_left_half_written() {
 }
 
 #[test]
+fn a_kill_between_any_two_calls_leaves_one_uncounted_record_at_most() {
+    let (path, spy) = (scratch(), Spy::default());
+    ranks(1, |world| {
+        let (mut file, watched) = (create(world, &spy.options(0), &path)?, path.to_path_buf());
+        spy.set_rule(move |_| {
+            let room = (watched.metadata()?.len() as usize).saturating_sub(4096) / 12;
+            assert!(room <= counted(&watched) + 1);
+            Ok(usize::MAX)
+        });
+        (0..4).try_for_each(|record| file.put("v", (record, 0), &1)).and(file.close())
+    });
+}
+
+#[test]
 fn a_failed_write_is_not_counted_until_it_is_made_again() {
     for is_repeated in [false, true] {
         let (path, spy) = (scratch(), Spy::default());

@@ -73,7 +73,7 @@ impl Switchboard {
             return;
         }
         if matches!(error.kind(), UnexpectedEof | ConnectionReset | BrokenPipe) {
-            self.part(rank, Farewell::sudden("died"));
+            self.part(rank, Farewell::sudden(Farewell::DIED));
             self.mourn(rank);
         } else {
             // The fault may be at this end, so the others are told of no death.
