@@ -15,7 +15,7 @@ RANKS ?= 2
 TURNS ?= 1
 PATIENCE ?= 12
 # How many jobs meet a fault, and for how long each parser is fuzzed.
-JOBS ?= 1000
+JOBS ?= 3000
 SECONDS ?= 600
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
