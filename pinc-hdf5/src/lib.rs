@@ -1,0 +1,37 @@
+//! The netCDF-4 container and its codecs, for pinc-core. It is no public interface.
+//!
+//! A netCDF-4 file is an HDF5 file with conventions. [`Catalog`] is what its metadata says, in
+//! netCDF's terms. [`Chunks::find`] looks a chunk up, and a [`Codec`] inflates it. A [`Writer`]
+//! gives out space, and describes the file anew at each commit.
+//!
+//! Nothing here knows of ranks, and all bytes come through a [`Source`]. The `rust-hdf5` crate
+//! spells the structures; none of its types shows.
+
+mod catalog;
+mod codec;
+mod error;
+mod grid;
+mod index;
+mod read;
+mod source;
+mod superblock;
+mod write;
+
+pub use self::catalog::{
+    Attribute, Catalog, Chunks, Class, Dataset, Dimension, Group, Layout, Stored, Variable,
+};
+pub use self::codec::{Codec, Filter, Quantizer, Rounding};
+pub use self::error::{Cause, Error, Result};
+pub use self::grid::{Grid, PerAxis};
+pub use self::index::{Index, Nodes};
+pub use self::read::Strings;
+pub use self::source::{Pages, Source};
+pub use self::superblock::Superblock;
+pub use self::write::{Commit, LARGEST_STRING, MOST_ATTRIBUTES, REFERENCE_SIZE, Writer};
+
+/// The most dimensions of a variable.
+pub const MOST_AXES: usize = 32;
+/// How deep groups can be nested.
+pub const DEEPEST_GROUP: usize = 64;
+/// The bytes of the largest chunk, inflated or not.
+pub const LARGEST_CHUNK: u64 = u32::MAX as u64;

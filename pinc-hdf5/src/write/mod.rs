@@ -1,0 +1,129 @@
+//! Changing a file so that it is valid at every moment.
+//!
+//! Nothing that the live superblock leads to is ever written over. New chunks, the index nodes
+//! above them and all metadata go to free space, and a new superblock makes them live at once. Only
+//! then is the space of what they replace free.
+
+mod describe;
+mod heap;
+mod image;
+mod resume;
+mod space;
+mod tree;
+
+use std::ops::Range;
+
+use self::describe::describe;
+use self::heap::Heap;
+pub use self::heap::{LARGEST_STRING, REFERENCE_SIZE};
+use self::image::Image;
+pub use self::image::MOST_ATTRIBUTES;
+use self::space::Space;
+pub(crate) use self::tree::FANOUT;
+use self::tree::Tree;
+use crate::{Catalog, Grid, Index, Layout, Result, Stored, Superblock};
+
+/// What one process knows of the space and the chunk indexes of the file that is being written.
+#[derive(Debug)]
+pub struct Writer {
+    space: Space,
+    /// By variable.
+    trees: Vec<Tree>,
+    /// The block of the live metadata, if pinc wrote it.
+    metadata: Range<u64>,
+    /// The end that the live superblock gives.
+    end: u64,
+}
+
+/// What makes a new state of a file live.
+#[derive(Debug)]
+pub struct Commit {
+    /// Addresses and bytes to write first.
+    pub blocks: Vec<(u64, Vec<u8>)>,
+    /// To write last, once the file is as long as it says.
+    pub superblock: Superblock,
+}
+
+impl Writer {
+    /// For a file that has nothing yet.
+    pub fn create() -> Self {
+        let end = Superblock::SIZE;
+        Self { space: Space::new(end), trees: Vec::new(), metadata: 0..0, end }
+    }
+
+    /// Space for a chunk.
+    pub fn allocate(&mut self, len: u64) -> u64 {
+        self.space.allocate(len)
+    }
+
+    /// Space at the end of the file, which reads as zeros.
+    pub fn allocate_zeros(&mut self, len: u64) -> u64 {
+        self.space.extend(len)
+    }
+
+    /// Where the space that was given out ends.
+    pub fn end(&self) -> u64 {
+        self.space.end()
+    }
+
+    /// Gives back space that was allocated since the last commit.
+    pub fn give_back(&mut self, addresses: Range<u64>) {
+        self.space.free(addresses);
+    }
+
+    /// Gives up space that the live superblock leads to.
+    pub fn retire(&mut self, addresses: Range<u64>) {
+        self.space.retire(addresses);
+    }
+
+    /// Lists a chunk of `var` by its number in the [`Grid`], from the next commit on.
+    pub fn list(&mut self, var: usize, chunk: u64, stored: Stored) {
+        if self.trees.len() <= var {
+            self.trees.resize_with(var + 1, Tree::default);
+        }
+        self.trees[var].insert(chunk, stored, &mut self.space);
+    }
+
+    /// Finds space for `texts`. Gives the address and the bytes to write, and the stored values.
+    pub fn place_strings(&mut self, texts: &[&[u8]]) -> Result<(u64, Vec<u8>, Vec<u8>)> {
+        let mut values = Vec::new();
+        let image = Image::place(&mut self.space, |image| {
+            let mut heap = Heap::default();
+            let references = texts.iter().map(|text| heap.add(image, text.to_vec(), text.len()));
+            values = references.collect::<Result<Vec<_>>>()?.concat();
+            heap.finish(image);
+            Ok(())
+        })?;
+        Ok((image.address, image.bytes, values))
+    }
+
+    /// Describes the file as `catalog` has it, and sets the catalog's indexes. `grids` has one item
+    /// for each variable. If the result is not written, the writer is of no more use.
+    pub fn prepare(&mut self, catalog: &mut Catalog, grids: &[&Grid]) -> Result<Commit> {
+        let mut blocks = Vec::new();
+        for ((var, tree), grid) in catalog.vars.iter_mut().zip(&mut self.trees).zip(grids) {
+            let size = var.dataset.size;
+            if let Layout::Chunked(chunks) = &mut var.dataset.layout {
+                chunks.index =
+                    Index::tree(tree.store((grid, size), &mut self.space, &mut blocks)?);
+            }
+        }
+        let mut known = describe::Addresses::new(catalog);
+        let image = Image::place(&mut self.space, |image| describe(catalog, image, &mut known))?;
+        let block = image.address..image.address + image.bytes.len() as u64;
+        self.space.retire(std::mem::replace(&mut self.metadata, block));
+        blocks.push((image.address, image.bytes));
+        // A reader tells one state from another by the superblock, so no two have the same end.
+        if self.space.end() == self.end {
+            let spare = self.space.extend(1);
+            self.space.free(spare..spare + 1);
+        }
+        self.end = self.space.end();
+        Ok(Commit { blocks, superblock: Superblock::new(known.root, self.end) })
+    }
+
+    /// The last [`Commit`] is live, and durable if any was before.
+    pub fn committed(&mut self) {
+        self.space.free_retired();
+    }
+}
