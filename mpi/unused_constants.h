@@ -7,7 +7,6 @@
 #define NC_EATTEXISTS (-110)
 #define NC_EATTMETA (-107)
 #define NC_EAUTH (-78)
-#define NC_EBADCHUNK (-127)
 #define NC_EBADCLASS (-120)
 #define NC_EBADFIELD (-119)
 #define NC_EBADGRPID (-116)
@@ -36,13 +35,10 @@
 #define NC_EFILTER (-132)
 #define NC_EHDFERR (-101)
 #define NC_EINMEMORY (-135)
-#define NC_ELATEDEF (-123)
 #define NC_EMAPTYPE (-121)
 #define NC_ENCZARR (-137)
 #define NC_ENOCOMPOUND (-109)
 #define NC_ENODATA (-69)
-#define NC_ENOFILTER (-136)
-#define NC_ENOGRP (-125)
 #define NC_ENOOBJECT (-141)
 #define NC_ENOPAR (-114)
 #define NC_EOBJECT (-140)
@@ -52,24 +48,15 @@
 #define NC_ERCFILE (-133)
 #define NC_ES3 (-138)
 #define NC_ESTORAGE (-126)
-#define NC_ESTRICTNC3 (-112)
 #define NC_ETRANSLATION (-76)
 #define NC_ETYPDEFINED (-118)
 #define NC_EURL (NC_EDAPURL)
 #define NC_EVARMETA (-108)
 
 #define NC_ALIGN_CHUNK ((size_t)(-1))
-#define NC_CHUNKED 0
-#define NC_COMPACT 2
-#define NC_COMPOUND 16
-#define NC_CONTIGUOUS 1
-#define NC_ENDIAN_BIG 2
-#define NC_ENDIAN_LITTLE 1
-#define NC_ENDIAN_NATIVE 0
 #define NC_ENUM 15
 #define NC_FILL_STRING ((char *)"")
 #define NC_FIRSTUSERTYPEID 32
-#define NC_FLETCHER32 1
 #define NC_FORMATX_DAP2 (5)
 #define NC_FORMATX_DAP4 (6)
 #define NC_FORMATX_NC3 (1)
@@ -99,23 +86,15 @@
 #define NC_MIN_DEFLATE_LEVEL 0
 #define NC_MPIPOSIX NC_MPIIO
 #define NC_NOATTCREORD 0x20000
-#define NC_NOCHECKSUM 0
-#define NC_NOQUANTIZE 0
-#define NC_NOSHUFFLE 0
-#define NC_OPAQUE 14
 #define NC_PERSIST 0x4000
 #define NC_PNETCDF (NC_MPIIO)
-#define NC_QUANTIZE_BITGROOM 1
-#define NC_QUANTIZE_GRANULARBR 2
 #define NC_QUANTIZE_MAX_DOUBLE_NSD (15)
 #define NC_QUANTIZE_MAX_FLOAT_NSD (7)
-#define NC_SHUFFLE 1
 #define NC_SIZEHINT_DEFAULT 0
 #define NC_UDF0 0x0040
 #define NC_UDF1 0x0080
 #define NC_UNKNOWN_STORAGE 3
 #define NC_VIRTUAL 4
-#define NC_VLEN 13
 #endif
 
 #define NC_BP 0x10000

@@ -31,7 +31,7 @@ def cargo(root: Path) -> dict[str, Path]:
 
 def declarations(include: Path) -> str:
     """The headers as cffi reads them: without C++, and with only the macros that are integers."""
-    names = ["pinc/constants.h", *HEADERS, "pinc/data.h"]
+    names = ["pinc/constants.h", *HEADERS, "pinc/data.h", "pinc/netcdf4.h"]
     text = "".join((include / name).read_text() for name in names)
     text = re.sub(r"/\*.*?\*/|#ifdef __cplusplus.*?#endif", "", text, flags=re.DOTALL)
     integers = re.findall(r"^#define (\w+) \(?(-?\d\w*)\)? *$", text, flags=re.MULTILINE)

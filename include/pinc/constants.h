@@ -28,6 +28,29 @@ typedef int nc_type;
 #define NC_INT64 10
 #define NC_UINT64 11
 #define NC_STRING 12
+#define NC_VLEN 13
+#define NC_OPAQUE 14
+#define NC_COMPOUND 16
+
+/* For pinc/netcdf4.h. */
+#define NC_CHUNKED 0
+#define NC_CONTIGUOUS 1
+#define NC_COMPACT 2
+#define NC_NOSHUFFLE 0
+#define NC_SHUFFLE 1
+#define NC_NOCHECKSUM 0
+#define NC_FLETCHER32 1
+#define NC_NOQUANTIZE 0
+#define NC_QUANTIZE_BITGROOM 1
+#define NC_QUANTIZE_GRANULARBR 2
+#define NC_QUANTIZE_BITROUND 3
+#define NC_ENDIAN_NATIVE 0
+#define NC_ENDIAN_LITTLE 1
+#define NC_ENDIAN_BIG 2
+#define NC_LIST_DIMENSIONS 0
+#define NC_LIST_VARIABLES 1
+#define NC_LIST_ATTRIBUTES 2
+#define NC_LIST_GROUPS 3
 
 #define NC_FILL_BYTE ((signed char)-127)
 #define NC_FILL_CHAR ((char)0)
@@ -133,10 +156,15 @@ typedef int nc_type;
 #define NC_ENOTFOUND (-90) /* Not found */
 #define NC_EINTERNAL (-92) /* A fault in pinc itself; please report it */
 #define NC_ENOTNC4 (-111) /* This needs a netCDF-4 file */
+#define NC_ESTRICTNC3 (-112) /* The classic model does not have this */
 #define NC_ENOTNC3 (-113) /* This needs a classic file */
 #define NC_ELATEFILL (-122) /* The variable already has data, so its fill value is settled */
-#define NC_ENOTBUILT (-128) /* pinc has only the classic formats */
+#define NC_ELATEDEF (-123) /* The file has the variable already, so its storage is settled */
+#define NC_ENOGRP (-125) /* There is no such group */
+#define NC_EBADCHUNK (-127) /* The chunks do not suit the variable */
+#define NC_ENOTBUILT (-128) /* pinc cannot do this with this file */
 #define NC_EMPI (-131) /* A rank was lost or late, or the transport failed */
+#define NC_ENOFILTER (-136) /* The values need a filter that pinc lacks */
 #define NC_ENULLPAD (-134) /* The header's padding is not all zeros */
 #endif
 

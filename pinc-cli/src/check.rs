@@ -66,7 +66,8 @@ fn check_for_people(path: &Path, may_repair: bool) -> Result<bool> {
     let found = examine(path, may_repair, tell)?;
     for (kind, findings) in [("note", &found.notes), ("damage", &found.damage)] {
         for Finding { offset, message } in findings {
-            tell(&format!("{kind} at byte {offset}: {message}"))?;
+            let place = offset.map_or(String::new(), |offset| format!(" at byte {offset}"));
+            tell(&format!("{kind}{place}: {message}"))?;
         }
     }
     let is_sound = found.damage.is_empty();

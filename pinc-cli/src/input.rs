@@ -7,6 +7,7 @@ use pinc_core::internal::{normalize, tools};
 use pinc_core::{File, Options, Variable, World};
 
 use crate::output::listed;
+use crate::stream::Array;
 use crate::{Result, job};
 
 #[derive(Debug, clap::Args)]
@@ -66,8 +67,22 @@ impl Input {
         Ok(Self { file, len: len[0] })
     }
 
+    /// Whether `var` goes along the file's records. netCDF-4 can have other unlimited dimensions too.
+    pub(crate) fn has_records(&self, var: &Variable<'_>) -> bool {
+        let first = var.dimensions().next().map(|dim| dim.id());
+        var.is_record() && first == self.file.unlimited_dimension().map(|dim| dim.id())
+    }
+
+    /// `var`, with this many of the file's records if it has them.
+    pub(crate) fn array(&self, var: &Variable<'_>, records: usize) -> Array {
+        Array::of(var, self.has_records(var).then_some(records))
+    }
+
     /// Whether the file ends where this variable begins. All of it then reads as its fill value.
     pub(crate) fn never_wrote(&self, var: &Variable<'_>) -> bool {
+        if self.file.format().is_netcdf4() {
+            return false;
+        }
         let is_absent = tools::place(&self.file, var.id()).end > self.len;
         !var.is_record() && is_absent && tools::is_never_written(&self.file, var.id(), self.len)
     }
@@ -87,8 +102,12 @@ impl Input {
         .into())
     }
 
-    /// Where a fixed variable ends, or the first `records` of another.
+    /// Where a fixed variable ends, or the first `records` of another. A netCDF-4 file that is cut
+    /// short does not open, so there it is 0.
     pub(crate) fn end_of(&self, var: &Variable<'_>, records: usize) -> u64 {
+        if self.file.format().is_netcdf4() {
+            return 0;
+        }
         let later = if var.is_record() { records.checked_sub(1) } else { Some(0) };
         let record_size = tools::facts(&self.file).record_size;
         later.map_or(0, |it| tools::place(&self.file, var.id()).end + it as u64 * record_size)

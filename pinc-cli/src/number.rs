@@ -18,6 +18,7 @@ macro_rules! with_type {
                 type $alias = $type;
                 $body
             })*
+            other => unreachable!("{other} has no numbers"),
         }
     };
 }
@@ -75,8 +76,11 @@ impl Scalar for Char {
 }
 
 impl Number {
-    /// An attribute's values, in their own type.
+    /// An attribute's values, in their own type, if they are numbers or text.
     pub(crate) fn all(attribute: &Attribute) -> Vec<Self> {
+        if !attribute.data_type().is_value() {
+            return Vec::new();
+        }
         with_type!(attribute.data_type(), T => {
             attribute.values::<T>().into_iter().flatten().map(T::number).collect()
         })

@@ -51,7 +51,7 @@ kinds! {
     TooLarge,
     /// The file is open for reading only.
     ReadOnly,
-    /// The file is not in a classic NetCDF format.
+    /// The file is in no NetCDF format.
     NotNetcdf,
     /// The file's header makes no sense.
     Damaged,
@@ -71,6 +71,10 @@ kinds! {
     Timeout,
     /// The transport failed.
     Transport,
+    /// The format cannot do this, or pinc cannot do it with this netCDF-4 file.
+    Unsupported,
+    /// The variable's values need one of HDF5's filters that pinc lacks.
+    UnknownFilter,
 }
 
 /// A failure, with a message that says what was being done, and to what.

@@ -1,7 +1,7 @@
 //! Hints: `key=value` settings from the API and from `PINC_HINTS`. docs/hints.md lists them.
 
 use crate::error::{Result, error};
-use crate::format::Spacing;
+use crate::format::{Compression, Format, Spacing};
 use crate::plan::Strategy;
 
 /// What bytes beyond the end of a short file read as.
@@ -35,6 +35,10 @@ pub(crate) struct Hints {
     pub(crate) defers_flush: Option<bool>,
     pub(crate) replicas: bool,
     pub(crate) only_writer: bool,
+    pub(crate) format: Option<Format>,
+    pub(crate) compression: Option<Compression>,
+    pub(crate) chunk_cache: Option<u64>,
+    pub(crate) independent_buffer: Option<u64>,
 }
 
 /// Takes apart `key=value;key=value`.
@@ -70,6 +74,11 @@ impl Hint<'_> {
 
     fn flag(&self) -> Result<bool> {
         self.choice(&[("true", true), ("false", false), ("1", true), ("0", false)])
+    }
+
+    fn level(&self, most: i32, codec: fn(i32) -> Compression) -> Result<Compression> {
+        let level = self.value.parse().ok().filter(|level| (1..=most).contains(level));
+        level.map(codec).ok_or_else(|| self.refuse(&format!("a level from 1 to {most}")))
     }
 
     /// A number from `least` to `1 << most_bits`, perhaps in units of K, M or G (powers of 1024).
@@ -117,6 +126,18 @@ impl Hints {
             "flush" => self.defers_flush = Some(hint.choice(&[("call", false), ("needed", true)])?),
             "replicas" => self.replicas = hint.flag()?,
             "only_writer" => self.only_writer = hint.flag()?,
+            "format" => {
+                use Format::{Cdf1, Cdf2, Cdf5, Netcdf4, Netcdf4Classic};
+                let classic = [("cdf1", Cdf1), ("cdf2", Cdf2), ("cdf5", Cdf5)];
+                let enhanced = [("netcdf4", Netcdf4), ("netcdf4_classic", Netcdf4Classic)];
+                self.format = Some(hint.choice(&[&classic[..], &enhanced].concat())?);
+            }
+            "deflate" => {
+                self.compression = Some(hint.level(9, |it| Compression::Deflate(it as u32))?)
+            }
+            "zstandard" => self.compression = Some(hint.level(22, Compression::Zstandard)?),
+            "chunk_cache" => self.chunk_cache = Some(hint.number(0, 46)?),
+            "independent_buffer" => self.independent_buffer = Some(hint.number(0, 46)?),
             "move_data" => {
                 self.move_in_place = hint.choice(&[("copy", false), ("in_place", true)])?
             }

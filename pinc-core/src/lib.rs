@@ -1,4 +1,4 @@
-//! Parallel NetCDF I/O (CDF-1, CDF-2 and CDF-5) with no MPI needed.
+//! Parallel NetCDF I/O (CDF-1, CDF-2, CDF-5 and netCDF-4) with no MPI needed.
 //!
 //! The ranks of a [`World`] [`create`] a file together, define it through a [`Schema`], and then
 //! write and read it as a [`File`]. The same program runs alone, or on many ranks under
@@ -38,11 +38,16 @@
 //! | compute while the last step is written | [`File::into_background`] |
 //! | replace a checkpoint only by a whole one | [`Options::atomic`] |
 //! | choose the format, fill or hints | [`Options`] |
+//! | compress | [`Format::Netcdf4`], [`Encoding`] |
 //! | ask what a file holds | [`Header`] |
 //!
 //! [`World`]'s own methods return [`comm::Error`], which `?` turns into an [`Error`].
 //!
-//! With the feature `ndarray`, that crate's arrays and views are accepted as data.
+//! With the feature `ndarray`, that crate's arrays and views are accepted as data. `netcdf4`,
+//! which is on by default, is that format; `zstd` adds Zstandard to it, and needs a C compiler.
+
+// Only netCDF-4 uses some parts of the data model.
+#![cfg_attr(not(feature = "netcdf4"), allow(dead_code, unused_imports))]
 
 mod api;
 mod classic;
@@ -53,6 +58,8 @@ mod fork;
 mod format;
 mod hints;
 mod memory;
+#[cfg(feature = "netcdf4")]
+mod netcdf4;
 mod open;
 mod plan;
 mod region;
@@ -71,6 +78,7 @@ pub use crate::api::{Background, Batch, File, FinishError, Options, Schema, Sink
 pub use crate::api::{append, create, open};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::format::{Attribute, AttributeValue, Format, Header};
+pub use crate::format::{Compression, Encoding, Quantization};
 pub use crate::selection::{Decomposition, Extent, Layout, Selection};
 pub use crate::types::{Char, DataType, Value};
 

@@ -12,12 +12,14 @@ use std::time::Instant;
 use pinc_comm::World;
 use pinc_comm::internal::{Level, Reader, Session, Writer, log};
 
-use crate::classic::{self, Classic, Opened};
+use crate::classic::{self, Classic};
 use crate::dataset::identity::{Claim, PATIENCE, Proof};
-use crate::dataset::{Dataset, Draft};
+use crate::dataset::{Dataset, Draft, Opened};
 use crate::error::{Result, ensure, error};
 use crate::format::Format;
 use crate::hints::{self, Hints};
+#[cfg(feature = "netcdf4")]
+use crate::netcdf4::{self, Netcdf4};
 use crate::plan::Tuning;
 use crate::storage::{Access, FileSystem, Posix, Replacement, Storage, Striping};
 use crate::transfer::{Envelope, Held, Io, Seat, Solitude};
@@ -68,7 +70,7 @@ impl Announcement {
     fn decode(input: &mut Reader<'_>) -> Option<Self> {
         Some(Self {
             hints: input.list(|input| Some((input.text()?.into(), input.text()?.into())))?,
-            format: Format::from_version(input.number()?)?,
+            format: Format::from_code(input.number()?)?,
             fill: Some(input.number()?).filter(|&fill| fill < 2).map(|fill| fill == 1),
             draft: OsStr::from_bytes(input.bytes()?).into(),
             claim: Claim::decode(input)?,
@@ -151,6 +153,10 @@ impl Opening<'_> {
         let started = Instant::now();
         loop {
             if let Some(opened) = self.attempt(started)? {
+                #[cfg(feature = "netcdf4")]
+                if opened.format.is_netcdf4() {
+                    return Ok(Box::new(Netcdf4::open(self.session, opened)?));
+                }
                 return Ok(Box::new(Classic::open(self.session, opened)?));
             }
         }
@@ -247,6 +253,12 @@ impl Opening<'_> {
             log(Level::Warn, rank, format_args!("the unknown hint `{key}` is ignored"))
         })?;
         let [size, count] = [hints.stripe_size, hints.stripe_count].map(|it| it.unwrap_or(0));
+        let format = hints.format.unwrap_or(self.settings.format);
+        ensure!(
+            cfg!(feature = "netcdf4") || !(self.creates() && format.is_netcdf4()),
+            Unsupported,
+            "{format} needs pinc-core's feature `netcdf4`"
+        );
         origin.seat.byte = Seat::new_byte();
         let storage = match self.access {
             Access::Read => self.open(Access::Read, Striping::default())?,
@@ -258,7 +270,14 @@ impl Opening<'_> {
             let warning = format_args!("{} has {has} stripes, not {count}", self.path.display());
             log(Level::Warn, rank, warning);
         }
-        let Settings { format, fill, .. } = *self.settings;
+        // Each container tells its own variants apart, and reports what cannot be read.
+        let format = match self.creates() {
+            true => format,
+            #[cfg(feature = "netcdf4")]
+            false if netcdf4::is_hdf5(&*storage) => Format::Netcdf4,
+            false => Format::default(),
+        };
+        let fill = self.settings.fill;
         let (claim, draft) =
             (Claim::new(&*storage, &origin.seat)?, origin.draft.iter().map(Draft::path).collect());
         Ok((storage, Announcement { hints: given, format, fill, claim, draft }))
@@ -345,7 +364,11 @@ impl Opening<'_> {
         if has_writers(&io.seat, old) {
             return Err(classic::busy("delete it first, if that is to be given up"));
         }
-        let bytes = classic::empty_file(format);
+        let bytes = match format {
+            #[cfg(feature = "netcdf4")]
+            _ if format.is_netcdf4() => netcdf4::empty_file(format)?,
+            _ => classic::empty_file(format),
+        };
         io.write(&bytes, 0)?;
         if io.length()? > bytes.len() as u64 {
             io.set_length(bytes.len() as u64)?;

@@ -10,7 +10,7 @@ use crate::DataType;
 use crate::convert::Conversion;
 use crate::error::{Result, ensure};
 use crate::region::Region;
-use crate::selection::{Order, Pattern, Selected, Spots, Strip};
+use crate::selection::{Frame, Order, Pattern, Selected, Spots, Strip};
 use crate::types::Scalar;
 
 /// Runs of fewer bytes are first brought together, so that conversion runs on full vectors.
@@ -63,6 +63,7 @@ pub(crate) struct Request<'a> {
     pub(crate) var: usize,
     /// The row-major indices of its values in the variable.
     pub(crate) indices: Pattern,
+    pub(crate) frame: Frame,
     /// The bytes of a stored value.
     size: u64,
     memory: Memory<'a>,
@@ -90,7 +91,7 @@ pub(crate) fn in_stages(
 impl<'a> Request<'a> {
     pub(crate) fn new(
         (var, stored): (usize, DataType),
-        Selected { pattern: indices, order, .. }: Selected,
+        Selected { pattern: indices, order, frame, .. }: Selected,
         memory: Memory<'a>,
         conversion: Conversion,
     ) -> Self {
@@ -99,7 +100,7 @@ impl<'a> Request<'a> {
         let bytes = memory.positions.len().saturating_mul(memory.data_type.size() as u64);
         let short_runs = runs > 1 && bytes / runs < SHORT_RUN;
         let (size, misfit) = (stored.size() as u64, u64::MAX.into());
-        Self { var, indices, size, memory, order, conversion, short_runs, misfit }
+        Self { var, indices, frame, size, memory, order, conversion, short_runs, misfit }
     }
 
     pub(crate) fn memory_type(&self) -> DataType {

@@ -1,13 +1,17 @@
-//! NetCDF's eleven types, and the Rust types that stand for them.
+//! NetCDF's types, and the Rust types that stand for them.
 
 use std::fmt;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::error::{Error, error};
+
 /// The type of a variable or an attribute. It displays as its name in CDL.
 ///
-/// CDF-1 and CDF-2 have the first six.
+/// CDF-1 and CDF-2 have the first six, CDF-5 the first eleven, and netCDF-4 all. An enum of
+/// netCDF-4 counts as its integer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum DataType {
     /// `byte`
     I8 = 1,
@@ -31,25 +35,50 @@ pub enum DataType {
     I64,
     /// `uint64`
     U64,
+    /// `string`: text of any length. See [`File::get_strings`](crate::File::get_strings).
+    String,
+    /// A list of any length. pinc names such variables and attributes, but does not read them.
+    Vlen,
+    /// Bytes with no meaning to NetCDF, which pinc does not read either.
+    Opaque,
+    /// A record of fields, which pinc does not read either.
+    Compound = 16,
 }
 
 /// One value in big-endian or native order, at the start of eight bytes.
 pub(crate) type Scalar = [u8; 8];
 
 impl DataType {
-    /// All types, in the order of their codes in a file.
+    /// The types that have a [`Value`], in the order of their codes in a file.
     pub const ALL: [Self; 11] = {
         use DataType::*;
         [I8, Char, I16, I32, F32, F64, U8, U16, U32, I64, U64]
     };
 
-    /// The bytes of one value.
+    /// Whether it is one of [`ALL`](Self::ALL).
+    pub const fn is_value(self) -> bool {
+        self as u8 <= Self::U64 as u8
+    }
+
+    /// The bytes of one value; 1 for the types that have no [`Value`].
     pub const fn size(self) -> usize {
         match self {
             Self::I8 | Self::U8 | Self::Char => 1,
+            Self::String | Self::Vlen | Self::Opaque | Self::Compound => 1,
             Self::I16 | Self::U16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
             Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+
+    /// Why a type that has no [`Value`] cannot be moved as one.
+    #[cold]
+    pub(crate) fn lacks_values(self) -> Error {
+        match self {
+            Self::String => {
+                error!(TypeMismatch, "strings have calls of their own, and convert to nothing")
+            }
+            _ => error!(UnsupportedType, "pinc does not read or write {self} values"),
         }
     }
 
@@ -61,7 +90,7 @@ impl DataType {
     pub(crate) fn default_fill(self) -> Scalar {
         const FLOAT: f64 = 9.969_209_968_386_869e36;
         match self {
-            Self::Char => scalar(&[0]),
+            Self::Char | Self::String | Self::Vlen | Self::Opaque | Self::Compound => scalar(&[0]),
             Self::I8 => scalar(&(i8::MIN + 1).to_be_bytes()),
             Self::I16 => scalar(&(i16::MIN + 1).to_be_bytes()),
             Self::I32 => scalar(&(i32::MIN + 1).to_be_bytes()),
@@ -82,9 +111,9 @@ pub(crate) fn scalar(bytes: &[u8]) -> Scalar {
 
 impl fmt::Display for DataType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const NAMES: [&str; 11] = [
+        const NAMES: [&str; 16] = [
             "byte", "char", "short", "int", "float", "double", "ubyte", "ushort", "uint", "int64",
-            "uint64",
+            "uint64", "string", "vlen", "opaque", "enum", "compound",
         ];
         f.pad(NAMES[*self as usize - 1])
     }

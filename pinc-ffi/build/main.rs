@@ -13,8 +13,8 @@ use std::{env, fs};
 
 use crate::c::Function;
 
-const HEADERS: [&str; 4] =
-    ["pnetcdf_commux.h", "pinc/objects.h", "pinc/transport.h", "pnetcdf_comm.h"];
+const HEADERS: [&str; 5] =
+    ["pnetcdf_commux.h", "pinc/objects.h", "pinc/transport.h", "pnetcdf_comm.h", "pinc/netcdf4.h"];
 
 fn main() {
     println!("cargo::rerun-if-changed=include/");

@@ -81,6 +81,8 @@ impl From<Error> for Fault {
             ErrorKind::ReadOnly => NC_EPERM,
             ErrorKind::NotNetcdf | ErrorKind::Damaged => NC_ENOTNC,
             ErrorKind::Truncated => NC_ETRUNC,
+            ErrorKind::Unsupported => NC_ENOTBUILT,
+            ErrorKind::UnknownFilter => NC_ENOFILTER,
             ErrorKind::Stale => NC_EFILE,
             ErrorKind::DefinitionsDiffer => NC_EMULTIDEFINE,
             ErrorKind::Mismatch => NC_EMULTIDEFINE_FNC_ARGS,

@@ -27,7 +27,7 @@ pub use self::index::{Index, Nodes};
 pub use self::read::Strings;
 pub use self::source::{Pages, Source};
 pub use self::superblock::Superblock;
-pub use self::write::{Commit, LARGEST_STRING, MOST_ATTRIBUTES, REFERENCE_SIZE, Writer};
+pub use self::write::{Commit, REFERENCE_SIZE, Writer};
 
 /// The most dimensions of a variable.
 pub const MOST_AXES: usize = 32;

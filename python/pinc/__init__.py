@@ -1,4 +1,4 @@
-"""Parallel NetCDF I/O (CDF-1, CDF-2 and CDF-5), with no MPI needed.
+"""Parallel NetCDF I/O (CDF-1, CDF-2, CDF-5 and netCDF-4), with no MPI needed.
 
     world = pinc.world()  # one rank, if there is no launcher
     with pinc.Dataset("out.nc", "w", parallel=True) as ds:

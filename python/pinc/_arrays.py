@@ -11,6 +11,7 @@ from ._library import ffi
 Array: TypeAlias = NDArray[Any]
 
 CHAR = np.dtype("S1")
+STRING = np.dtype(object)
 # By the number of the NC_ type, which is also that of the PINC_ datatype.
 _CODES = ("i1", "S1", "i2", "i4", "f4", "f8", "u1", "u2", "u4", "i8", "u8")
 DTYPES = {number: np.dtype(code) for number, code in enumerate(_CODES, start=1)}
@@ -22,8 +23,9 @@ def type_number(dtype: DTypeLike) -> int:
     """The NC_ type for a dtype of either byte order."""
     native = np.dtype(dtype).newbyteorder("=")
     if native not in _NUMBERS:
-        hint = "; text is S1, with a dimension for its length" if native.kind in "SUO" else ""
-        raise TypeError(f"classic NetCDF has no type for {native}{hint}")
+        hint = "; text is S1 with a dimension for its length, or netCDF-4's str"
+        hint = hint if native.kind in "SUO" else ""
+        raise TypeError(f"NetCDF has no type for {native}{hint}")
     return _NUMBERS[native]
 
 

@@ -1,11 +1,13 @@
 """The attributes of a Dataset or a Variable."""
 
+import functools
 import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from . import _strings
 from ._arrays import CHAR, DTYPES, Array, source, type_number
 from ._file import File
 from ._library import encode, ffi, lib
@@ -28,6 +30,13 @@ def printable(text: str) -> str:
     return "".join(it if it.isprintable() else repr(it)[1:-1] for it in text)
 
 
+def _is_list_of_strings(value: object) -> bool:
+    if not isinstance(value, (list, tuple, np.ndarray)):
+        return False
+    array = np.asarray(value)
+    return array.size > 1 and array.dtype.kind in "SUOT" and array.dtype != CHAR
+
+
 def _stored(value: object, has_int64: bool) -> Array:
     if isinstance(value, (str, bytes)):
         text = value.encode() if isinstance(value, str) else value
@@ -37,39 +46,55 @@ def _stored(value: object, has_int64: bool) -> Array:
         raise ValueError(f"an attribute has one dimension, not the shape {array.shape}")
     if array.dtype.kind in "SU" and array.dtype != CHAR:
         if array.size > 1:
-            raise ValueError("classic NetCDF has no lists of strings; join them")
+            raise ValueError("only netCDF-4 has lists of strings; join them")
         return _stored(array.item() if array.size else "", has_int64)
     dtype = DTYPES[type_number(array.dtype)]
     if dtype == np.int64 and not has_int64:
         dtype = np.dtype(np.int32)
         if (array.astype(dtype) != array).any():
-            raise OverflowError(f"{value} needs 64 bits, which only NETCDF3_64BIT_DATA has")
+            raise OverflowError(f"{value} needs 64 bits, which this format lacks")
     return np.ascontiguousarray(array, dtype)
 
 
 class Attributes:
     """NetCDF attributes are Python attributes too, unless the class has the name for itself."""
 
-    __slots__ = ("__weakref__", "_file", "_varid")
+    __slots__ = ("__weakref__", "_file", "_home", "_varid")
     _file: File
+    # The path of the group, with a slash at the end; empty for the root.
+    _home: str
     _varid: int
 
     def ncattrs(self) -> list[str]:
         """The names of the attributes."""
         file, varid = self._file, self._varid
         count = file.ask("int", lib.ncmpix_inq_varnatts, varid)
+        if varid == lib.NC_GLOBAL:
+            paths = (file.split(file.path_of(lib.NC_LIST_ATTRIBUTES, it)) for it in range(count))
+            return [name for home, name in paths if home == self._home]
         return [name_from(file, lib.ncmpix_inq_attname, varid, index) for index in range(count)]
+
+    def _which(self, name: str) -> tuple[int, bytes]:
+        """An attribute, for libpinc."""
+        return self._varid, encode(self._home if self._varid == lib.NC_GLOBAL else "") + encode(name)
 
     def getncattr(self, name: str, encoding: str | None = "utf-8") -> Any:
         """An attribute: a str, a NumPy scalar, or an array if it has not just one number.
 
         Text loses its NULs, and what does not decode is replaced. With `encoding=None` it is the
-        exact bytes.
+        exact bytes. Several strings are a list. A type that pinc does not read gives None.
         """
-        which = self._varid, encode(name)
+        which = self._which(name)
         number, length = ffi.new("nc_type *"), ffi.new("PINC_Offset *")
         with self._file.lock:
             self._file.call(lib.ncmpix_inq_att, *which, number, length)
+            if number[0] == lib.NC_STRING:
+                get = functools.partial(self._file.call, lib.ncmpix_get_att_string, *which)
+                found = _strings.from_c(length[0], get)
+                strings = [it.decode(encoding, "replace") if encoding else it for it in found]
+                return strings[0] if len(strings) == 1 else strings
+            if number[0] not in DTYPES:
+                return None
             values = np.empty(length[0], DTYPES[number[0]])
             self._file.call(lib.ncmpix_get_att, *which, ffi.from_buffer(values))
         if values.dtype != CHAR:
@@ -84,10 +109,19 @@ class Attributes:
             self._put_attribute(name, value)
 
     def _put_attribute(self, name: str, value: object) -> None:
-        has_int64 = self._file.ask("int", lib.ncmpix_inq_format) == lib.NC_FORMAT_64BIT_DATA
-        values = _stored(value, has_int64)
+        file = self._file
+        if file.has_groups and _is_list_of_strings(value):
+            self.setncattr_string(name, value)
+            return
+        values = _stored(value, file.has_groups or file.format == lib.NC_FORMAT_64BIT_DATA)
         content = type_number(values.dtype), values.size, ffi.from_buffer(values)
-        self._file.call(lib.ncmpix_put_att, self._varid, encode(name), *content)
+        file.call(lib.ncmpix_put_att, *self._which(name), *content)
+
+    def setncattr_string(self, name: str, value: object) -> None:
+        """Sets an attribute of netCDF-4's type string, to one str or to a list of them."""
+        with self._file.definition():
+            strings = _strings.for_c(np.asarray(value, object).flat)
+            self._file.call(lib.ncmpix_put_att_string, *self._which(name), len(strings), strings)
 
     def setncatts(self, attributes: Mapping[str, object]) -> None:
         """Sets several attributes."""
@@ -97,12 +131,12 @@ class Attributes:
     def delncattr(self, name: str) -> None:
         """Deletes an attribute."""
         with self._file.definition():
-            self._file.call(lib.ncmpix_del_att, self._varid, encode(name))
+            self._file.call(lib.ncmpix_del_att, *self._which(name))
 
     def renameAttribute(self, oldname: str, newname: str) -> None:
         """Renames an attribute."""
         with self._file.definition():
-            self._file.call(lib.ncmpix_rename_att, self._varid, encode(oldname), encode(newname))
+            self._file.call(lib.ncmpix_rename_att, *self._which(oldname), self._which(newname)[1])
 
     def __getattr__(self, name: str) -> Any:
         if name == "__dict__":

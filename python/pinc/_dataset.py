@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import operator
 import os
@@ -14,8 +15,10 @@ from numpy.typing import DTypeLike
 
 from . import _transfer
 from ._arrays import DTYPES, type_number
-from ._attributes import Attributes, name_from, normal, printable
+from ._attributes import Attributes, normal, printable
+from ._contents import Contents, Members
 from ._dimension import Dimension
+from ._encoding import Encoding
 from ._file import File, refuse
 from ._group import SELF, WORLD, Group
 from ._library import encode, ffi, lib
@@ -34,18 +37,20 @@ _FORMATS = {
     "NETCDF3_64BIT_OFFSET": (lib.NC_64BIT_OFFSET, lib.NC_FORMAT_64BIT_OFFSET),
     "NETCDF3_64BIT": (lib.NC_64BIT_OFFSET, lib.NC_FORMAT_64BIT_OFFSET),
     "NETCDF3_64BIT_DATA": (lib.NC_64BIT_DATA, lib.NC_FORMAT_64BIT_DATA),
+    "NETCDF4": (lib.NC_NETCDF4, lib.NC_FORMAT_NETCDF4),
+    "NETCDF4_CLASSIC": (lib.NC_NETCDF4 | lib.NC_CLASSIC_MODEL, lib.NC_FORMAT_NETCDF4_CLASSIC),
 }
 # netCDF4-python's modes without a buffer. pinc never has one.
 _UNBUFFERED = {"rs": "r", "r+s": "r+", "ws": "w", "as": "a"}
-# Arguments of netCDF4-python's createVariable that mean nothing for classic files.
-_OF_NETCDF4 = {
-    *("chunk_cache", "chunksizes", "complevel", "compression", "contiguous"),
-    *("endian", "fletcher32", "shuffle", "zlib"),
-}
 
 
 def _hint(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _is_string(datatype: DTypeLike) -> bool:
+    dtype = np.dtype(datatype)
+    return dtype.kind in "UOT" or (dtype.kind == "S" and dtype.itemsize > 1)
 
 
 def _open(comm: Any, path: str, mode: str, flags: int, hints: Mapping[str, str]) -> File:
@@ -79,7 +84,7 @@ def _followed_by(take_in: Callable[[], None]) -> Iterator[None]:
 
 
 class Dataset(Attributes):
-    """A classic NetCDF file, spelled as in netCDF4-python. Use it in a `with` statement.
+    """A NetCDF file or one of its groups, spelled as in netCDF4-python. Use it in a `with`.
 
     On several ranks, opening, closing and every definition are made by all alike, and access to
     data is collective until `set_collective(False)`.
@@ -92,8 +97,8 @@ class Dataset(Attributes):
         mode: "r" reads, "w" creates or replaces, "x" creates unless the file exists, "r+" changes
             a file, and "a" changes it or else creates it. "rs", "r+s", "ws" and "as" are the same.
         clobber: If false, "w" is "x".
-        format: For a new file: "NETCDF3_64BIT_DATA" (CDF-5), "NETCDF3_64BIT_OFFSET" (CDF-2) or
-            "NETCDF3_CLASSIC" (CDF-1).
+        format: For a new file: "NETCDF3_64BIT_DATA" (CDF-5), "NETCDF3_64BIT_OFFSET" (CDF-2),
+            "NETCDF3_CLASSIC" (CDF-1), "NETCDF4" or "NETCDF4_CLASSIC".
         parallel: All ranks of the job open it together. Otherwise it is this process's alone.
         comm: The ranks that open it instead: a `Group`, a process group of torch.distributed, or a
             communicator of mpi4py.
@@ -103,7 +108,7 @@ class Dataset(Attributes):
         hints: Any others of libpinc's hints.
     """
 
-    __slots__ = ("_dimensions", "_variables")
+    __slots__ = ("_contents", "_dimensions", "_variables")
 
     def __init__(
         self,
@@ -138,21 +143,56 @@ class Dataset(Attributes):
             raise
         flags, _ = _FORMATS.get(format, (0, 0))
         access = "x" if access == "w" and not clobber else access
-        self._adopt(_open(handle, path, access, flags, texts))
+        file = _open(handle, path, access, flags, texts)
+        self._adopt(file, Contents(file), "")
 
-    def _adopt(self, file: File) -> None:
-        self._file, self._varid = file, lib.NC_GLOBAL
-        self._dimensions: Names[Dimension] = Names()
-        self._variables: Names[Variable] = Names()
-        self._take_in_new()
+    def _adopt(self, file: File, contents: Contents, home: str) -> None:
+        self._file, self._varid, self._home, self._contents = file, lib.NC_GLOBAL, home, contents
+        self._dimensions: Names[Dimension] = contents.groups[home].dimensions
+        self._variables: Names[Variable] = contents.groups[home].variables
+
+    def _view(self, home: str) -> Dataset:
+        """A group of the same file."""
+        group = Dataset.__new__(Dataset)
+        group._adopt(self._file, self._contents, home)
+        return group
 
     def _take_in_new(self) -> None:
-        """Adds the dimensions and variables that the file has and this lacks."""
-        file, dimensions, variables = self._file, self._dimensions, self._variables
-        for dimid in range(len(dimensions.by_id), file.ask("int", lib.ncmpix_inq_ndims)):
-            dimensions.add(Dimension(file, dimid))
-        for varid in range(len(variables.by_id), file.ask("int", lib.ncmpix_inq_nvars)):
-            variables.add(Variable(file, varid, dimensions.by_id))
+        self._contents.take_in_new()
+
+    def _path_to(self, name: str) -> bytes:
+        """For libpinc. In netCDF-4, a slash at the start means the root."""
+        path = encode(name)
+        is_absolute = self._file.has_groups and path.startswith(b"/")
+        return path.lstrip(b"/") if is_absolute else encode(self._home) + path
+
+    def _around(self, home: str) -> Iterator[Members]:
+        """The group at `home`, if it is there yet, and then those that it is in."""
+        ends = [end for end in range(len(home), -1, -1) if not end or home[end - 1] == "/"]
+        return filter(None, (self._contents.groups.get(home[:end]) for end in ends))
+
+    def _dimension_id(self, dimension: str | Dimension, home: str) -> int:
+        if isinstance(dimension, Dimension) and dimension._file is self._file:
+            return dimension._dimid
+        name = dimension.name if isinstance(dimension, Dimension) else dimension
+        visible = collections.ChainMap(*(it.dimensions for it in self._around(home)))  # type: ignore[arg-type]
+        return int(_find(visible, name, ValueError, "dimension")._dimid)
+
+    def _all_variables(self) -> Iterator[Variable]:
+        """Those of this group, and of the groups in it."""
+        return (it for it in self._contents.variables if it._home.startswith(self._home))
+
+    @property
+    def groups(self) -> Mapping[str, Dataset]:
+        """The groups in this one by name, in the file's order. `ds[name]` is one of them."""
+        paths = (self._file.split(path[:-1]) for path in self._file.groups)
+        names = [name for home, name in paths if home == self._home]
+        return MappingProxyType({name: self._view(f"{self._home}{name}/") for name in names})
+
+    @property
+    def parent(self) -> Dataset | None:
+        """The group that this one is in."""
+        return self._view(self._file.split(self._home[:-1])[0]) if self._home else None
 
     @property
     def dimensions(self) -> Mapping[str, Dimension]:
@@ -167,8 +207,7 @@ class Dataset(Attributes):
     @property
     def data_model(self) -> str:
         """The format, such as "NETCDF3_64BIT_DATA"."""
-        number = self._file.ask("int", lib.ncmpix_inq_format)
-        return next(name for name, (_, its) in _FORMATS.items() if its == number)
+        return next(name for name, (_, its) in _FORMATS.items() if its == self._file.format)
 
     file_format = data_model
 
@@ -180,14 +219,24 @@ class Dataset(Attributes):
         """Whether it has not been closed."""
         return self._file.is_open
 
+    def createGroup(self, groupname: str) -> Dataset:
+        """Adds a group to a netCDF-4 file, unless it is there. A path adds all its groups."""
+        with self._file.definition():
+            path = self._path_to(groupname).rstrip(b"/")
+            home = normal(path.decode()) + "/"
+            if home not in self._contents.groups:
+                with _followed_by(self._take_in_new):
+                    self._file.call(lib.ncmpix_def_group, path)
+        return self._view(home)
+
     def createDimension(self, dimname: str, size: int | None = None) -> Dimension:
-        """Adds a dimension. With a size of None or 0, it is the record dimension."""
+        """Adds a dimension. With a size of None or 0, it is unlimited."""
         file = self._file
         with file.definition():
             length = 0 if size is None else operator.index(size)
             with _followed_by(self._take_in_new):
-                dimid: int = file.ask("int", lib.ncmpix_def_dim, encode(dimname), length)
-        return self._dimensions.by_id[dimid]
+                dimid: int = file.ask("int", lib.ncmpix_def_dim, self._path_to(dimname), length)
+        return self._contents.dimensions[dimid]
 
     def createVariable(
         self,
@@ -196,62 +245,69 @@ class Dataset(Attributes):
         dimensions: str | Dimension | Iterable[str | Dimension] = (),
         *,
         fill_value: object = None,
-        **ignored: object,
+        **encoding: Any,
     ) -> Variable:
         """Adds a variable.
 
         Args:
-            varname: Its name.
-            datatype: A NumPy type of integers, "f4", "f8", or "S1" for characters.
+            varname: Its name, or in netCDF-4 its path.
+            datatype: A NumPy type of integers, "f4", "f8", "S1" for characters, or in netCDF-4 `str`.
             dimensions: Its dimensions or their names; none for a scalar.
             fill_value: What unwritten values hold: by default NetCDF's. False saves the filling.
-            ignored: netCDF-4's settings for compression, chunks and byte order.
+            encoding: How netCDF-4 stores it; a classic file ignores all but `significant_digits`.
+                `compression` is "zlib" (or `zlib=True`) or "zstd", with `complevel` (4) and
+                `shuffle` (True). `chunksizes` is the shape of a chunk. `significant_digits` and
+                `quantize_mode` ("BitGroom", "GranularBitRound" or "BitRound") give up precision.
+                `fletcher32`, `contiguous` and `endian` are as in netCDF4-python.
         """
         file = self._file
         with file.definition():
-            if unknown := ignored.keys() - _OF_NETCDF4:
+            if unknown := encoding.keys() - Encoding._fields:
                 raise TypeError(f"createVariable has no argument {min(unknown)!r}")
-            number = type_number(datatype)
+            is_string = file.has_groups and _is_string(datatype)
+            number = lib.NC_STRING if is_string else type_number(datatype)
             listed = [dimensions] if isinstance(dimensions, (str, Dimension)) else dimensions
-            names = (it.name if isinstance(it, Dimension) else it for it in listed)
-            dimids = [_find(self._dimensions, it, ValueError, "dimension")._dimid for it in names]
-            has_fill = fill_value is not None and fill_value is not False
-            fill = as_fill_value(fill_value, DTYPES[number]) if has_fill else None
+            path, chosen = self._path_to(varname), Encoding(**encoding)
+            dimids = [self._dimension_id(it, normal(path.decode())) for it in listed]
+            chosen.check(file, len(dimids))
+            fill = None if fill_value is False else fill_value
+            if fill is not None and not is_string:
+                fill = as_fill_value(fill, DTYPES[number])
             with _followed_by(self._take_in_new):
-                name = encode(varname)
-                varid: int = file.ask("int", lib.ncmpix_def_var, name, number, len(dimids), dimids)
-            variable = self._variables.by_id[varid]
+                varid: int = file.ask("int", lib.ncmpix_def_var, path, number, len(dimids), dimids)
+            variable = self._contents.variables[varid]
+            chosen.apply(file, varid, bool(dimids) and not is_string)
             if fill_value is False:
                 file.call(lib.ncmpix_def_var_fill, varid, 1, ffi.NULL)
             elif fill is not None:
-                variable._put_attribute("_FillValue", fill)
+                variable.setncattr("_FillValue", fill)
         return variable
 
     def renameDimension(self, oldname: str, newname: str) -> None:
         """Renames a dimension."""
         with self._file.definition():
             dimension = _find(self._dimensions, oldname, KeyError, "dimension")
-            functions = lib.ncmpix_rename_dim, lib.ncmpix_inq_dimname
+            functions = lib.ncmpix_rename_dim, lib.NC_LIST_DIMENSIONS
             self._rename(self._dimensions, dimension, dimension._dimid, newname, functions)
 
     def renameVariable(self, oldname: str, newname: str) -> None:
         """Renames a variable."""
         with self._file.definition():
-            variable = self[oldname]
-            functions = lib.ncmpix_rename_var, lib.ncmpix_inq_varname
+            variable = _find(self._variables, oldname, KeyError, "variable")
+            functions = lib.ncmpix_rename_var, lib.NC_LIST_VARIABLES
             self._rename(self._variables, variable, variable._varid, newname, functions)
 
     def _rename(
         self, items: Names[_Named], item: _Named, number: int, name: str, functions: tuple[Any, Any]
     ) -> None:
-        (rename, ask_name), old = functions, item.name
+        (rename, kind), old = functions, item.name
 
         def take_in() -> None:
-            item._name = name_from(self._file, ask_name, number)
+            item._name = self._file.path_of(kind, number)[len(self._home) :]
             items.note_rename(item, old)
 
         with _followed_by(take_in):
-            self._file.call(rename, number, encode(name))
+            self._file.call(rename, number, self._path_to(name))
 
     def get_variables_by_attributes(self, **attributes: Any) -> list[Variable]:
         """Those whose attributes have these values, or pass these tests (given None if absent)."""
@@ -277,12 +333,12 @@ class Dataset(Attributes):
 
     def set_auto_mask(self, value: bool) -> None:
         """Calls `Variable.set_auto_mask` for the variables that there are."""
-        for variable in self._variables.values():
+        for variable in self._all_variables():
             variable.set_auto_mask(value)
 
     def set_auto_scale(self, value: bool) -> None:
         """Calls `Variable.set_auto_scale` for the variables that there are."""
-        for variable in self._variables.values():
+        for variable in self._all_variables():
             variable.set_auto_scale(value)
 
     def set_auto_maskandscale(self, value: bool) -> None:
@@ -292,12 +348,12 @@ class Dataset(Attributes):
 
     def set_always_mask(self, value: bool) -> None:
         """Calls `Variable.set_always_mask` for the variables that there are."""
-        for variable in self._variables.values():
+        for variable in self._all_variables():
             variable.set_always_mask(value)
 
     def set_auto_chartostring(self, value: bool) -> None:
         """Calls `Variable.set_auto_chartostring` for the variables that there are."""
-        for variable in self._variables.values():
+        for variable in self._all_variables():
             variable.set_auto_chartostring(value)
 
     def set_collective(self, value: bool) -> None:
@@ -353,8 +409,28 @@ class Dataset(Attributes):
         is_exit = isinstance(error, SystemExit) and not error.code
         self._file.close(orderly=error is None or (is_exit and not self._file.is_atomic))
 
-    def __getitem__(self, name: str) -> Variable:
-        return _find(self._variables, name, KeyError, "variable")
+    def __getitem__(self, name: str) -> Any:
+        """A variable or a group, by its name or its path."""
+        if name in self._variables or not self._file.groups:
+            return _find(self._variables, name, KeyError, "variable")
+        path = normal(self._path_to(name).decode()).rstrip("/")
+        if (home := path and f"{path}/") in self._contents.groups:
+            return self._view(home)
+        home, own = self._file.split(path)
+        return _find(self._contents.groups[home].variables, own, KeyError, "variable or group")
+
+    def __getattr__(self, name: str) -> Any:
+        """`name` and `path` are those of the group, unless it has attributes of these names."""
+        if name in ("name", "path") and name not in self.ncattrs():
+            path = "/" + self._home[:-1]
+            return path if name == "path" else path.rpartition("/")[2] or "/"
+        return super().__getattr__(name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Dataset) and (self._file, self._home) == (other._file, other._home)
+
+    def __hash__(self) -> int:
+        return hash((self._file, self._home))
 
     # Otherwise Python would iterate by `ds[0]`, `ds[1]`, and so on.
     __iter__ = None
@@ -363,7 +439,8 @@ class Dataset(Attributes):
         return isinstance(name, str) and any(it in self._variables for it in (name, normal(name)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._file, {name: it._settings for name, it in self._variables.items()})
+        settings = {it._home + it.name: it._settings for it in self._contents.variables}
+        return _restore, (self._file, self._home, settings)
 
     def __repr__(self) -> str:
         if not self.isopen():
@@ -372,12 +449,13 @@ class Dataset(Attributes):
         declarations = ", ".join(it._declaration() for it in self._variables.values())
         lines = [f"<pinc.Dataset {self.filepath()!r}, {self.data_model}>"]
         lines += [f"    dimensions: {printable(sizes)}", f"    variables: {declarations}"]
+        lines += [f"    groups: {printable(', '.join(self.groups))}"] if self.groups else []
         return "\n".join(lines + self._describe_attributes())
 
 
-def _restore(file: File, settings: dict[str, Settings]) -> Dataset:
+def _restore(file: File, home: str, settings: dict[str, Settings]) -> Dataset:
     dataset = Dataset.__new__(Dataset)
-    dataset._adopt(file)
-    for name, variable in dataset._variables.items():
-        variable._settings = settings.get(name, variable._settings)
+    dataset._adopt(file, Contents(file), home)
+    for variable in dataset._contents.variables:
+        variable._settings = settings.get(variable._home + variable.name, variable._settings)
     return dataset

@@ -7,13 +7,11 @@ from ._library import ffi, lib
 class Dimension:
     """A dimension of a Dataset. Its `len` is its current length."""
 
-    def __init__(self, file: File, dimid: int) -> None:
-        name, length = ffi.new("char[]", lib.NC_MAX_NAME + 1), ffi.new("PINC_Offset *")
-        file.call(lib.ncmpix_inq_dim, dimid, name, length)
+    def __init__(self, file: File, dimid: int, is_unlimited: bool) -> None:
         self._file, self._dimid = file, dimid
-        self._name: str = ffi.string(name).decode()
-        is_unlimited = file.ask("int", lib.ncmpix_inq_unlimdim) == dimid
-        self._fixed_length: int | None = None if is_unlimited else length[0]
+        self._home, self._name = file.split(file.path_of(lib.NC_LIST_DIMENSIONS, dimid))
+        self._fixed_length: int | None = None
+        self._fixed_length = None if is_unlimited else len(self)
 
     @property
     def name(self) -> str:
@@ -26,7 +24,7 @@ class Dimension:
         return len(self)
 
     def isunlimited(self) -> bool:
-        """Whether it is the record dimension, which grows as it is written."""
+        """Whether it grows as it is written."""
         return self._fixed_length is None
 
     def __len__(self) -> int:
@@ -41,6 +39,11 @@ class Dimension:
         return f"<pinc.Dimension {self._name!r}: unlimited{records}>"
 
 
-def dimensions_of(file: File) -> list[Dimension]:
-    """All that the file has, by their ids."""
-    return [Dimension(file, dimid) for dimid in range(file.ask("int", lib.ncmpix_inq_ndims))]
+def unlimited_ids(file: File) -> list[int]:
+    """Those of the dimensions that grow."""
+    with file.lock:
+        count = ffi.new("int *")
+        file.call(lib.ncmpix_inq_unlimdims, count, ffi.NULL)
+        dimids = ffi.new("int[]", count[0])
+        file.call(lib.ncmpix_inq_unlimdims, count, dimids)
+    return list(dimids)

@@ -106,6 +106,11 @@ class File:
             lib.ncmpix_create if create else lib.ncmpix_open, comm, path, flags, hints
         )
         self.is_atomic = create and _is_atomic(self._ncid)
+        self.format: int = ask("int", lib.ncmpix_inq_format, self._ncid)
+        self.has_groups = self.format == lib.NC_FORMAT_NETCDF4
+        self.is_netcdf4 = self.has_groups or self.format == lib.NC_FORMAT_NETCDF4_CLASSIC
+        # Their paths in order, each with a slash at the end.
+        self.groups: dict[str, None] = {}
         self._identity = None if self.writable else _identity(path)
         # To turn fill on is a definition, which must not touch a file that is only looked at.
         self._awaits_fill = self.writable
@@ -145,6 +150,27 @@ class File:
         result = ffi.new(f"{c_type} *")
         self.call(function, *arguments, result)
         return result[0]
+
+    def path_of(self, kind: int, index: int) -> str:
+        """The name of an item in one of libpinc's lists, after the path of its group."""
+        with self.lock:
+            length = ffi.new("PINC_Offset *")
+            self.call(lib.ncmpix_inq_fullname, kind, index, length, ffi.NULL)
+            path = ffi.new("char[]", length[0] + 1)
+            self.call(lib.ncmpix_inq_fullname, kind, index, length, path)
+        return str(ffi.string(path).decode())
+
+    def take_in_groups(self) -> None:
+        count = self.ask("int", lib.ncmpix_inq_ngroups) if self.has_groups else 0
+        for index in range(len(self.groups), count):
+            self.groups[self.path_of(lib.NC_LIST_GROUPS, index) + "/"] = None
+
+    def split(self, path: str) -> tuple[str, str]:
+        """The path of the group, with its slash, and the name. Only groups give slashes a meaning."""
+        home = path[: path.rfind("/") + 1]
+        while home and home not in self.groups:
+            home = home[: home.rfind("/", 0, -1) + 1]
+        return home, path[len(home) :]
 
     @contextlib.contextmanager
     def definition(self) -> Iterator[None]:

@@ -26,7 +26,7 @@ def _load() -> Any:
         loaded = ffi.dlopen("libpinc.so.0", os.RTLD_NOW | os.RTLD_NOLOAD)
     except OSError:
         return ffi.dlopen(str(library_dir / "libpinc.so.0"))
-    if not hasattr(loaded, "pinc_note_failed_write"):
+    if not hasattr(loaded, "ncmpix_inq_fullname"):
         raise ImportError(f"this process has loaded an older libpinc than the one in {library_dir}")
     return loaded
 
@@ -49,7 +49,7 @@ _ERRNOS = {
     lib.NC_EQUOTA: errno.EDQUOT,
 }
 _KINDS: dict[type[Exception], list[int]] = {
-    OSError: _codes("ENOTNC ETRUNC EFILE EBAD_FILE"),
+    OSError: _codes("ENOTNC ETRUNC EFILE EBAD_FILE ENOFILTER ENOTBUILT"),
     IndexError: _codes("EINVALCOORDS EEDGE"),
     AttributeError: _codes("ENOTATT ELATEFILL"),
     TypeError: _codes("ECHAR EBADTYPE ESTRICTCDF2"),
@@ -57,7 +57,7 @@ _KINDS: dict[type[Exception], list[int]] = {
     MemoryError: _codes("ENOMEM"),
     ValueError: _codes(
         "EINVAL EBADNAME EMAXNAME ENAMEINUSE EBADDIM EDIMSIZE EMAXDIMS EUNLIMIT EUNLIMPOS"
-        " EVARSIZE EIOMISMATCH"
+        " EVARSIZE EIOMISMATCH EBADCHUNK ENOTNC4 ESTRICTNC3"
     ),
 }
 

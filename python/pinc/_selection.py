@@ -115,12 +115,12 @@ def _share(key: tuple[Any, ...], dimensions: Sequence[Dimension], grows: bool) -
     if front:
         if len(front) > 1 or not dimensions or not isinstance(index := _item(front[0]), int):
             raise IndexError("only one integer can come before a Decomposition")
-        record = _position(index, dimensions[0], grows)
+        record = _position(index, dimensions[0], grows and dimensions[0].isunlimited())
     return Share(decomposition, record, (len(decomposition),))
 
 
 def select(key: Any, dimensions: Sequence[Dimension], written: Shape | None) -> Selection | Share:
-    """`written` is the shape of the values of a write that can add records.
+    """`written` is the shape of the values of a write that can make a dimension longer.
 
     The number of records is asked only if it matters, as that waits for output in the background.
     """
@@ -135,7 +135,7 @@ def select(key: Any, dimensions: Sequence[Dimension], written: Shape | None) -> 
             shape.append(1)
             continue
         dimension = dimensions[len(axes)]
-        grows = written is not None and not axes
+        grows = written is not None and dimension.isunlimited()
         if isinstance(item, int):
             first = _position(item, dimension, grows)
             axes.append(range(first, first + 1))
@@ -148,7 +148,7 @@ def select(key: Any, dimensions: Sequence[Dimension], written: Shape | None) -> 
             count = written[-from_end] if from_end <= len(written) else None
             # One record's values are broadcast over no records: they are meant to be the first.
             is_one_record = len(written) + 1 == from_end == len(dimensions)
-            if is_one_record and item == slice(None) and len(dimension) == 0:
+            if is_one_record and not axes and item == slice(None) and len(dimension) == 0:
                 count = 1
             axis = _new_records(item, count)
         axes.append(range(len(dimension))[item] if axis is None else axis)

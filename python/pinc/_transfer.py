@@ -7,7 +7,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -39,6 +39,7 @@ class Part(NamedTuple):
 
 
 Request: TypeAlias = Slab | Part
+_Result = TypeVar("_Result")
 
 
 def _slab(varid: int, axes: list[range], values: Array) -> Slab:
@@ -106,7 +107,8 @@ def plan(
     if len(ranges) == len(axes):
         return [_slab(varid, ranges, values)]
 
-    shape = tuple(_end(axes[0]) if it.isunlimited() else len(it) for it in dimensions)
+    pairs = zip(dimensions, axes, strict=True)
+    shape = tuple(_end(axis) if it.isunlimited() else len(it) for it, axis in pairs)
     outer, length = _inner_run(axes, shape)
     slabs = math.prod(len(axis) for axis in axes if not isinstance(axis, range))
     if values.size // length < slabs * _RUNS_PER_SLAB:
@@ -241,6 +243,20 @@ def writing(file: File) -> Iterator[list[Request]]:
             requests = []
             yield requests
             _queue(file, "put", requests, queued)
+
+
+def strings(
+    file: File, writes: bool, prepare: Callable[[], Callable[[File], _Result]], none: Callable[[], None]
+) -> _Result:
+    """One read or write of strings. If it cannot be prepared, this rank takes part with `none`."""
+    with file.lock, _noting_failure(file) if writes else contextlib.nullcontext():
+        file.check_no_batch("read or write strings")
+        if writes and not file.collective:
+            raise RuntimeError("several ranks write strings only collectively")
+        (file.begin_writes if writes else file.end_definitions)()
+        with _taking_part(file, none):
+            run = prepare()
+        return run(file)
 
 
 @contextlib.contextmanager

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arrays, _packing, _text, _transfer
-from ._arrays import CHAR, DTYPES, Array
-from ._attributes import Attributes, name_from, printable
-from ._dimension import Dimension, dimensions_of
+from . import _arrays, _encoding, _packing, _strings, _text, _transfer
+from ._arrays import CHAR, DTYPES, STRING, Array
+from ._attributes import Attributes, printable
+from ._dimension import Dimension, unlimited_ids
 from ._file import File
 from ._library import encode, ffi, lib
 from ._packing import Packing
@@ -48,8 +49,9 @@ class Variable(Attributes):
         dimids = ffi.new("int[]", file.ask("int", lib.ncmpix_inq_varndims, varid))
         file.call(lib.ncmpix_inq_vardimid, varid, dimids)
         self._file, self._varid = file, varid
-        self._name = name_from(file, lib.ncmpix_inq_varname, varid)
-        self._dtype = DTYPES[file.ask("nc_type", lib.ncmpix_inq_vartype, varid)]
+        self._home, self._name = file.split(file.path_of(lib.NC_LIST_VARIABLES, varid))
+        number = file.ask("nc_type", lib.ncmpix_inq_vartype, varid)
+        self._dtype = STRING if number == lib.NC_STRING else DTYPES.get(number, np.dtype("V1"))
         self._dimensions = tuple(dimensions[dimid] for dimid in dimids)
         self._settings = Settings()
 
@@ -59,9 +61,12 @@ class Variable(Attributes):
         return self._name
 
     @property
-    def dtype(self) -> np.dtype[Any]:
-        """The type of the stored values, in native byte order."""
-        return self._dtype
+    def dtype(self) -> Any:
+        """The NumPy type of the stored values, in native byte order.
+
+        It is `str` for netCDF-4's strings, and void for the types that pinc does not read.
+        """
+        return str if self._dtype == STRING else self._dtype
 
     datatype = dtype
 
@@ -89,8 +94,27 @@ class Variable(Attributes):
         """Its dimensions."""
         return self._dimensions
 
+    def chunking(self) -> str | list[int] | None:
+        """The shape of its chunks, or "contiguous"; None in a classic file."""
+        file = self._file
+        return _encoding.chunking(file, self._varid, self.ndim) if file.is_netcdf4 else None
+
+    def filters(self) -> dict[str, Any] | None:
+        """How its chunks are compressed and checked; None in a classic file."""
+        return _encoding.filters(self._file, self._varid) if self._file.is_netcdf4 else None
+
+    def quantization(self) -> tuple[int, str] | None:
+        """Its `significant_digits` and `quantize_mode`, if it has them."""
+        return _encoding.quantization(self._file, self._varid)
+
+    def endian(self) -> str:
+        """The byte order in the file: "little" or "big"; "native" in a classic file."""
+        return _encoding.endian(self._file, self._varid)
+
     def get_fill_value(self) -> Any:
         """What its unwritten values hold; None if it is not filled."""
+        if self._dtype not in _arrays.DATATYPES:
+            return self.__dict__.get("_FillValue")
         value, is_off = np.empty((), self._dtype), ffi.new("int *")
         self._file.call(lib.ncmpix_inq_var_fill, self._varid, is_off, ffi.from_buffer(value))
         return None if is_off[0] else value[()]
@@ -153,7 +177,15 @@ class Variable(Attributes):
         if np.ma.isMaskedArray(out):
             out.mask = False if mask is None else mask
 
+    def _move_strings(self, writes: bool, prepare: Callable[[str], Callable[[File], Any]]) -> Any:
+        """`prepare` is given the encoding."""
+        none = functools.partial(_strings.take_part, self._file, self._varid, self.ndim, writes)
+        encoding = str(self.__dict__.get("_Encoding", "utf-8"))
+        return _transfer.strings(self._file, writes, lambda: prepare(encoding), none)
+
     def __getitem__(self, key: Any) -> Any:
+        if self._dtype == STRING:
+            return self._move_strings(False, lambda it: _strings.reader(self._varid, self._select(key), it))
         with _transfer.reading(self._file) as requests:
             selection, packing = self._select(key), self._packing()
             stored = np.empty(selection.shape, self._dtype)
@@ -170,7 +202,14 @@ class Variable(Attributes):
             return np.ma.MaskedArray(values)
         return values if values.ndim else values[()]
 
+    def _string_writer(self, key: Any, given: object, encoding: str) -> Callable[[File], None]:
+        values = np.asanyarray(given, object)
+        return _strings.writer(self._varid, self._select(key, values.shape), values, encoding)
+
     def __setitem__(self, key: Any, given: object) -> None:
+        if self._dtype == STRING:
+            self._move_strings(True, functools.partial(self._string_writer, key, given))
+            return
         with _transfer.writing(self._file) as requests:
             values, packing = _arrays.source(given), self._packing()
             if self._dtype == CHAR and _text.are_strings(given, values, packing.encoding):
@@ -190,6 +229,9 @@ class Variable(Attributes):
         A `_FillValue` takes the type of the variable. Values that are stored already do not change.
         """
         with self._file.definition():
+            if name == "_FillValue" and self._dtype == STRING:
+                self.setncattr_string(name, value)
+                return
             if name == "_FillValue":
                 value = _packing.as_fill_value(value, self._dtype)
             self._put_attribute(name, value)
@@ -202,8 +244,7 @@ class Variable(Attributes):
         super().__setattr__(name, value)
 
     def _select(self, key: Any, written: Shape | None = None) -> Selection | Share:
-        grows = self._dimensions and self._dimensions[0].isunlimited()
-        return select(key, self._dimensions, written if grows else None)
+        return select(key, self._dimensions, written)
 
     def _spans_last_axis(self, selection: Selection | Share) -> bool:
         if isinstance(selection, Share) or not selection.shape or not selection.axes:
@@ -216,6 +257,9 @@ class Variable(Attributes):
     def _packing(self) -> Packing:
         packing = self._file.packings.get(self._varid)
         if packing is None:
+            if self._dtype not in _arrays.DATATYPES:
+                kind = "strings" if self._dtype == STRING else "compound, opaque or vlen values"
+                raise TypeError(f"{self._name!r} holds {kind}, which pinc cannot move as numbers")
             found = {
                 name: self.getncattr(name) for name in self.ncattrs() if name in _packing.NAMES
             }
@@ -234,10 +278,10 @@ class Variable(Attributes):
         return len(self._dimensions[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._file, self._name, self._settings)
+        return _restore, (self._file, self._home + self._name, self._settings)
 
     def _declaration(self) -> str:
-        return f"{self._dtype} {printable(self._name)}({printable(', '.join(self.dimensions))})"
+        return f"{'str' if self._dtype == STRING else self._dtype} {printable(self._name)}({printable(', '.join(self.dimensions))})"
 
     def __repr__(self) -> str:
         if not self._file.is_open:
@@ -246,8 +290,10 @@ class Variable(Attributes):
         return "\n".join([title, *self._describe_attributes()])
 
 
-def _restore(file: File, name: str, settings: Settings) -> Variable:
-    varid = file.ask("int", lib.ncmpix_inq_varid, encode(name))
-    variable = Variable(file, varid, dimensions_of(file))
+def _restore(file: File, path: str, settings: Settings) -> Variable:
+    file.take_in_groups()
+    unlimited, count = unlimited_ids(file), file.ask("int", lib.ncmpix_inq_ndims)
+    dimensions = [Dimension(file, dimid, dimid in unlimited) for dimid in range(count)]
+    variable = Variable(file, file.ask("int", lib.ncmpix_inq_varid, encode(path)), dimensions)
     variable._settings = settings
     return variable

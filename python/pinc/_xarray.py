@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,10 @@ def _open(path: str, mode: str) -> Dataset:
 
 class _LazyArray(BackendArray):
     def __init__(self, manager: CachingFileManager[Any], variable: Variable) -> None:
-        self.manager, self.name = manager, variable.name
-        self.shape, self.dtype = variable.shape, variable.dtype
+        self.manager, self.name = manager, variable._home + variable.name
+        is_string = variable.dtype is str
+        self.shape = variable.shape
+        self.dtype = np.dtype(object, metadata={"element_type": str}) if is_string else variable.dtype
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
         support = indexing.IndexingSupport.OUTER
@@ -46,7 +49,7 @@ class _LazyArray(BackendArray):
             with self.manager.acquire_context() as dataset, dataset._file.lock:
                 # In older xarray, another thread may close it to make room among the open files.
                 if dataset.isopen():
-                    return np.asarray(dataset[self.name][key])
+                    return np.asarray(dataset[self.name][key], self.dtype)
 
 
 def _within(item: Any, length: int) -> Any:
@@ -56,25 +59,46 @@ def _within(item: Any, length: int) -> Any:
     return slice(*item.indices(length))
 
 
+def _storage(variable: Variable) -> dict[str, Any]:
+    """What xarray's netcdf4 engine tells of a netCDF-4 variable."""
+    if (filters := variable.filters()) is None:
+        return {}
+    chunks = variable.chunking()
+    encoding = {"dtype": variable.dtype, **filters, "contiguous": True, "chunksizes": None}
+    if isinstance(chunks, list):
+        preferred = dict(zip(variable.dimensions, chunks, strict=True))
+        encoding |= {"contiguous": False, "chunksizes": tuple(chunks), "preferred_chunks": preferred}
+    return encoding
+
+
 class _Store(AbstractDataStore):
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, group: str | None) -> None:
         self.path, self.manager = path, CachingFileManager(_open, path, mode="r")
+        self.group = (group or "").strip("/")
+
+    @contextlib.contextmanager
+    def acquire(self) -> Iterator[Dataset]:
+        with self.manager.acquire_context() as dataset:
+            if self.group and f"{self.group}/" not in dataset._file.groups:
+                raise OSError(f"{self.path!r} has no group {self.group!r}")
+            yield dataset[self.group] if self.group else dataset
 
     def get_variables(self) -> dict[str, xarray.Variable]:
         def lazy(variable: Variable) -> xarray.Variable:
             values = indexing.LazilyIndexedArray(_LazyArray(self.manager, variable))
             encoding = {"source": self.path, "original_shape": variable.shape}
+            encoding |= _storage(variable)
             return xarray.Variable(variable.dimensions, values, variable.__dict__, encoding)
 
-        with self.manager.acquire_context() as dataset:
+        with self.acquire() as dataset:
             return {name: lazy(variable) for name, variable in dataset.variables.items()}
 
     def get_attrs(self) -> dict[str, Any]:
-        with self.manager.acquire_context() as dataset:
+        with self.acquire() as dataset:
             return dataset.__dict__
 
     def get_encoding(self) -> dict[str, Any]:
-        with self.manager.acquire_context() as dataset:
+        with self.acquire() as dataset:
             dimensions = dataset.dimensions.values()
         return {"unlimited_dims": {it.name for it in dimensions if it.isunlimited()}}
 
@@ -85,12 +109,14 @@ class _Store(AbstractDataStore):
 class Backend(BackendEntrypoint):
     """Reads lazily. The file is opened again where it is needed, as in dask's workers."""
 
-    description = "Open classic NetCDF files (CDF-1, CDF-2 and CDF-5) with pinc"
+    description = "Open NetCDF files (CDF-1, CDF-2, CDF-5 and netCDF-4) with pinc"
+
+    supports_groups = True
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:
         try:
             with open(os.path.expanduser(filename_or_obj), "rb") as file:
-                return file.read(4) in (b"CDF\x01", b"CDF\x02", b"CDF\x05")
+                return file.read(4) in (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
         except (OSError, TypeError, ValueError):
             return False
 
@@ -105,8 +131,9 @@ class Backend(BackendEntrypoint):
         decode_coords: Any = True,
         use_cftime: Any = None,
         decode_timedelta: Any = None,
+        group: str | None = None,
     ) -> xarray.Dataset:
-        store = _Store(os.path.abspath(os.path.expanduser(filename_or_obj)))
+        store = _Store(os.path.abspath(os.path.expanduser(filename_or_obj)), group)
         try:
             return StoreBackendEntrypoint().open_dataset(
                 store,
@@ -121,3 +148,20 @@ class Backend(BackendEntrypoint):
         except BaseException:
             store.close()
             raise
+
+    def open_groups_as_dict(self, filename_or_obj: Any, **options: Any) -> dict[str, xarray.Dataset]:
+        top = (options.pop("group", None) or "").strip("/")
+        top += "/" if top else ""
+        with Dataset(os.path.expanduser(filename_or_obj)) as dataset:
+            inner = [path for path in dataset._file.groups if path.startswith(top) and path != top]
+        return {
+            "/" + path[len(top) : -1]: self.open_dataset(filename_or_obj, group=path, **options)
+            for path in [top, *inner]
+        }
+
+    def open_datatree(self, filename_or_obj: Any, **options: Any) -> xarray.DataTree:
+        groups = self.open_groups_as_dict(filename_or_obj, **options)
+        tree = xarray.DataTree.from_dict(groups)
+        for path, dataset in groups.items():
+            tree[path].set_close(dataset.close)
+        return tree

@@ -29,7 +29,7 @@ pub use crate::spy::{Call, Spy};
 pub use crate::story::{Promise, STEPS, Story};
 pub use crate::tapped::Tapped;
 
-/// Every format.
+/// Every classic format.
 pub const FORMATS: [Format; 3] = [Format::Cdf1, Format::Cdf2, Format::Cdf5];
 /// Every value of the hint `strategy`.
 pub const STRATEGIES: [&str; 5] = ["auto", "direct", "two_phase", "gather", "sieve"];
@@ -47,6 +47,7 @@ macro_rules! with_type {
                 type $alias = $type;
                 $body
             })*
+            other => panic!("{other} has no numbers"),
         }
     };
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
-use pinc_core::{File, Global, Options, Result, Schema, Selection, World};
+use pinc_core::{Encoding, File, Format, Global, Options, Result, Schema, Selection, World};
 
 use crate::{Spy, ranks};
 
@@ -34,6 +34,8 @@ pub enum Story {
     Shift,
     /// In a new file with other values, which is created atomically.
     Checkpoint,
+    /// As `Extend`, in netCDF-4 with chunks that span ranks and records.
+    Compress,
     /// From a thread, while the program goes on.
     Background,
     /// With independent writes.
@@ -82,6 +84,9 @@ fn begin(world: &World, mut schema: Schema, generation: usize) -> Result<File> {
     schema.add_variable::<i32>("fixed", &[y, x])?;
     schema.add_variable::<i32>("a", &[time, y, x])?;
     schema.add_variable::<i32>("b", &[time, y, x])?;
+    if schema.format().is_netcdf4() {
+        schema.set_encoding("a", Encoding::new().chunks(&[3, 5, 200]).deflate(1))?;
+    }
     let mut file = schema.finish()?;
     put(world, &mut file, generation, "fixed", 0)?;
     for record in 0..OLD {
@@ -101,7 +106,7 @@ macro_rules! demand {
 
 impl Story {
     /// Every story.
-    pub const ALL: [Self; 10] = {
+    pub const ALL: [Self; 11] = {
         use Story::*;
         [
             Append,
@@ -111,6 +116,7 @@ impl Story {
             Rewrite,
             Shift,
             Checkpoint,
+            Compress,
             Background,
             Independent,
             Shared,
@@ -118,7 +124,7 @@ impl Story {
     };
 
     /// Those in which all ranks hear of a failure in the same step.
-    pub const IN_STEP: [Self; 7] = *Self::ALL.first_chunk().unwrap();
+    pub const IN_STEP: [Self; 8] = *Self::ALL.first_chunk().unwrap();
 
     /// What the other writer of [`Shared`](Self::Shared) does.
     pub fn write_beside(path: &Path) {
@@ -129,9 +135,14 @@ impl Story {
         });
     }
 
-    /// Writes the file that all stories start from.
-    pub fn prepare(path: &Path) {
-        ranks(1, |world| begin(world, pinc_core::create(world, path)?, 1)?.close());
+    /// Writes the file that it starts from.
+    pub fn prepare(self, path: &Path) {
+        let options = Options::new().format(if self == Self::Compress {
+            Format::Netcdf4
+        } else {
+            Format::Cdf5
+        });
+        ranks(1, |world| begin(world, options.create(world, path)?, 1)?.close());
     }
 
     /// Calls `before` with the number of each of the [`STEPS`], and at the end with their count.
@@ -188,11 +199,11 @@ impl Story {
     }
 
     fn changes_header(self) -> bool {
-        matches!(self, Self::Annotate | Self::Extend | Self::Rewrite | Self::Shift)
+        matches!(self, Self::Annotate | Self::Extend | Self::Rewrite | Self::Shift | Self::Compress)
     }
 
     fn adds_variables(self) -> bool {
-        matches!(self, Self::Extend | Self::Shift)
+        matches!(self, Self::Extend | Self::Shift | Self::Compress)
     }
 
     fn generation(self) -> usize {
@@ -216,7 +227,8 @@ impl Story {
 
     /// Whether a change in place has been left half done.
     pub fn is_interrupted(path: &Path) -> bool {
-        !std::fs::read(path).unwrap().starts_with(b"CDF")
+        let bytes = std::fs::read(path).unwrap();
+        !bytes.starts_with(b"CDF") && !bytes.starts_with(b"\x89HDF")
     }
 
     /// No reader may take such a file for sound, unless it reads right. The next writer finishes it.
@@ -256,13 +268,14 @@ impl Story {
         let (least, whole) = match self {
             Self::Shared => (ALL + 1, OLD + done("b")),
             _ if done("close") > 0
-                && (!power_cut || matches!(self, Self::Publish | Self::Checkpoint)) =>
+                && (!power_cut
+                    || matches!(self, Self::Publish | Self::Checkpoint | Self::Compress)) =>
             {
                 (ALL, count)
             }
             Self::Checkpoint if count > OLD => (ALL, count),
             Self::Checkpoint => (OLD, count),
-            Self::Publish => (synced, count),
+            Self::Publish | Self::Compress => (synced, count),
             _ if power_cut => (synced, synced),
             Self::Independent if is_orderly => (synced, synced),
             Self::Background | Self::Independent => (synced, count),

@@ -1,5 +1,6 @@
 //! `pinc copy`: a file, or a part of it, in any of the formats.
 
+mod encoding;
 mod slice;
 
 use std::env;
@@ -8,17 +9,20 @@ use std::path::{Path, PathBuf};
 use clap::ValueHint::FilePath;
 use nix::sys::statvfs::statvfs;
 use pinc_core::internal::{MOST_MADE_UP, is_valid_hint, tools};
-use pinc_core::{File, Format, Options, Schema, Variable, World};
+use pinc_core::{DataType, File, Format, Options, Schema, Selection, Variable, World};
 
+use self::encoding::Encodings;
 use self::slice::{Records, Slice};
 use crate::input::{Choice, Input};
 use crate::job::{self, Report};
 use crate::number::with_type;
-use crate::stream::{self, AS_THEY_ARE, Array, Buffer};
+use crate::stream::{self, AS_THEY_ARE, Buffer, strings};
 use crate::{Result, interrupt};
 
 /// The ranks meet for each write, so a step is several rounds of the engine.
 const ROUNDS_PER_STEP: usize = 4;
+/// The bytes of a step and of a call in netCDF-4, where the calls decide the order of the chunks.
+const CHUNKED_SIZES: (usize, usize) = (2 << 20, 32 << 20);
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Arguments {
@@ -30,7 +34,7 @@ pub(crate) struct Arguments {
     #[arg(value_name = "OUT", value_hint = FilePath)]
     output: PathBuf,
 
-    /// The format of OUT [default: that of IN]
+    /// The format of OUT [default: that of IN, or netcdf4 if OUT is to have chunks]
     #[arg(long)]
     format: Option<FormatName>,
 
@@ -49,6 +53,9 @@ pub(crate) struct Arguments {
     #[arg(long)]
     fill_missing: bool,
 
+    #[command(flatten)]
+    encodings: Encodings,
+
     /// Replace OUT if it exists
     #[arg(short, long)]
     force: bool,
@@ -66,6 +73,10 @@ enum FormatName {
     Cdf2,
     /// 64-bit data
     Cdf5,
+    /// With compression, strings and groups
+    Netcdf4,
+    /// With compression, and the types of cdf1
+    Netcdf4Classic,
 }
 
 fn header_room(size: &str) -> Result<String> {
@@ -89,7 +100,7 @@ fn copy(world: &World, arguments: &Arguments) -> Result<Report> {
     let input = Input::open(world, &arguments.input)?;
     let [vars] = arguments.choice.of([&input])?;
     let records = match arguments.records {
-        Some(slice) => slice.of(&input.file)?,
+        Some(slice) => slice.of(&input.file, &vars)?,
         None => Records { first: 0, count: input.file.record_count(), step: 1 },
     };
     match arguments.fill_missing {
@@ -103,16 +114,18 @@ fn copy(world: &World, arguments: &Arguments) -> Result<Report> {
     interrupt::defer();
     let mut schema = create(world, arguments, input.file.format())?;
     tools::adopt(&mut schema, &input.file, &Vec::from_iter(vars.iter().map(Variable::id)))?;
+    arguments.encodings.apply(&mut schema)?;
     let mut output = schema.finish()?;
     tools::add_records(&mut output, records.count)?;
     copy_values(world, (&input, &vars), records, &mut output)?;
+    copy_strings(world, (&input, &vars), records, &mut output)?;
     output.close()?;
     Ok(Report::default())
 }
 
 /// A header alone must not have a disk filled.
 fn require(input: &Input, var: &Variable<'_>, records: Records) -> Result<()> {
-    let (name, size) = (var.name(), Array::of(var, records.count).bytes());
+    let (name, size) = (var.name(), input.array(var, records.count).bytes());
     if input.never_wrote(var) && size > input.len.max(MOST_MADE_UP) {
         let path = input.file.path().display();
         let cause = format!("`{name}` was never written to {path}, and would take {size} bytes");
@@ -124,7 +137,7 @@ fn require(input: &Input, var: &Variable<'_>, records: Records) -> Result<()> {
 /// Fails at once if the values that a short file lacks cannot fit.
 fn check_room(input: &Input, vars: &[Variable<'_>], records: Records, output: &Path) -> Result<()> {
     let is_short = vars.iter().any(|var| input.end_of(var, records.end()) > input.len);
-    let size: u64 = vars.iter().map(|var| Array::of(var, records.count).bytes()).sum();
+    let size: u64 = vars.iter().map(|var| input.array(var, records.count).bytes()).sum();
     let folder = output.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
     // Some file systems know nothing of their size.
     let space = statvfs(folder).ok().filter(|it| is_short && it.blocks() > 0);
@@ -147,12 +160,21 @@ fn create(world: &World, arguments: &Arguments, given: Format) -> Result<Schema>
     };
     job::agree(world, refusal.map_or(Ok(()), |it| Err(format!("{} {it}", path.display()).into())))?;
 
+    let given = if arguments.encodings.are_given() && !given.is_netcdf4() {
+        Format::Netcdf4
+    } else {
+        given
+    };
     let format = arguments.format.map_or(given, |name| match name {
         FormatName::Cdf1 => Format::Cdf1,
         FormatName::Cdf2 => Format::Cdf2,
         FormatName::Cdf5 => Format::Cdf5,
+        FormatName::Netcdf4 => Format::Netcdf4,
+        FormatName::Netcdf4Classic => Format::Netcdf4Classic,
     });
     let mut options = Options::new().format(format).atomic(true).hint("publish", "sync");
+    // No rank reads the copy.
+    options = options.hint("flush", if format.is_netcdf4() { "needed" } else { "call" });
     options = options.hint("sync_on_close", exists || arguments.sync);
     if let Some(room) = &arguments.header_room {
         options = options.hint("header_room", room);
@@ -166,10 +188,15 @@ fn copy_values(
     Records { first, count, step }: Records,
     output: &mut File,
 ) -> Result<()> {
-    let arrays = Vec::from_iter(vars.iter().map(|var| Array::of(var, count)));
+    let pairs = vars.iter().zip(output.variables());
+    let arrays = Vec::from_iter(pairs.map(|(var, copy)| input.array(var, count).tiled(&copy, var)));
     let ids = Vec::from_iter(output.variables().map(|var| var.id()));
     let (mut buffer, size) = (Buffer::default(), tools::facts(output).round_size as usize);
-    stream::share(world, &arrays, ("copying", ROUNDS_PER_STEP * size), |pieces| {
+    let pace = match output.format().is_netcdf4() {
+        true => ("copying", CHUNKED_SIZES.0, Some(CHUNKED_SIZES.1)),
+        false => ("copying", ROUNDS_PER_STEP * size, None),
+    };
+    stream::share(world, &arrays, pace, |pieces| {
         let read =
             buffer.read((&input.file, vars), pieces, |it| arrays[it.array].slab(it, (first, step)));
         let pieces = if read.is_ok() { pieces } else { &[] };
@@ -183,4 +210,24 @@ fn copy_values(
         });
         read.and(written.map_err(Into::into))
     })
+}
+
+/// Rank 0 reads them, since all strings pass through it anyway.
+fn copy_strings(
+    world: &World,
+    (input, vars): (&Input, &[Variable<'_>]),
+    Records { first, count, step }: Records,
+    output: &mut File,
+) -> Result<()> {
+    let ids = Vec::from_iter(output.variables().map(|var| var.id()));
+    for (var, id) in vars.iter().zip(ids).filter(|(var, _)| var.data_type() == DataType::String) {
+        strings::each(var, input.has_records(var).then_some(count), |array, piece| {
+            let own =
+                |place| Selection::list((world.rank() == 0).then(|| array.slab(piece, place)));
+            let read = input.file.get_strings_independent(var.id(), own((first, step)));
+            let read = job::agree(world, read.map_err(Into::into))?;
+            Ok(output.put_strings(id, own(AS_THEY_ARE), &read)?)
+        })?;
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use pinc_core::File;
+use pinc_core::{File, Variable};
 
 use crate::Result;
 use crate::output::counted;
@@ -50,10 +50,19 @@ impl FromStr for Slice {
 
 impl Slice {
     /// Unlike Python's, it may not reach outside, or run backwards.
-    pub(super) fn of(self, file: &File) -> Result<Records> {
+    pub(super) fn of(self, file: &File, vars: &[Variable<'_>]) -> Result<Records> {
         let (all, path) = (file.record_count(), file.path().display());
-        if file.unlimited_dimension().is_none() {
+        let Some(records) = file.unlimited_dimension().map(|dim| dim.id()) else {
             return Err(format!("--records needs an unlimited dimension; {path} has none").into());
+        };
+        if let Some(var) =
+            vars.iter().find(|var| var.dimensions().skip(1).any(|it| it.id() == records))
+        {
+            return Err(format!(
+                "--records needs the records first, and `{}` has them later",
+                var.name()
+            )
+            .into());
         }
         let place = |index: Option<isize>, default| match index {
             None => Some(default),

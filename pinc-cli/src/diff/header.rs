@@ -47,6 +47,11 @@ impl<'a> Headers<'a> {
                 headers.note("dimension", name, dims.map(|dim| dim.map(length)));
             }
         }
+        if all && !is_by_name {
+            for (name, both) in pair(inputs.map(|it| it.file.groups().collect()), |&group| group) {
+                headers.note("group", name, both.map(|it| it.map(|_| "there".into())));
+            }
+        }
         for (name, vars) in pair(vars, Variable::name) {
             match vars {
                 [Some(a), Some(b)] => headers.variable(name, [a, b], arguments),
@@ -70,11 +75,12 @@ impl<'a> Headers<'a> {
         let [a, b] = vars.map(|var| var.shape());
         let from = usize::from(vars.iter().any(Variable::is_record));
         let is_alike = a.len() == b.len() && a[from..] == b[from..];
-        let [is_text, is_text_too] = vars.map(|var| var.data_type() == DataType::Char);
-        if is_alike && is_text == is_text_too {
+        let [kind, other_kind] = vars
+            .map(|var| Some(var.data_type()).filter(|&it| it == DataType::Char || !it.is_value()));
+        if is_alike && kind == other_kind {
             self.comparable.push(vars);
         }
-        if !arguments.values_only || is_text != is_text_too {
+        if !arguments.values_only || kind != other_kind {
             self.note("variable", name, vars.map(|var| Some(declaration(var))));
         }
         // A count of records that differs is said once, of the dimension.
@@ -149,6 +155,10 @@ fn declaration(var: Variable<'_>) -> String {
 
 /// Values that differ never look the same.
 fn value(attribute: &Attribute) -> String {
+    // One string says what a text does, and becomes one in a classic file.
+    if let (DataType::String, Ok(strings)) = (attribute.data_type(), attribute.strings()) {
+        return listed(strings.iter().map(|string| format!("{string:?}")));
+    }
     let Some(text) = number::text(attribute) else {
         return format!("{} {}", attribute.data_type(), listed(Number::all(attribute)));
     };

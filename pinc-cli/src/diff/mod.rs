@@ -2,6 +2,7 @@
 
 mod header;
 mod report;
+mod strings;
 mod values;
 
 use std::path::PathBuf;
@@ -58,7 +59,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
 
 fn diff(world: &World, arguments: &Arguments) -> Result<Report> {
     let inputs = [&Input::open(world, &arguments.a)?, &Input::open(world, &arguments.b)?];
-    let Headers { differences, mut comparable } = Headers::compare(inputs, arguments)?;
+    let Headers { mut differences, mut comparable } = Headers::compare(inputs, arguments)?;
     if arguments.header_only {
         comparable.clear();
     }
@@ -66,6 +67,7 @@ fn diff(world: &World, arguments: &Arguments) -> Result<Report> {
     if world.rank() > 0 {
         return Ok(Report::default());
     }
+    differences.extend(strings::compare(inputs, &comparable, arguments.show)?);
     let same = differences.is_empty() && values.is_empty();
     let text = match arguments.json {
         true => output::json(&report::json(same, &differences, &values)),

@@ -81,18 +81,21 @@ pub(super) fn compare<'a>(
     let (mut tallies, mut buffers) =
         (vec![Tally::default(); pairs.len()], <[Buffer; 2]>::default());
     let size = inputs[0].round_size().max(inputs[1].round_size());
-    stream::share(world, &read, ("comparing", size), |pieces| {
+    stream::share(world, &read, ("comparing", size, None), |pieces| {
         let slab = |piece: &Piece| read[piece.array].slab(piece, AS_THEY_ARE);
         for (side, buffer) in buffers.iter_mut().enumerate() {
             buffer.read((&inputs[side].file, &vars[side]), pieces, slab)?;
         }
-        for (index, Piece { array, values }) in pieces.iter().enumerate() {
+        for (index, piece @ Piece { array, .. }) in pieces.iter().enumerate() {
             let [a, b] = pairs[*array].map(|var| var.data_type());
             let tolerance = if a == DataType::Char { Tolerance::default() } else { tolerance };
+            let mut found = Tally::default();
             with_type!(a, A => with_type!(b, B => {
                 let both = (buffers[0].values::<A>(index), buffers[1].values::<B>(index));
-                tallies[*array].add(both, values.start, tolerance, show);
+                found.add(both, tolerance, show);
             }));
+            found.first.iter_mut().for_each(|(at, _)| *at = read[*array].flat(piece, *at));
+            tallies[*array].merge(found, show);
         }
         Ok(())
     })?;
@@ -111,7 +114,8 @@ fn common(vars: &[Variable<'_>; 2]) -> Array {
     let rows = vars.map(|var| var.dimensions().next().map_or(1, |dim| dim.len()));
     let leader = if vars[0].is_record() { &vars[0] } else { &vars[1] };
     let size = vars[0].data_type().size().max(vars[1].data_type().size());
-    Array { size, ..Array::of(leader, rows[0].min(rows[1])) }
+    let records = leader.is_record().then_some(rows[0].min(rows[1]));
+    Array { size, ..Array::of(leader, records) }.tiled(&vars[0], &vars[1])
 }
 
 /// The distance between two values, which for 64-bit integers may be too fine for their doubles.
@@ -135,7 +139,6 @@ impl Tally {
     fn add<A: Scalar, B: Scalar>(
         &mut self,
         (a, b): (&[A], &[B]),
-        start: usize,
         tolerance: Tolerance,
         show: usize,
     ) {
@@ -160,7 +163,7 @@ impl Tally {
                     self.largest = gap(a, b);
                 }
                 if self.first.len() < show {
-                    self.first.push((start + block * BLOCK + at, [a.number(), b.number()]));
+                    self.first.push((block * BLOCK + at, [a.number(), b.number()]));
                 }
             }
         }

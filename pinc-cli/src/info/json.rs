@@ -1,7 +1,7 @@
 //! A file's description for scripts.
 
 use pinc_core::internal::tools;
-use pinc_core::{Attribute, Global, Variable};
+use pinc_core::{Attribute, DataType, Global, Variable};
 use serde_json::{Map, Value as Json, json};
 
 use super::Survey;
@@ -17,6 +17,9 @@ pub(super) fn of(survey: &Survey<'_>) -> Json {
         json!({"path": file.path().to_string_lossy(), "format": file.format().to_string()});
     if let Some(layout) = &survey.layout {
         all["layout"] = json!(layout);
+    }
+    if file.groups().len() > 0 {
+        all["groups"] = Json::from_iter(file.groups());
     }
     all["dimensions"] = by_name(dimensions);
     all["variables"] = by_name(vars.map(|(index, var)| (var.name(), variable(survey, var, index))));
@@ -38,11 +41,14 @@ fn variable(survey: &Survey<'_>, var: &Variable<'_>, index: usize) -> Json {
         "shape": var.shape(),
         "attributes": attributes(var.attributes()),
     });
-    if survey.layout.is_some() {
+    if survey.layout.is_some() && survey.input.file.format().is_netcdf4() {
+        let encoding = var.encoding();
+        all["layout"] = json!({"chunks": encoding.chunks, "filters": super::filters(&encoding)});
+    } else if survey.layout.is_some() {
         let place = tools::place(&survey.input.file, var.id());
         all["layout"] = json!({"offset": place.start, "size": place.end - place.start});
     }
-    if let Some(found) = survey.statistics.get(index) {
+    if let Some(found) = survey.statistics.get(index).filter(|_| var.data_type().is_value()) {
         let [min, max, mean] = found.figures(var).map_or([None; 3], |it| it.map(Some));
         all["stats"] = json!({
             "count": var.len(),
@@ -59,7 +65,10 @@ fn variable(survey: &Survey<'_>, var: &Variable<'_>, index: usize) -> Json {
 fn attributes(attributes: &[Attribute]) -> Json {
     by_name(attributes.iter().map(|attribute| {
         let numbers = |_| Number::all(attribute).into_iter().map(Number::json).collect();
-        let value = attribute.text().map_or_else(numbers, Json::from);
+        let value = match attribute.data_type() {
+            DataType::String => attribute.strings().map_or(Json::Null, Json::from_iter),
+            _ => attribute.text().map_or_else(numbers, Json::from),
+        };
         (attribute.name(), json!({"type": attribute.data_type().to_string(), "value": value}))
     }))
 }

@@ -8,7 +8,7 @@ mod statistics;
 use std::path::PathBuf;
 
 use pinc_core::internal::tools;
-use pinc_core::{Variable, World};
+use pinc_core::{Compression, Encoding, Variable, World};
 
 use self::statistics::Statistics;
 use crate::input::{Choice, Input};
@@ -21,7 +21,7 @@ pub(crate) struct Arguments {
     #[arg(value_hint = clap::ValueHint::FilePath)]
     file: PathBuf,
 
-    /// Add the format, offsets, sizes and the spare room after the header
+    /// Add the format, offsets, sizes and the spare room after the header, or chunks and filters
     #[arg(short, long)]
     layout: bool,
 
@@ -79,11 +79,26 @@ fn report(world: &World, arguments: &Arguments) -> Result<Report> {
 
 fn layout(Input { file, len }: &Input) -> Layout {
     let facts = tools::facts(file);
-    let data = if file.variable_count() == 0 { *len } else { facts.header_extent };
+    let data = if file.variable_count() == 0 && !file.format().is_netcdf4() {
+        *len
+    } else {
+        facts.header_extent
+    };
     Layout {
         file_size: *len,
         header_size: facts.header_size,
         header_room: data.saturating_sub(facts.header_size),
         record_size: facts.record_size,
     }
+}
+
+/// What a chunk goes through when it is written.
+fn filters(encoding: &Encoding) -> Vec<String> {
+    let codec = encoding.compression.map(|compression| match compression {
+        Compression::Deflate(level) => format!("deflate {level}"),
+        Compression::Zstandard(level) => format!("zstandard {level}"),
+        other => format!("{other:?}"),
+    });
+    let plain = [(encoding.checksum, "fletcher32"), (encoding.shuffle, "shuffle")];
+    plain.iter().filter(|it| it.0).map(|it| it.1.into()).chain(codec).collect()
 }

@@ -36,10 +36,20 @@ pub(super) fn name(out: &mut Vec<u8>, name: &[u8]) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn values(out: &mut Vec<u8>, attribute: &Attribute) -> Result<()> {
+/// Text goes on in a new line after each of its own, if the format `breaks_lines`.
+pub(super) fn values(out: &mut Vec<u8>, attribute: &Attribute, breaks_lines: bool) -> Result<()> {
     let suffix = match attribute.data_type() {
-        _ if attribute.is_empty() => return text(out, b""),
-        DataType::Char => return text(out, &number::text(attribute).unwrap_or_default()),
+        _ if attribute.is_empty() => return text(out, b"", false),
+        DataType::Char => {
+            return text(out, &number::text(attribute).unwrap_or_default(), breaks_lines);
+        }
+        DataType::String => {
+            let strings = attribute.strings().unwrap_or_default();
+            return strings.iter().enumerate().try_for_each(|(index, string)| {
+                out.extend(if index == 0 { "" } else { ", " }.as_bytes());
+                text(out, string.as_bytes(), false)
+            });
+        }
         DataType::I8 => "b",
         DataType::U8 => "UB",
         DataType::I16 => "s",
@@ -48,7 +58,7 @@ pub(super) fn values(out: &mut Vec<u8>, attribute: &Attribute) -> Result<()> {
         DataType::I64 => "LL",
         DataType::U64 => "ULL",
         DataType::F32 => "f",
-        DataType::I32 | DataType::F64 => "",
+        _ => "",
     };
     let spell = |number| match number {
         Number::Float(value) => real(value.into(), 7),
@@ -58,11 +68,11 @@ pub(super) fn values(out: &mut Vec<u8>, attribute: &Attribute) -> Result<()> {
     write!(out, "{}", listed(Number::all(attribute).into_iter().map(|it| spell(it) + suffix)))
 }
 
-fn text(out: &mut Vec<u8>, text: &[u8]) -> Result<()> {
+fn text(out: &mut Vec<u8>, text: &[u8], breaks_lines: bool) -> Result<()> {
     out.push(b'"');
     for (byte, is_control) in classify(text) {
         match byte {
-            b'\n' => out.extend(b"\\n\",\n\t\t\t\""),
+            b'\n' if breaks_lines => out.extend(b"\\n\",\n\t\t\t\""),
             b'\x08'..=b'\r' => out.extend([b'\\', b"btnvfr"[usize::from(byte) - 8]]),
             b'\\' | b'\'' | b'"' => out.extend([b'\\', byte]),
             _ if is_control => write!(out, "\\{byte:03o}")?,

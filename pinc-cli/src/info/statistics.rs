@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::input::Input;
 use crate::number::{Number, Scalar, with_type};
-use crate::stream::{self, AS_THEY_ARE, Array, Buffer};
+use crate::stream::{self, AS_THEY_ARE, Buffer};
 use crate::{Result, job};
 
 /// The values that are looked at together; they stay in the first-level cache.
@@ -27,10 +27,10 @@ pub(super) struct Statistics {
 pub(super) fn of(world: &World, input: &Input, vars: &[Variable<'_>]) -> Result<Vec<Statistics>> {
     let records = input.file.record_count();
     vars.iter().try_for_each(|var| input.require(var, records))?;
-    let array = |var| Array::of(var, records).sample(input.never_wrote(var));
+    let array = |var| input.array(var, records).tiled(var, var).sample(input.never_wrote(var));
     let arrays = Vec::from_iter(vars.iter().map(array));
     let (mut all, mut buffer) = (vec![Statistics::default(); vars.len()], Buffer::default());
-    stream::share(world, &arrays, ("reading", input.round_size()), |pieces| {
+    stream::share(world, &arrays, ("reading", input.round_size(), None), |pieces| {
         buffer.read((&input.file, vars), pieces, |it| arrays[it.array].slab(it, AS_THEY_ARE))?;
         for (index, piece) in pieces.iter().enumerate() {
             let (var, found) = (&vars[piece.array], &mut all[piece.array]);

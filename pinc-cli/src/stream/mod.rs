@@ -2,6 +2,8 @@
 
 mod buffer;
 mod steps;
+pub(crate) mod strings;
+mod tiles;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pinc_core::World;
@@ -13,16 +15,16 @@ use crate::{Result, interrupt, job};
 /// For [`Array::slab`]: the records lie as they are counted.
 pub(crate) const AS_THEY_ARE: (usize, usize) = (0, 1);
 
-/// After this many steps each, the ranks ask whether all is well, and the bar moves.
-const STEPS_APART: usize = 16;
+/// After this many turns, the ranks ask whether all is well, and the bar moves.
+const TURNS_APART: usize = 16;
 
 /// Deals out all values in steps of about `size` bytes. Every rank calls `work` equally often, if
 /// need be with no pieces, so that may make collective calls. A failure ends it on all ranks.
-/// Collective.
+/// A turn is one step for each rank, or else `turn_size` bytes whatever the ranks. Collective.
 pub(crate) fn share(
     world: &World,
     arrays: &[Array],
-    (doing, size): (&'static str, usize),
+    (doing, size, turn_size): (&'static str, usize, Option<usize>),
     mut work: impl FnMut(&[Piece]) -> Result<()>,
 ) -> Result<()> {
     let total = arrays.iter().map(Array::bytes).sum();
@@ -32,22 +34,25 @@ pub(crate) fn share(
         let signal = interrupt::caught().map(|signal| format!("stopped by {signal}").into());
         *failure = failure.take().or(worked.err()).or(signal);
     };
-    let (mut own, mut failure, mut steps, mut done) = (Vec::new(), None, 0, 0);
+    let (mut own, mut failure, mut done) = (Vec::new(), None, 0);
+    let (mut turns, mut steps, mut waiting) = (0, 0, 0);
     steps::each(arrays, size, |pieces, bytes| {
         if steps % world.size() == world.rank() {
-            own = pieces;
+            own.extend(pieces);
         }
-        (steps, done) = (steps + 1, done + bytes as u64);
-        if steps % world.size() == 0 {
-            turn(std::mem::take(&mut own), &mut failure);
+        (steps, waiting, done) = (steps + 1, waiting + bytes, done + bytes as u64);
+        if turn_size.map_or(steps < world.size(), |enough| waiting < enough) {
+            return Ok(());
         }
-        if steps % (STEPS_APART * world.size()) == 0 {
+        turn(std::mem::take(&mut own), &mut failure);
+        (turns, steps, waiting) = (turns + 1, 0, 0);
+        if turns % TURNS_APART == 0 || turn_size.is_some() {
             job::agree(world, failure.take().map_or(Ok(()), Err))?;
             bar.set_position(done);
         }
         Ok(())
     })?;
-    if steps % world.size() != 0 {
+    if steps > 0 {
         turn(own, &mut failure);
     }
     job::agree(world, failure.map_or(Ok(()), Err))

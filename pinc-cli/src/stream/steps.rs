@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use pinc_core::{Extent, Variable};
 
+use super::tiles;
 use crate::Result;
 
 /// As much of a variable as is to be gone through.
@@ -13,28 +14,43 @@ pub(crate) struct Array {
     /// The bytes of one value.
     pub(crate) size: usize,
     pub(crate) is_record: bool,
+    /// The shape of its pieces, where chunks make boxes cheaper than rows.
+    pub(crate) tile: Option<Vec<usize>>,
 }
 
-/// Values of one array that follow each other, and form a slab.
+/// Values of one array that form a slab.
 #[derive(Clone, Debug)]
 pub(crate) struct Piece {
     pub(crate) array: usize,
-    /// Row-major indices.
+    /// Row-major indices. For a tile, it starts at that of the corner and has the length of all.
     pub(crate) values: Range<usize>,
 }
 
 impl Array {
-    /// A variable with this many records, if it has any.
-    pub(crate) fn of(var: &Variable<'_>, records: usize) -> Self {
-        let (mut shape, is_record) = (var.shape(), var.is_record());
-        shape.iter_mut().take(is_record.into()).for_each(|len| *len = records);
-        Self { shape, size: var.data_type().size(), is_record }
+    /// A variable, perhaps with another number of records. One that has no numbers or text is empty.
+    pub(crate) fn of(var: &Variable<'_>, records: Option<usize>) -> Self {
+        let mut shape = var.shape();
+        shape.iter_mut().zip(records).for_each(|(len, records)| *len = records);
+        let (size, is_record) = (var.data_type().size(), records.is_some());
+        Self {
+            shape: if var.data_type().is_value() { shape } else { vec![0] },
+            size,
+            is_record,
+            tile: None,
+        }
+    }
+
+    /// Goes in tiles that are whole chunks of `leader`, and as far as may be of `other`.
+    pub(crate) fn tiled(self, leader: &Variable<'_>, other: &Variable<'_>) -> Self {
+        let mut chunks = [leader, other].into_iter().filter_map(|var| var.encoding().chunks);
+        let unit = chunks.next().filter(|_| self.len() > 0);
+        Self { tile: unit.map(|unit| tiles::shape(&self, unit, chunks.next())), ..self }
     }
 
     /// Just its first value, if `is_uniform` says that this stands for all.
     pub(crate) fn sample(&self, is_uniform: bool) -> Self {
         let shape = self.shape.iter().map(|&len| if is_uniform { len.min(1) } else { len });
-        Self { shape: shape.collect(), ..*self }
+        Self { shape: shape.collect(), tile: self.tile.clone().filter(|_| !is_uniform), ..*self }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -63,17 +79,36 @@ impl Array {
         index
     }
 
+    /// The row-major index of a value of a piece.
+    pub(crate) fn flat(&self, piece: &Piece, mut value: usize) -> usize {
+        let (mut flat, mut pitch) = (piece.values.start, 1);
+        for (count, len) in self.counts(piece).into_iter().zip(&self.shape).rev() {
+            (flat, value, pitch) = (flat + value % count * pitch, value / count, pitch * len);
+        }
+        flat
+    }
+
+    /// The shape of a piece.
+    fn counts(&self, piece: &Piece) -> Vec<usize> {
+        if let Some(tile) = &self.tile {
+            return tiles::clip(self, tile, &self.index(piece.values.start));
+        }
+        let (mut counts, mut left) = (self.shape.clone(), piece.values.len());
+        for count in counts.iter_mut().rev() {
+            *count = left.min(*count);
+            left /= *count;
+        }
+        counts
+    }
+
     /// The slab of a piece, in a file that has its record `r` at `first + r * step`.
     pub(crate) fn slab(&self, piece: &Piece, (first, step): (usize, usize)) -> Vec<Extent> {
-        let (mut slab, mut left) = (Vec::new(), piece.values.len());
-        for (axis, start) in self.index(piece.values.start).into_iter().enumerate().rev() {
-            let count = left.min(self.shape[axis]);
+        let axes = self.index(piece.values.start).into_iter().zip(self.counts(piece)).enumerate();
+        let extent = |(axis, (start, count))| {
             let (first, step) = if axis == 0 && self.is_record { (first, step) } else { (0, 1) };
-            slab.push(Extent::new(first + start * step, count, step));
-            left /= count;
-        }
-        slab.reverse();
-        slab
+            Extent::new(first + start * step, count, step)
+        };
+        axes.map(extent).collect()
     }
 
     /// Cuts some rows into slabs of much the same size, with at most `most` bytes.
@@ -112,7 +147,7 @@ impl<F: FnMut(Vec<Piece>, usize) -> Result<()>> Packer<F> {
     }
 }
 
-/// Visits each step and its bytes, which are fewer than twice `size`. Small variables share a
+/// Visits each step and its bytes, which but for tiles are fewer than twice `size`. Small variables share a
 /// step, and so do small records.
 pub(super) fn each(
     arrays: &[Array],
@@ -120,6 +155,16 @@ pub(super) fn each(
     visit: impl FnMut(Vec<Piece>, usize) -> Result<()>,
 ) -> Result<()> {
     let mut packer = Packer { pieces: Vec::new(), bytes: 0, visit };
+    let (tiled, in_rows): (Vec<_>, Vec<_>) = (0..arrays.len())
+        .filter(|&it| arrays[it].len() > 0)
+        .partition(|&it| arrays[it].tile.is_some());
+    for array in tiled {
+        for values in tiles::cut(&arrays[array]) {
+            packer.bytes += values.len() * arrays[array].size;
+            packer.pieces.push(Piece { array, values });
+            packer.flush(size / 2)?;
+        }
+    }
     let mut add = |indices: &[usize], rows: Range<usize>, together: bool| {
         for &index in indices.iter().filter(|&&index| rows.start < arrays[index].rows()) {
             let array = &arrays[index];
@@ -132,7 +177,7 @@ pub(super) fn each(
         packer.flush(size / 2)
     };
     let (by_record, fixed): (Vec<_>, Vec<_>) =
-        (0..arrays.len()).partition(|&index| arrays[index].is_record);
+        in_rows.into_iter().partition(|&index| arrays[index].is_record);
     add(&fixed, 0..usize::MAX, false)?;
 
     let of_records = by_record.iter().map(|&index| &arrays[index]);
@@ -158,6 +203,7 @@ mod tests {
             shape: shape.into(),
             size: 1 << (index % 4),
             is_record: index > 2,
+            tile: None,
         };
         let arrays = Vec::from_iter(shapes.into_iter().enumerate().map(array));
         for size in 8..1500 {

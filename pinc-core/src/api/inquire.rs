@@ -7,7 +7,7 @@ use bytemuck::bytes_of_mut;
 use super::{AttributeOwner, DimId, DimKey, VarId, VarKey};
 use crate::convert::Conversion;
 use crate::error::{Result, ensure};
-use crate::format::{Attribute, Format, Header, Var};
+use crate::format::{Attribute, Encoding, Format, Header, Var};
 use crate::{DataType, Value};
 
 impl Header {
@@ -16,7 +16,7 @@ impl Header {
         self.format
     }
 
-    /// The length of the unlimited dimension. It includes other ranks' independent writes only
+    /// The length of the (first) unlimited dimension. It includes other ranks' independent writes only
     /// after the next collective write or `sync`.
     pub fn record_count(&self) -> usize {
         self.records as usize
@@ -42,7 +42,15 @@ impl Header {
         Ok(Dimension { header: self, index: dim.index(self)? })
     }
 
-    /// The dimension along which records are added, if there is one.
+    /// The paths of a netCDF-4 file's groups, such as `ocean/ice`, each after the one it is in.
+    ///
+    /// What a group holds is named by its path: the variable `ocean/ice/thickness`, the dimension
+    /// `ocean/depth`, and the [`Global`](crate::Global) attribute `ocean/title`.
+    pub fn groups(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.enhanced.groups.iter().map(|group| group.as_str())
+    }
+
+    /// The dimension along which records are added, if there is one; in netCDF-4, the first.
     pub fn unlimited_dimension(&self) -> Option<Dimension<'_>> {
         self.unlimited.map(|index| Dimension { header: self, index })
     }
@@ -98,7 +106,7 @@ impl<'a> Dimension<'a> {
 
     /// Whether it grows as records are written.
     pub fn is_unlimited(&self) -> bool {
-        self.header.unlimited == Some(self.index)
+        self.header.dims[self.index].len == 0
     }
 }
 
@@ -156,7 +164,7 @@ impl<'a> Variable<'a> {
         self.len() == 0
     }
 
-    /// Whether its first dimension is the unlimited one.
+    /// Whether its first dimension is unlimited.
     pub fn is_record(&self) -> bool {
         self.var().is_record
     }
@@ -169,6 +177,12 @@ impl<'a> Variable<'a> {
     /// One of its attributes.
     pub fn attribute(&self, name: &str) -> Result<&'a Attribute> {
         self.header.attribute(self.id(), name)
+    }
+
+    /// How its values are stored, with the chunks that it has or will get. In the classic formats,
+    /// that is big endian and nothing else.
+    pub fn encoding(&self) -> Encoding {
+        self.header.encoding(self.index)
     }
 
     /// Whether its new values are filled.

@@ -103,7 +103,9 @@ impl<'a> Merger<'a> {
         selected: &Selected,
         memory: &Memory<'_>,
     ) -> bool {
-        let is_small = (1..=SMALL).contains(&selected.len) && selected.order.is_none();
+        let is_small = (1..=SMALL).contains(&selected.len)
+            && selected.order.is_none()
+            && selected.frame.is_none();
         let is_plain = memory.positions.run_count() == 1
             && memory.region.len() as u64 == selected.len * memory.data_type.size() as u64;
         if !is_small || !is_plain || step_of(selected).is_none() {
@@ -140,7 +142,7 @@ impl<'a> Merger<'a> {
             conversion.run(region.run(0, region.len() as u64), &mut group.bytes[start..])
         {
             let index = selected.pattern.at(at as u64);
-            let error = dataset.misfit_error(Write, var, index, data_type);
+            let error = dataset.misfit_error(Write, (var, &None), index, data_type);
             dataset.note_refusal(&error);
             self.misfits.push((number, error));
         }
@@ -193,7 +195,8 @@ impl<'a> Merger<'a> {
                 let output = unsafe { region.run_mut(0, region.len() as u64) };
                 if let Some(at) = dataset.conversion(Read, var, data_type)?.run(own, output) {
                     let index = first + at as u64 * u64::from(step);
-                    self.misfits.push((number, dataset.misfit_error(Read, var, index, data_type)));
+                    self.misfits
+                        .push((number, dataset.misfit_error(Read, (var, &None), index, data_type)));
                 }
             }
         }

@@ -15,6 +15,7 @@ mod output;
 pub(crate) mod raw;
 mod requests;
 mod schema;
+mod strings;
 pub mod tools;
 
 pub use self::background::Background;

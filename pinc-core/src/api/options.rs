@@ -24,7 +24,7 @@ pub fn create(world: &World, path: impl AsRef<Path>) -> Result<Schema> {
 /// Opens a file for reading. Collective.
 ///
 /// # Errors
-/// As for [`create`], or if it is not a sound CDF-1, CDF-2 or CDF-5 file.
+/// As for [`create`], or if it is not a sound NetCDF file. The file itself tells its format.
 pub fn open(world: &World, path: impl AsRef<Path>) -> Result<File> {
     Options::new().open(world, path)
 }
@@ -32,7 +32,7 @@ pub fn open(world: &World, path: impl AsRef<Path>) -> Result<File> {
 /// Opens a file for reading and writing. Collective.
 ///
 /// # Errors
-/// As for [`open`].
+/// As for [`open`], or if it is a netCDF-4 file that has something which pinc could not keep.
 pub fn append(world: &World, path: impl AsRef<Path>) -> Result<File> {
     Options::new().append(world, path)
 }

@@ -6,7 +6,8 @@ use std::ops::Deref;
 use super::ids::sealed::Key;
 use super::{AttributeOwner, DimId, DimKey, File, VarId, VarKey};
 use crate::dataset::Dataset;
-use crate::format::{Attribute, AttributeValue, Header};
+use crate::error::ensure;
+use crate::format::{Attribute, AttributeValue, Encoding, Header};
 use crate::{DataType, Error, Result, Value};
 
 /// A file in define mode.
@@ -33,7 +34,31 @@ impl Schema {
         self.add_dim(name, Some(len as u64))
     }
 
-    /// Adds the one dimension that grows as records are written.
+    /// Adds a group to a netCDF-4 file, and any that it is in; see [`Header::groups`]. Adding a
+    /// dimension or a variable by its path does that too.
+    ///
+    /// # Errors
+    /// If the format has no groups, or the name is taken.
+    pub fn add_group(&mut self, path: &str) -> Result<()> {
+        self.0.edit("adding the group", path, |header| header.add_group(path))
+    }
+
+    /// Chooses chunks, compression and precision for a new variable of a netCDF-4 file.
+    ///
+    /// # Errors
+    /// If the format is a classic one, the file already has the variable, or the encoding does not
+    /// suit it.
+    pub fn set_encoding(&mut self, var: impl VarKey, encoding: Encoding) -> Result<()> {
+        let var = var.index(self)?;
+        let (name, stored) = (self.vars[var].name.clone(), self.0.stored.as_ref());
+        let is_new = stored.is_none_or(|stored| stored.vars.len() <= var);
+        self.0.edit("choosing the encoding of", name.as_str(), |header| {
+            ensure!(is_new, InvalidArgument, "it is chosen before the variable is first stored");
+            header.set_encoding(var, encoding)
+        })
+    }
+
+    /// Adds a dimension that grows as records are written. Only netCDF-4 has more than one.
     pub fn add_unlimited_dimension(&mut self, name: &str) -> Result<DimId> {
         self.add_dim(name, None)
     }
@@ -42,7 +67,7 @@ impl Schema {
     ///
     /// # Errors
     /// If the name is taken or breaks NetCDF's rules, the format lacks the type, or the unlimited
-    /// dimension is not the first.
+    /// dimension is not the first, which only netCDF-4 allows.
     pub fn add_variable<T: Value>(&mut self, name: &str, dims: &[DimId]) -> Result<VarId> {
         self.add_variable_with_type(name, T::TYPE, dims)
     }

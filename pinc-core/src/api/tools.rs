@@ -25,6 +25,10 @@ const READ_AHEAD: usize = 64 << 10;
 pub fn examine(path: &Path) -> Result<Examination> {
     let examine = || {
         let storage = Posix.open(path, Access::Read, Striping::default())?;
+        #[cfg(feature = "netcdf4")]
+        if crate::netcdf4::is_hdf5(&*storage) {
+            return crate::netcdf4::examine(storage);
+        }
         let repeats = |Range { start, end }: Range<u64>, value: &[u8]| {
             let (mut bytes, mut done) = (vec![0; (end - start) as usize], 0);
             while let len @ 1.. = storage.read_at(&mut bytes[done..], start + done as u64)? {
@@ -91,6 +95,11 @@ pub fn place(header: &Header, var: VarId) -> Range<u64> {
 /// Whether a file of `file_len` bytes is whole, but for this last variable that it never got.
 pub fn is_never_written(header: &Header, var: VarId, file_len: u64) -> bool {
     header.never_written(file_len) == Some(var.index)
+}
+
+/// The group that a global attribute belongs to, which is empty for the root.
+pub fn home_of<'a>(header: &Header, attribute: &'a Attribute) -> &'a str {
+    header.home_of(attribute.name()).0
 }
 
 /// A dimension's name as it is stored, which may not be UTF-8.

@@ -1,12 +1,12 @@
 //! `sync` and `close`.
 
-use std::io::ErrorKind::StaleNetworkFileHandle;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pinc_comm::internal::{Level, Session};
 
 use super::{Classic, header};
-use crate::dataset::identity::check_not_replaced;
+use crate::dataset::Draft;
+use crate::dataset::identity::{check_in_place, check_not_replaced};
 use crate::error::{ensure, error};
 use crate::format::Header;
 use crate::transfer::{Envelope, Status, Writers, announce, garbled};
@@ -27,7 +27,9 @@ impl Classic {
             true => self.flush(&session, Flush { durable: true, close: false }),
             false => self.meet(&session, Envelope::default()).and_then(|_| {
                 self.refresh(|this| {
-                    announce(&session, || this.check_in_place().map(|()| Vec::new()))?;
+                    announce(&session, || {
+                        check_in_place(&this.io, &this.absolute_path).map(|()| Vec::new())
+                    })?;
                     header::read_together(&session, &this.io)
                 })
             }),
@@ -63,8 +65,9 @@ impl Classic {
 
     /// A reader's `sync` without the other ranks, which may then have another header.
     fn refresh_alone(&mut self) -> Result<()> {
-        let refreshed =
-            self.refresh(|this| this.check_in_place().and_then(|()| header::read(&this.io)));
+        let refreshed = self.refresh(|this| {
+            check_in_place(&this.io, &this.absolute_path).and_then(|()| header::read(&this.io))
+        });
         refreshed.map_err(self.context("syncing"))
     }
 
@@ -89,12 +92,7 @@ impl Classic {
             true => self.flush(&session, Flush { durable, close: true }),
             false => self.meet(&session, Envelope::default()).map(drop),
         };
-        let result = result.and_then(|()| {
-            let Some(draft) = &mut self.draft else { return Ok(()) };
-            // It is whole now, and worth keeping whatever happens next.
-            draft.keep();
-            announce(&session, || draft.publish(durable).map(|()| Vec::new())).map(drop)
-        });
+        let result = result.and_then(|()| Draft::conclude(&mut self.draft, &session, durable));
         // A failure has reached all ranks, or has closed the channel already.
         self.closed = true;
         self.log(Level::Info, &self.io.stats);
@@ -165,16 +163,6 @@ impl Classic {
         let synced =
             if durable { self.io.sync() } else { self.io.flush().and(self.io.check_kept()) };
         if close { synced.and(self.io.close()) } else { synced }
-    }
-
-    /// A file that has only lost its name may still be written.
-    fn check_in_place(&self) -> Status {
-        let is_replaced = match self.io.storage.is_at(&self.absolute_path) {
-            Ok(is_there) => !is_there,
-            Err(error) => error.kind() == StaleNetworkFileHandle,
-        };
-        ensure!(!is_replaced, Stale, "the file has been redefined or replaced; open it again");
-        Ok(())
     }
 
     /// Takes in the header that `read` finds, if the variables are still where they were.

@@ -13,7 +13,7 @@ use crate::{DataType, Error, Result};
 
 impl Container for Classic {
     fn conversion(&self, direction: Direction, var: usize, given: DataType) -> Result<Conversion> {
-        Self::conversion(self, direction, var, given)
+        self.big_endian_conversion(direction, var, given)
     }
 
     fn check_readable(&self, var: usize, indices: &Pattern, allocates: bool) -> Result<()> {
@@ -92,22 +92,6 @@ impl Container for Classic {
     }
 
     fn facts(&self) -> Facts {
-        let (sections, tuning) = (&self.header.sections, &self.io.tuning);
-        let (written, read) = self.io.stats.bytes();
-        Facts {
-            header_size: sections.header_len,
-            header_extent: sections.fixed.start,
-            record_size: sections.record_size,
-            written,
-            read,
-            storage: tuning.site.storage,
-            coherent: tuning.coherent,
-            stripe_size: tuning.stripe,
-            stripe_count: tuning.site.storage.striping.count,
-            background: if self.world.is_concurrent() { self.hints.background } else { 0 },
-            round_size: tuning.window,
-            aggregators: tuning.aggregators.len(),
-            is_atomic: self.draft.is_some(),
-        }
+        self.facts_with(&self.io, self.draft.is_some())
     }
 }

@@ -4,6 +4,7 @@ use pinc_comm::internal::Session;
 
 use super::Classic;
 use crate::dataset::Draft;
+use crate::dataset::identity::remove_own;
 use crate::error::{Result, error};
 use crate::format::{Difference, Header, Spacing};
 use crate::transfer::{Envelope, agree_on_first, announce, garbled};
@@ -31,11 +32,7 @@ impl Classic {
         }
         let session = self.world.begin("abort");
         let path = self.draft.as_ref().map_or(&*self.absolute_path, Draft::path);
-        let remove = || match self.io.storage.is_at(path) {
-            Ok(true) => Ok(self.file_system.remove(path)?),
-            // Someone has moved or deleted it, and whatever has its name now is not ours.
-            _ => Ok(()),
-        };
+        let remove = || remove_own(&*self.file_system, &self.io, path);
         let result =
             (self.meet(&session, Envelope::default())).and_then(|_| self.on_root(&session, remove));
         self.closed = true;

@@ -28,7 +28,7 @@ use self::commit::Commit;
 use self::company::Company;
 pub(crate) use self::company::{busy, notice};
 pub(crate) use self::journal::{Journal, MARK};
-pub(crate) use self::open::{Opened, empty_file};
+pub(crate) use self::open::empty_file;
 pub use self::place::MOST_MADE_UP;
 use crate::dataset::{Draft, Model};
 use crate::storage::FileSystem;
@@ -84,13 +84,7 @@ impl Drop for Classic {
     /// Never waits for a rank. Those that still need this one get an error.
     fn drop(&mut self) {
         if !self.closed {
-            let how = if std::thread::panicking() { "panicked with" } else { "dropped" };
-            let (rank, path) = (self.world.job_rank(), self.path.display());
-            // That is likely why, and the others may not have heard of it.
-            let why = self.world.job_failure().map_or(String::new(), |it| format!(", after: {it}"));
-            let cause = crate::error::error!(RankLost, "rank {rank} {how} {path} unclosed{why}");
-            self.world
-                .abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::RankLost, cause.to_string()));
+            self.abandon();
         }
         self.salvage();
         let is_uncounted = self.header.records > self.commit.own_count && self.world.rank() == 0;

@@ -1,32 +1,16 @@
 //! From a file that all ranks have to a container.
 
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use pinc_comm::internal::{Level, Session};
 
 use super::{Classic, Commit, Company, header, relocate};
 use crate::Result;
-use crate::dataset::{Draft, Model};
+use crate::dataset::{Model, Opened};
 use crate::format::{Format, Header, decode};
 use crate::hints::Hints;
-use crate::storage::{Access, FileSystem};
+use crate::storage::Access;
 use crate::transfer::{Io, announce};
-
-/// What each rank has once all have proven that they have one file.
-pub(crate) struct Opened {
-    pub(crate) path: PathBuf,
-    pub(crate) access: Access,
-    pub(crate) file_system: Arc<dyn FileSystem>,
-    pub(crate) io: Io,
-    /// Where the file really is, if it is created atomically.
-    pub(crate) draft: Option<Draft>,
-    pub(crate) hints: Hints,
-    /// The format of a file that is created.
-    pub(crate) format: Format,
-    pub(crate) fill: Option<bool>,
-}
 
 /// What a file starts out as.
 pub(crate) fn empty_file(format: Format) -> Vec<u8> {
@@ -52,10 +36,9 @@ fn take_over(session: &Session<'_>, io: &Io, hints: &Hints) -> Result<((Header, 
 impl Classic {
     /// Collective.
     pub(crate) fn open(session: &Session<'_>, opened: Opened) -> Result<Self> {
-        static OPENED: AtomicU64 = AtomicU64::new(1);
         let Opened { path, access, file_system, io, draft, hints, format, fill } = opened;
         let creates = matches!(access, Access::Create | Access::CreateNew);
-        let ((mut header, file_len), has_company) = match access {
+        let ((header, file_len), has_company) = match access {
             Access::Read => (header::read_together(session, &io)?, false),
             Access::Write => take_over(session, &io, &hints)?,
             _ => {
@@ -64,11 +47,6 @@ impl Classic {
                 ((decode(&mut bytes, len, &mut |_, _| Ok(()))?, len), false)
             }
         };
-        header.owner = OPENED.fetch_add(1, Ordering::Relaxed);
-        header.set_fill(fill == Some(true));
-        if (fill, access) == (None, Access::Write) {
-            header.vars.iter_mut().for_each(|var| var.fill = var.has_fill_value());
-        }
         let full_len = header.sections.file_len(header.records);
         let missing = full_len.saturating_sub(file_len.max(header.sections.fixed.start));
         let this = Self {
@@ -87,14 +65,7 @@ impl Classic {
             reading: Mutex::new(()),
             process: std::process::id(),
             closed: false,
-            model: Model {
-                world: Arc::new(session.open_channel(&path.to_string_lossy())),
-                path,
-                hints,
-                writable: access != Access::Read,
-                stored: creates.then(|| header.clone()),
-                header,
-            },
+            model: Model::new(session, path, (access, fill), hints, header),
         };
         if access == Access::Write && session.world().rank() == 0 && missing >= 4 {
             let warning =

@@ -5,12 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use smallvec::SmallVec;
 
 use super::Classic;
-use crate::DataType;
-use crate::convert::Conversion;
 use crate::error::{Result, ensure, error};
 use crate::format::Var;
 use crate::hints::Missing;
-use crate::plan::{Direction, Footprint};
+use crate::plan::Footprint;
 use crate::request::Request;
 use crate::selection::Pattern;
 use crate::transfer::Placed;
@@ -22,28 +20,6 @@ pub const MOST_MADE_UP: u64 = 64 << 20;
 type List<'a> = SmallVec<[Placed<'a>; 1]>;
 
 impl Classic {
-    /// All values are stored big endian.
-    #[inline]
-    pub(super) fn conversion(
-        &self,
-        direction: Direction,
-        var: usize,
-        given: DataType,
-    ) -> Result<Conversion> {
-        use {
-            DataType::{F32, F64},
-            Direction::{Read, Write},
-        };
-        let (var, keeps) = (&self.header.vars[var], self.hints.keep_infinity);
-        let stored = var.data_type;
-        match (direction, stored, self.header.format.memory_type(stored, given)) {
-            (Write, F32, F64) if keeps => Ok(Conversion::keeping_infinity(Some(var.fill_value()))),
-            (Read, F64, F32) if keeps => Ok(Conversion::keeping_infinity(None)),
-            (Write, _, memory) => Conversion::encoding(memory, stored, var.fill_value()),
-            (Read, _, memory) => Conversion::decoding(stored, memory),
-        }
-    }
-
     #[inline]
     pub(super) fn footprint(&self, var: usize, indices: Pattern) -> Footprint {
         Footprint::new(&self.header.vars[var], &self.header.sections, indices)

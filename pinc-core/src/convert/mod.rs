@@ -26,6 +26,7 @@ macro_rules! with_type {
                 type $alias = $type;
                 $body
             })*
+            other => unreachable!("{other} has no conversions"),
         }
     };
 }
@@ -33,7 +34,8 @@ macro_rules! with_type {
 /// Converts all of its input, and tells whether every value fitted.
 type Kernel = fn(&[u8], &mut [u8], &Scalar) -> bool;
 
-/// A conversion between native values in memory and big-endian values in a file.
+/// A conversion between native values in memory and values in a file, which are big endian unless
+/// it is told otherwise.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Conversion {
     kernel: Kernel,
@@ -41,6 +43,8 @@ pub(crate) struct Conversion {
     output_size: u8,
     /// Whether the kernel computes with floats, and does not just move them.
     may_raise: bool,
+    /// Whether the values that the kernel writes, or else those that it reads, are little endian.
+    reversed: Option<bool>,
     /// What a value that does not fit becomes; big endian.
     fill: Scalar,
 }
@@ -63,7 +67,7 @@ impl Conversion {
             None => fastest::<Unbounded, f32, false>,
         };
         let fill = fill.unwrap_or(DataType::F32.default_fill());
-        Self { kernel, input_size: 8, output_size: 4, may_raise: true, fill }
+        Self { kernel, input_size: 8, output_size: 4, may_raise: true, reversed: None, fill }
     }
 
     /// Between a file and memory that holds its bytes.
@@ -73,10 +77,18 @@ impl Conversion {
             true
         };
         let (size, fill) = (data_type.size() as u8, Scalar::default());
-        Self { kernel, input_size: size, output_size: size, may_raise: false, fill }
+        Self { kernel, input_size: size, output_size: size, may_raise: false, reversed: None, fill }
+    }
+
+    /// The same for a file with little-endian values. It `encodes` or decodes.
+    pub(crate) fn little_endian(self, encodes: bool) -> Self {
+        Self { reversed: Some(encodes), ..self }
     }
 
     fn new<const ENCODE: bool>(from: DataType, to: DataType, fill: Scalar) -> Result<Self> {
+        if let Some(other) = [from, to].into_iter().find(|it| !it.is_value()) {
+            return Err(other.lacks_values());
+        }
         ensure!(
             (from == DataType::Char) == (to == DataType::Char),
             TypeMismatch,
@@ -88,6 +100,7 @@ impl Conversion {
             input_size: from.size() as u8,
             output_size: to.size() as u8,
             may_raise: from != to && (is_float(from) || is_float(to)),
+            reversed: None,
             fill,
         })
     }
@@ -105,7 +118,33 @@ impl Conversion {
         values.position(|(input, output)| !self.fits(input, output))
     }
 
+    #[inline]
     fn fits(&self, input: &[u8], output: &mut [u8]) -> bool {
+        match self.reversed {
+            None => self.call_kernel(input, output),
+            Some(encodes) => self.reversing(encodes, input, output),
+        }
+    }
+
+    /// Works in pieces that stay in the first-level cache.
+    fn reversing(&self, encodes: bool, input: &[u8], output: &mut [u8]) -> bool {
+        const VALUES: usize = 512;
+        let (from, to) = (usize::from(self.input_size), usize::from(self.output_size));
+        let (mut stage, mut all_fit) = ([0; 8 * VALUES], true);
+        for (input, output) in input.chunks(from * VALUES).zip(output.chunks_mut(to * VALUES)) {
+            if encodes {
+                all_fit &= self.call_kernel(input, &mut stage[..output.len()]);
+                reverse(to, &stage[..output.len()], output);
+            } else {
+                reverse(from, input, &mut stage[..input.len()]);
+                all_fit &= self.call_kernel(&stage[..input.len()], output);
+            }
+        }
+        all_fit
+    }
+
+    #[inline]
+    fn call_kernel(&self, input: &[u8], output: &mut [u8]) -> bool {
         match self.may_raise {
             true => {
                 exceptions::held(|| std::hint::black_box(self.kernel)(input, output, &self.fill))
@@ -113,6 +152,17 @@ impl Conversion {
             false => (self.kernel)(input, output, &self.fill),
         }
     }
+}
+
+/// Copies values of `size` bytes into the other byte order. netCDF-4 needs a little-endian host.
+fn reverse(size: usize, input: &[u8], output: &mut [u8]) {
+    let kernel: Kernel = match size {
+        1 => fastest::<u8, u8, true>,
+        2 => fastest::<u16, u16, true>,
+        4 => fastest::<u32, u32, true>,
+        _ => fastest::<u64, u64, true>,
+    };
+    kernel(input, output, &Scalar::default());
 }
 
 #[inline(always)]

@@ -5,11 +5,13 @@ use std::ops::{DerefMut, Range};
 
 use super::Model;
 use crate::convert::Conversion;
+use crate::error::error;
 use crate::format::{Change, Header, Spacing};
 use crate::plan::Direction;
 use crate::request::Request;
-use crate::selection::Pattern;
+use crate::selection::{Frame, Pattern};
 use crate::storage::Capabilities;
+use crate::transfer::Io;
 use crate::{DataType, Error, Result};
 
 /// Places a [`Model`] in a file. A method is collective unless it says otherwise.
@@ -76,6 +78,46 @@ pub(crate) trait Container: DerefMut<Target = Model> + Debug + Send + Sync {
 
     /// Local.
     fn facts(&self) -> Facts;
+
+    /// The strings at these indices of `var`: as the collective `call`, or else independently. A rank
+    /// with nothing to read still takes part.
+    fn read_strings(
+        &self,
+        _call: Option<&'static str>,
+        _: Option<Strings<'_>>,
+    ) -> Result<Vec<Vec<u8>>> {
+        Err(error!(UnsupportedType, "{} has no string; netCDF-4 has", self.header.format))
+    }
+
+    /// Writes one string to each of these indices.
+    fn write_strings(&mut self, _: Option<(Strings<'_>, &[&[u8]])>) -> Result<()> {
+        self.read_strings(None, None).map(drop)
+    }
+}
+
+/// A variable of strings, and some indices in it.
+pub(crate) type Strings<'a> = (usize, &'a Pattern, &'a Frame);
+
+impl Model {
+    pub(crate) fn facts_with(&self, io: &Io, is_atomic: bool) -> Facts {
+        let (sections, tuning) = (&self.header.sections, &io.tuning);
+        let (written, read) = io.stats.bytes();
+        Facts {
+            header_size: sections.header_len,
+            header_extent: sections.fixed.start,
+            record_size: sections.record_size,
+            written,
+            read,
+            storage: tuning.site.storage,
+            coherent: tuning.coherent,
+            stripe_size: tuning.stripe,
+            stripe_count: tuning.site.storage.striping.count,
+            background: if self.world.is_concurrent() { self.hints.background } else { 0 },
+            round_size: tuning.window,
+            aggregators: tuning.aggregators.len(),
+            is_atomic,
+        }
+    }
 }
 
 /// Sizes, counts and settings of an open file, in bytes where nothing else is said.

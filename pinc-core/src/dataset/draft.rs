@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use pinc_comm::internal::Session;
+
 use crate::storage::{Access, FileSystem};
+use crate::transfer::announce;
 use crate::{Error, Result};
 
 /// Dropping it deletes the file. Any rank's does, since rank 0 may be the one that was lost.
@@ -50,8 +53,19 @@ impl Draft {
         Ok(self.file_system.sync_name(&self.target)?)
     }
 
-    /// Gives an atomic file, which is whole, its name.
-    pub(crate) fn publish(&self, durable: bool) -> Result<()> {
+    /// Ends a good `close`: the draft, if there is one, gets its name. Collective.
+    pub(crate) fn conclude(
+        draft: &mut Option<Self>,
+        session: &Session<'_>,
+        durable: bool,
+    ) -> Result<()> {
+        let Some(draft) = draft else { return Ok(()) };
+        // It is whole now, and worth keeping whatever happens next.
+        draft.keep();
+        announce(session, || draft.publish(durable).map(|()| Vec::new())).map(drop)
+    }
+
+    fn publish(&self, durable: bool) -> Result<()> {
         self.take_name().map_err(|error: Error| {
             error.during(match self.path.exists() {
                 true => format!("the file is whole, but keeps the name {}", self.path.display()),

@@ -264,3 +264,22 @@ pub(crate) fn check_not_replaced(io: &Io, path: &Path) -> Result<()> {
         || error!(Stale, "another file has replaced it, so what was written here is lost");
     if is_replaced { Err(replaced()) } else { Ok(()) }
 }
+
+/// For a reader. A file that has only lost its name may still be written.
+pub(crate) fn check_in_place(io: &Io, path: &Path) -> Result<()> {
+    let is_replaced = match io.storage.is_at(path) {
+        Ok(is_there) => !is_there,
+        Err(error) => error.kind() == std::io::ErrorKind::StaleNetworkFileHandle,
+    };
+    let replaced = || error!(Stale, "the file has been redefined or replaced; open it again");
+    if is_replaced { Err(replaced()) } else { Ok(()) }
+}
+
+/// Deletes the open file, unless someone has moved or deleted it: whatever has its name then is not
+/// ours.
+pub(crate) fn remove_own(file_system: &dyn FileSystem, io: &Io, path: &Path) -> Result<()> {
+    match io.storage.is_at(path) {
+        Ok(true) => Ok(file_system.remove(path)?),
+        _ => Ok(()),
+    }
+}

@@ -16,20 +16,37 @@ mod requests;
 use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use pinc_comm::World;
-use pinc_comm::internal::{Level, log};
+use pinc_comm::internal::{Level, Session, log};
 
-pub(crate) use self::container::Container;
 pub use self::container::Facts;
+pub(crate) use self::container::{Container, Strings};
 pub(crate) use self::draft::Draft;
 use crate::Error;
 use crate::error::{Result, ensure};
-use crate::format::{Header, Spacing};
+use crate::format::{Format, Header, Spacing};
 use crate::hints::Hints;
 use crate::plan::Direction;
+use crate::storage::{Access, FileSystem};
+use crate::transfer::Io;
 
 pub(crate) type Dataset = dyn Container;
+
+/// What each rank has once all have proven that they have one file.
+pub(crate) struct Opened {
+    pub(crate) path: PathBuf,
+    pub(crate) access: Access,
+    pub(crate) file_system: Arc<dyn FileSystem>,
+    pub(crate) io: Io,
+    /// Where the file really is, if it is created atomically.
+    pub(crate) draft: Option<Draft>,
+    pub(crate) hints: Hints,
+    /// That of a file that is created. Else it tells only which container the file has.
+    pub(crate) format: Format,
+    pub(crate) fill: Option<bool>,
+}
 
 /// What an open file has in any container.
 #[derive(Debug)]
@@ -48,6 +65,39 @@ pub(crate) struct Model {
 }
 
 impl Model {
+    pub(crate) fn new(
+        session: &Session<'_>,
+        path: PathBuf,
+        (access, fill): (Access, Option<bool>),
+        hints: Hints,
+        mut header: Header,
+    ) -> Self {
+        static OPENED: AtomicU64 = AtomicU64::new(1);
+        header.owner = OPENED.fetch_add(1, Ordering::Relaxed);
+        header.set_fill(fill == Some(true));
+        if (fill, access) == (None, Access::Write) {
+            header.vars.iter_mut().for_each(|var| var.fill = var.has_fill_value());
+        }
+        Self {
+            world: Arc::new(session.open_channel(&path.to_string_lossy())),
+            path,
+            hints,
+            writable: access != Access::Read,
+            stored: matches!(access, Access::Create | Access::CreateNew).then(|| header.clone()),
+            header,
+        }
+    }
+
+    /// The file is dropped unclosed. The ranks that still need this one get an error.
+    pub(crate) fn abandon(&self) {
+        let how = if std::thread::panicking() { "panicked with" } else { "dropped" };
+        let (rank, path) = (self.world.job_rank(), self.path.display());
+        // That is likely why, and the others may not have heard of it.
+        let why = self.world.job_failure().map_or(String::new(), |it| format!(", after: {it}"));
+        let cause = crate::error::error!(RankLost, "rank {rank} {how} {path} unclosed{why}");
+        self.world.abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::RankLost, cause.to_string()));
+    }
+
     pub(crate) fn spacing(&self) -> Spacing {
         self.hints.spacing.clone()
     }

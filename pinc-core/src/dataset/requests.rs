@@ -2,10 +2,11 @@
 
 use super::{Dataset, Model};
 use crate::convert::Conversion;
-use crate::error::{Result, error};
+use crate::error::{Result, ensure, error};
+use crate::format::{Dim, LARGEST_OFFSET};
 use crate::plan::Direction;
 use crate::request::{Memory, Request};
-use crate::selection::{Axis, Selected, Selection, Space};
+use crate::selection::{Axis, Frame, PerAxis, Selected, Selection, Space};
 use crate::{DataType, Error};
 
 impl Model {
@@ -16,6 +17,9 @@ impl Model {
         selection: &Selection,
         supplied: Option<u64>,
     ) -> Result<Selected> {
+        if self.header.grows_inside(var) {
+            return self.select_in_frame(var, selection, supplied);
+        }
         let (header, var) = (&self.header, &self.header.vars[var]);
         let axis = |&dim: &usize| Axis {
             name: Some(header.dims[dim].name.as_str()),
@@ -32,25 +36,76 @@ impl Model {
         )
     }
 
+    /// The same for a variable with an unlimited axis that is not its first.
+    fn select_in_frame(
+        &self,
+        var: usize,
+        selection: &Selection,
+        supplied: Option<u64>,
+    ) -> Result<Selected> {
+        let (header, var) = (&self.header, &self.header.vars[var]);
+        let axes = PerAxis::from_iter(var.dims.iter().enumerate().map(|(axis, &dim)| {
+            let (Dim { name, len: fixed }, mut len) = (&header.dims[dim], header.dim_len(dim));
+            if axis > 0 && *fixed == 0 {
+                len = selection.frame_len(var.dims.len() - axis - 1, len, supplied.is_some());
+            }
+            Axis { name: Some(name.as_str()), len }
+        }));
+        let frame = PerAxis::from_iter(axes.iter().map(|axis| axis.len));
+        let most = frame[1..].iter().fold(LARGEST_OFFSET / 16, |most, &len| most / len.max(1));
+        ensure!(frame[0].max(1) <= most, TooLarge, "the shape {frame:?} has over 2^59 values");
+        let growth = (var.is_record && supplied.is_some()).then_some(most);
+        let space = Space { axes, has_records: var.is_record, growth };
+        Ok(Selected { frame: Some(frame.into()), ..selection.resolve(&space, supplied)? })
+    }
+
+    /// Between `var`, stored big endian, and values of the type `given` in memory.
+    #[inline]
+    pub(crate) fn big_endian_conversion(
+        &self,
+        direction: Direction,
+        var: usize,
+        given: DataType,
+    ) -> Result<Conversion> {
+        use {
+            DataType::{F32, F64},
+            Direction::{Read, Write},
+        };
+        let (var, keeps) = (&self.header.vars[var], self.hints.keep_infinity);
+        let stored = var.data_type;
+        match (direction, stored, self.header.format.memory_type(stored, given)) {
+            (Write, F32, F64) if keeps => Ok(Conversion::keeping_infinity(Some(var.fill_value()))),
+            (Read, F64, F32) if keeps => Ok(Conversion::keeping_infinity(None)),
+            (Write, _, memory) => Conversion::encoding(memory, stored, var.fill_value()),
+            (Read, _, memory) => Conversion::decoding(stored, memory),
+        }
+    }
+
     /// The error of the first request that met a value out of range.
     pub(crate) fn check_range(&self, direction: Direction, requests: &[Request<'_>]) -> Result<()> {
         let misfit = requests.iter().find_map(|request| Some((request.misfit()?, request)));
         let Some((flat, request)) = misfit else { return Ok(()) };
-        Err(self.misfit_error(direction, request.var, flat, request.memory_type()))
+        Err(self.misfit_error(
+            direction,
+            (request.var, &request.frame),
+            flat,
+            request.memory_type(),
+        ))
     }
 
     /// That the value with the row-major index `flat` is out of range.
     pub(crate) fn misfit_error(
         &self,
         direction: Direction,
-        id: usize,
+        (id, frame): (usize, &Frame),
         mut flat: u64,
         memory_type: DataType,
     ) -> Error {
         let var = &self.header.vars[id];
         let mut index = vec![0; var.dims.len()];
         for (axis, &dim) in var.dims.iter().enumerate().rev() {
-            let len = if axis == 0 { u64::MAX } else { self.header.dim_len(dim) };
+            let len = frame.as_ref().map_or_else(|| self.header.dim_len(dim), |lens| lens[axis]);
+            let len = if axis == 0 { u64::MAX } else { len };
             (index[axis], flat) = (flat % len, flat / len);
         }
         let to = if direction == Direction::Write { var.data_type } else { memory_type };

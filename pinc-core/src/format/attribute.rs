@@ -20,7 +20,7 @@ pub(super) const FILL_VALUE: &str = "_FillValue";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AttributeValue {
     pub(super) data_type: DataType,
-    /// As in the file: big endian.
+    /// Big endian, as in a classic file. Each string ends in a NUL.
     pub(super) bytes: Bytes,
 }
 
@@ -56,14 +56,27 @@ impl AttributeValue {
         Ok((Self { data_type: to, bytes }, misfit))
     }
 
+    /// A list of netCDF-4's type `string`. Each ends at its first NUL, if it has one.
+    pub fn strings<S: AsRef<[u8]>>(strings: impl IntoIterator<Item = S>) -> Self {
+        let mut bytes = Vec::new();
+        for string in strings {
+            bytes.extend(string.as_ref().iter().take_while(|&&byte| byte != 0).chain(&[0]));
+        }
+        Self { data_type: DataType::String, bytes: bytes.into() }
+    }
+
     /// The type it is stored in.
     pub fn data_type(&self) -> DataType {
         self.data_type
     }
 
     /// The number of values, or of bytes of text.
+    #[inline]
     pub fn len(&self) -> usize {
-        self.bytes.len() / self.data_type.size()
+        match self.data_type {
+            DataType::String => memchr::memchr_iter(0, &self.bytes).count(),
+            other => self.bytes.len() / other.size(),
+        }
     }
 
     /// Whether it has no values.
@@ -89,6 +102,10 @@ impl AttributeValue {
 
     /// The one value as `data_type`, if that loses nothing.
     pub(super) fn exactly(&self, data_type: DataType) -> Option<Self> {
+        if data_type == DataType::String {
+            let is_text = matches!(self.data_type, DataType::Char | DataType::String);
+            return is_text.then(|| Self::strings([&self.bytes[..]]));
+        }
         let converted = (self.len() == 1).then(|| self.stored_as(data_type).ok())??;
         (converted.stored_as(self.data_type).ok()? == *self).then_some(converted)
     }
@@ -138,6 +155,12 @@ pub struct Attribute {
 }
 
 impl Attribute {
+    /// One as it is found in a file.
+    pub(crate) fn found(name: &str, data_type: DataType, bytes: Vec<u8>) -> Self {
+        let value = AttributeValue { data_type, bytes: bytes.into() };
+        Self { name: Name::stored(name.as_bytes()), value }
+    }
+
     pub(crate) fn stored(&self) -> &[u8] {
         &self.value.bytes
     }
@@ -166,12 +189,27 @@ impl Attribute {
     /// `values::<Char>()` gives the exact bytes.
     ///
     /// # Errors
-    /// If it holds numbers.
+    /// If it holds numbers, or several strings.
     pub fn text(&self) -> Result<Cow<'_, str>> {
         let (name, AttributeValue { data_type, bytes }) = (&self.name, &self.value);
-        ensure!(*data_type == DataType::Char, TypeMismatch, "{name} is {data_type}, not text");
+        let is_text = matches!(data_type, DataType::Char | DataType::String);
+        ensure!(is_text, TypeMismatch, "{name} is {data_type}, not text");
+        let is_one = *data_type == DataType::Char || self.len() <= 1;
+        ensure!(is_one, ShapeMismatch, "{name} has {} strings, not 1", self.len());
         let end = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
         Ok(String::from_utf8_lossy(&bytes[..end]))
+    }
+
+    /// Its strings, or its [`text`](Self::text) as the only one.
+    ///
+    /// # Errors
+    /// If it holds numbers.
+    pub fn strings(&self) -> Result<Vec<Cow<'_, str>>> {
+        if self.data_type() != DataType::String {
+            return Ok(vec![self.text()?]);
+        }
+        let strings = self.stored().split_inclusive(|&byte| byte == 0);
+        Ok(strings.map(|it| String::from_utf8_lossy(&it[..it.len() - 1])).collect())
     }
 
     /// Its values, converted to `T`.
@@ -205,6 +243,7 @@ impl Var {
     pub(crate) fn fill_value(&self) -> Scalar {
         let own = self.attributes.named(FILL_VALUE).map(|own| &own.value);
         match own {
+            Some(_) if !self.data_type.is_value() => None,
             Some(own) if own.data_type == self.data_type && own.len() == 1 => {
                 Some(scalar(&own.bytes))
             }

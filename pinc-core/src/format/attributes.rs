@@ -81,7 +81,7 @@ impl Attributes {
     }
 
     pub(super) fn unused(&self, name: &str) -> Result<Name> {
-        self.list.unused(name)
+        self.list.unused(Name::new(name)?)
     }
 
     fn list_mut(&mut self) -> &mut Named<Attribute> {
@@ -89,18 +89,24 @@ impl Attributes {
         &mut self.list
     }
 
-    /// Adds an attribute, or replaces its value where it stands.
-    pub(super) fn put(&mut self, name: &str, value: AttributeValue) -> Result<()> {
+    /// Adds an attribute, or replaces its value where it stands. `check` sees only a new name.
+    #[inline]
+    pub(super) fn put(
+        &mut self,
+        name: &str,
+        value: AttributeValue,
+        check: impl FnOnce(&str) -> Result<Name>,
+    ) -> Result<()> {
         let list = self.list_mut();
         match list.find(name) {
             Some(slot) => list[slot].value = value,
-            None => _ = list.push(Attribute { name: Name::new(name)?, value }),
+            None => _ = list.push(Attribute { name: check(name)?, value }),
         }
         Ok(())
     }
 
     /// Gives the attribute `old`, if there is one, another name and value.
-    pub(super) fn rename(&mut self, old: &str, new: &str, value: AttributeValue) -> Result<()> {
+    pub(super) fn rename(&mut self, old: &str, new: Name, value: AttributeValue) -> Result<()> {
         let list = self.list_mut();
         let Some(slot) = list.find(old) else { return Ok(()) };
         list.rename(slot, new).map(|()| list[slot].value = value)
@@ -160,11 +166,11 @@ mod tests {
             let (new, draw) = (format!("a{step}"), seed as usize >> 8);
             // The list grows and shrinks by turns.
             if model.is_empty() || draw % 10 < [7, 2][step / 500 % 2] {
-                attributes.put(&new, 1.into()).unwrap();
+                attributes.put(&new, 1.into(), Name::new).unwrap();
                 model.push(new);
             } else if draw % 10 == 9 {
                 let at = draw / 10 % model.len();
-                attributes.rename(&model[at], &new, 2.into()).unwrap();
+                attributes.rename(&model[at], Name::new(&new).unwrap(), 2.into()).unwrap();
                 model[at] = new;
             } else {
                 let gone = model.remove(draw / 10 % model.len());

@@ -109,11 +109,12 @@ impl Header {
         let (item, [old, new]) = match *change {
             Change::Nothing => return None,
             Change::RenameDimension(dim, new) => {
-                (dim, names(&self.dims[dim].name, self.dims.unused(new).ok()?))
+                (dim, names(&self.dims[dim].name, self.dims.unused(Name::new(new).ok()?).ok()?))
             }
-            Change::RenameVariable(var, new) => {
-                (offsets.vars[var], names(&self.vars[var].name, self.vars.unused(new).ok()?))
-            }
+            Change::RenameVariable(var, new) => (
+                offsets.vars[var],
+                names(&self.vars[var].name, self.vars.unused(Name::new(new).ok()?).ok()?),
+            ),
             // A fill value that comes or goes changes more than its name.
             Change::RenameAttribute(_, old, new) if [old, new].contains(&FILL_VALUE) => {
                 return None;

@@ -314,7 +314,7 @@ impl Decoder<'_> {
 fn other_format(start: &[u8]) -> Option<&'static str> {
     Some(match start {
         [0x89, b'H', b'D', b'F', ..] => {
-            "this is a netCDF-4 or HDF5 file; `nccopy -k cdf5` makes a classic one of it"
+            "this is a netCDF-4 file, which needs pinc-core's feature `netcdf4`"
         }
         [0x0e, 0x03, 0x13, 0x01, ..] => "this is an HDF4 file",
         [0x1f, 0x8b, ..] => "this is a gzip file; unpack it first",

@@ -4,7 +4,8 @@ use super::attribute::FILL_VALUE;
 use super::limits::LONGEST_ATTRIBUTE;
 use super::name::Name;
 use super::{
-    Attribute, AttributeValue, Attributes, Dim, Dims, Header, LARGEST_OFFSET, MOST_AXES, Var,
+    Attribute, AttributeValue, Attributes, Dim, Dims, Format, Header, LARGEST_OFFSET, MOST_AXES,
+    Var,
 };
 use crate::DataType;
 use crate::error::{Result, ensure, error};
@@ -15,38 +16,45 @@ pub(crate) type Owner = Option<usize>;
 impl Header {
     /// A `len` of `None` is unlimited.
     pub(crate) fn add_dim(&mut self, name: &str, len: Option<u64>) -> Result<usize> {
-        let (name, format) = (self.dims.unused(name)?, self.format);
+        let (name, format) = (self.dims.unused(self.name(name)?)?, self.format);
         match (len, self.unlimited) {
             (Some(len), _) => {
                 ensure!(len > 0, InvalidArgument, "only the unlimited dimension can have length 0");
                 let most = format.largest_count();
                 ensure!(len <= most, TooLarge, "length {len} is above the {most} of {format}");
             }
+            (None, Some(_)) if format == Format::Netcdf4 => {}
             (None, Some(other)) => {
                 let other = &self.dims[other].name;
                 return Err(error!(Unlimited, "{other} is already the file's unlimited dimension"));
             }
             (None, None) => self.unlimited = Some(self.dims.len()),
         }
+        self.add_groups_of(&name);
         Ok(self.dims.push(Dim { name, len: len.unwrap_or(0) }))
     }
 
     pub(crate) fn add_var(&mut self, name: &str, data_type: DataType, dims: Dims) -> Result<usize> {
-        let name = self.vars.unused(name)?;
+        let name = self.vars.unused(self.name(name)?)?;
         self.format.check_type(data_type)?;
         let var = self.new_var(name, data_type, dims)?;
+        if self.format.is_netcdf4() {
+            self.check_in_netcdf4(&var)?;
+            self.add_groups_of(&var.name);
+        }
         Ok(self.vars.push(var))
     }
 
     /// A variable with no attributes and no place yet.
-    pub(super) fn new_var(&self, name: Name, data_type: DataType, dims: Dims) -> Result<Var> {
+    pub(crate) fn new_var(&self, name: Name, data_type: DataType, dims: Dims) -> Result<Var> {
         ensure!(dims.len() <= MOST_AXES, TooLarge, "a variable has at most {MOST_AXES} dimensions");
-        let is_record = !dims.is_empty() && dims.first().copied() == self.unlimited;
+        let is_record = dims.first().is_some_and(|&dim| self.dims[dim].len == 0);
         let mut values = 1_u64;
         for &dim in &dims[usize::from(is_record)..] {
             let Dim { name, len } = &self.dims[dim];
-            ensure!(*len > 0, Unlimited, "the unlimited dimension {name} must come first");
-            values = values.saturating_mul(*len);
+            let is_placed = *len > 0 || self.format == Format::Netcdf4;
+            ensure!(is_placed, Unlimited, "the unlimited dimension {name} must come first");
+            values = values.saturating_mul(*len.max(&1));
         }
         let fits = values <= (LARGEST_OFFSET - 3) / data_type.size() as u64;
         ensure!(fits, TooLarge, "its size is above 2^63 bytes, which no format holds");
@@ -54,40 +62,13 @@ impl Header {
         Ok(Var { name, dims, attributes, data_type, is_record, values, begin: 0, fill })
     }
 
-    /// Takes all dimensions and global attributes of `from`, and these of its variables. They stay
-    /// as they are, even where other writers have broken the rules for new ones.
-    pub(crate) fn adopt(&mut self, from: &Header, vars: &[usize]) -> Result<()> {
-        let (format, most) = (self.format, self.format.largest_count());
-        let check_len = |len: u64| {
-            ensure!(len <= most, TooLarge, "length {len} is above the {most} of {format}");
-            Ok(())
-        };
-        let check_attributes = |attributes: &[Attribute]| {
-            attributes.iter().try_for_each(|Attribute { name, value }| {
-                let checked = format.check_type(value.data_type);
-                checked.map_err(|error| error.during(format_args!("the attribute {name}")))
-            })
-        };
-        for Dim { name, len } in from.dims.iter() {
-            check_len(*len).map_err(|error| error.during(format_args!("the dimension {name}")))?;
-        }
-        check_attributes(&from.attributes)?;
-        let vars = Vec::from_iter(vars.iter().map(|&var| from.vars[var].clone()));
-        for Var { name, data_type, attributes, .. } in &vars {
-            let checked = format.check_type(*data_type).and(check_attributes(attributes));
-            checked.map_err(|error| error.during(format_args!("the variable {name}")))?;
-        }
-        (self.dims, self.unlimited) = (from.dims.clone(), from.unlimited);
-        (self.attributes, self.vars) = (from.attributes.clone(), vars.into());
-        self.set_fill(self.fill);
-        Ok(())
-    }
-
     pub(crate) fn rename_dim(&mut self, dim: usize, name: &str) -> Result<()> {
+        let name = self.renamed(&self.dims[dim].name, name)?;
         self.dims.rename(dim, name)
     }
 
     pub(crate) fn rename_var(&mut self, var: usize, name: &str) -> Result<()> {
+        let name = self.renamed(&self.vars[var].name, name)?;
         self.vars.rename(var, name)
     }
 
@@ -123,7 +104,11 @@ impl Header {
         format.check_type(value.data_type)?;
         let (len, most) = (value.bytes.len() as u64, LONGEST_ATTRIBUTE);
         ensure!(len <= most, TooLarge, "its {len} bytes are above pinc's {most}");
-        self.attributes_mut(owner).put(name, value)
+        if format.is_netcdf4() {
+            let checked = self.attribute_name(owner, name);
+            return self.attributes_mut(owner).put(name, value, |_| checked);
+        }
+        self.attributes_mut(owner).put(name, value, Name::new)
     }
 
     /// A variable's fill value must be one value of the variable's type.
@@ -135,7 +120,8 @@ impl Header {
     ) -> Result<AttributeValue> {
         let Some(var) = owner.filter(|_| name == FILL_VALUE) else { return Ok(value) };
         let (wanted, given) = (self.vars[var].data_type, value.data_type);
-        ensure!(value.len() == 1, ShapeMismatch, "a fill value is 1 value, not {}", value.len());
+        let is_one = value.len() == 1 || (wanted, given) == (DataType::String, DataType::Char);
+        ensure!(is_one, ShapeMismatch, "a fill value is 1 value, not {}", value.len());
         value.exactly(wanted).ok_or_else(|| {
             error!(
                 TypeMismatch,
@@ -146,6 +132,7 @@ impl Header {
 
     pub(crate) fn rename_attribute(&mut self, owner: Owner, old: &str, new: &str) -> Result<()> {
         let value = self.fitted(owner, new, self.find_attribute(owner, old)?.value.clone())?;
+        let new = self.attribute_name(owner, new)?;
         self.attributes_mut(owner).rename(old, new, value)
     }
 

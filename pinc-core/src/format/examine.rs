@@ -27,8 +27,8 @@ pub struct Examination {
 /// One fault or oddity.
 #[derive(Debug)]
 pub struct Finding {
-    /// The byte of the file that it concerns.
-    pub offset: u64,
+    /// The byte of the file that it concerns. In netCDF-4, the message names that.
+    pub offset: Option<u64>,
     /// What is the matter there.
     pub message: String,
 }
@@ -48,7 +48,7 @@ pub struct Repair {
 
 impl Finding {
     pub(crate) fn new(offset: u64, message: impl Display) -> Self {
-        Self { offset, message: message.to_string() }
+        Self { offset: Some(offset), message: message.to_string() }
     }
 }
 
@@ -93,8 +93,9 @@ pub(crate) fn examine(
     }
     // Only a sound layout says how long the file should be.
     if found.damage.is_empty() {
-        found.notes.extend(misplaced(true).take(1).map(|Finding { offset, message }| {
-            Finding::new(offset, format_args!("no record can be added: {message}"))
+        found.notes.extend(misplaced(true).take(1).map(|Finding { offset, message }| Finding {
+            offset,
+            message: format!("no record can be added: {message}"),
         }));
         let has_more = misplaced(true).next().is_none()
             && header.has_uncounted(file_len, |bytes| repeats(bytes, &[0]))?;

@@ -185,7 +185,7 @@ impl Header {
         let (most_bytes, last_offset) = match format {
             Format::Cdf1 => (i32::MAX as u64 - 3, i32::MAX as u64),
             Format::Cdf2 => (u64::from(u32::MAX) - 3, LARGEST_OFFSET),
-            Format::Cdf5 => return Ok(()),
+            _ => return Ok(()),
         };
         let last = self.vars.iter().map(|var| var.begin).max();
         let oversized = |most| self.vars.iter().find(|v| v.size() > most && Some(v.begin) != last);

@@ -1,7 +1,8 @@
-//! The classic formats: what a header holds, how it is spelled, and where the data lies.
+//! What a header holds; and for the classic formats how it is spelled, and where the data lies.
 //!
 //! Nothing here touches a file or another rank.
 
+mod adopt;
 mod attribute;
 mod attributes;
 mod bytes;
@@ -11,6 +12,8 @@ mod count;
 mod decode;
 mod edit;
 mod encode;
+mod encoding;
+mod enhanced;
 mod examine;
 mod layout;
 mod limits;
@@ -25,16 +28,18 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 pub use self::attribute::{Attribute, AttributeValue};
-use self::attributes::Attributes;
+pub(crate) use self::attributes::Attributes;
 pub use self::change::Change;
 pub(crate) use self::change::{Offsets, Patch};
 pub(crate) use self::compare::Difference;
 pub(crate) use self::decode::decode;
 pub(crate) use self::edit::Owner;
+pub use self::encoding::{Compression, Encoding, Quantization};
+pub(crate) use self::enhanced::{Enhanced, split_path};
 pub(crate) use self::examine::examine;
 pub use self::examine::{Examination, Finding, Repair};
 pub(crate) use self::layout::{Sections, Spacing};
-use self::name::Name;
+pub(crate) use self::name::Name;
 pub use self::name::{check_name, normalize, utf8};
 pub(crate) use self::named::Named;
 use crate::DataType;
@@ -50,7 +55,7 @@ const NC_DIMENSION: u32 = 0x0a;
 const NC_VARIABLE: u32 = 0x0b;
 const NC_ATTRIBUTE: u32 = 0x0c;
 
-/// A version of the classic file format.
+/// A file format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
@@ -61,11 +66,28 @@ pub enum Format {
     /// "64-bit data": no such limits, and unsigned and 64-bit integers.
     #[default]
     Cdf5 = 5,
+    /// netCDF-4, which is based on HDF5: [compression](Encoding), strings, groups, and any number
+    /// of unlimited dimensions.
+    Netcdf4 = 3,
+    /// netCDF-4 with only the types and the one unlimited dimension of CDF-1.
+    Netcdf4Classic = 4,
 }
 
 impl Format {
     pub(crate) const ALL: [Self; 3] = [Self::Cdf1, Self::Cdf2, Self::Cdf5];
 
+    /// Whether it is one of the two netCDF-4 formats.
+    pub fn is_netcdf4(self) -> bool {
+        matches!(self, Self::Netcdf4 | Self::Netcdf4Classic)
+    }
+
+    /// Any format, by its number.
+    pub(crate) fn from_code(code: u64) -> Option<Self> {
+        let mut all = Self::ALL.into_iter().chain([Self::Netcdf4, Self::Netcdf4Classic]);
+        all.find(|&format| format as u64 == code)
+    }
+
+    /// A classic format.
     pub(crate) fn from_version(version: u64) -> Option<Self> {
         Self::ALL.into_iter().find(|&format| format as u64 == version)
     }
@@ -82,30 +104,38 @@ impl Format {
 
     /// The longest dimension, attribute or run of records.
     pub(crate) fn largest_count(self) -> u64 {
-        if self == Self::Cdf5 { LARGEST_OFFSET } else { i32::MAX as u64 }
+        if matches!(self, Self::Cdf1 | Self::Cdf2) { i32::MAX as u64 } else { LARGEST_OFFSET }
     }
 
     /// What values of type `given` in memory count as, for those `stored` in a file. Before
     /// CDF-5, a `byte` is signed or not as its user sees fit.
     pub(crate) fn memory_type(self, stored: DataType, given: DataType) -> DataType {
-        let either = (stored, given) == (DataType::I8, DataType::U8) && self != Self::Cdf5;
+        let either = (stored, given) == (DataType::I8, DataType::U8) && !self.has_unsigned();
         if either { stored } else { given }
     }
 
+    fn has_unsigned(self) -> bool {
+        matches!(self, Self::Cdf5 | Self::Netcdf4)
+    }
+
     fn check_type(self, data_type: DataType) -> Result<()> {
-        let classic = data_type as u32 <= DataType::F64 as u32;
-        ensure!(
-            classic || self == Self::Cdf5,
-            UnsupportedType,
-            "{self} has no {data_type}; CDF-5 has"
-        );
+        let (is_there, other) = match data_type {
+            DataType::String => (self == Self::Netcdf4, Self::Netcdf4),
+            _ if !data_type.is_value() => return Err(data_type.lacks_values()),
+            _ => (data_type as u32 <= DataType::F64 as u32 || self.has_unsigned(), Self::Cdf5),
+        };
+        ensure!(is_there, UnsupportedType, "{self} has no {data_type}; {other} has");
         Ok(())
     }
 }
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "CDF-{}", *self as u8)
+        match self {
+            Self::Netcdf4 => f.write_str("netCDF-4"),
+            Self::Netcdf4Classic => f.write_str("netCDF-4 classic model"),
+            _ => write!(f, "CDF-{}", *self as u8),
+        }
     }
 }
 
@@ -122,7 +152,10 @@ pub struct Header {
     pub(crate) dims: Named<Dim>,
     pub(crate) attributes: Attributes,
     pub(crate) vars: Named<Var>,
+    /// The first unlimited dimension, whose length is `records`.
     pub(crate) unlimited: Option<usize>,
+    /// Empty in the classic formats.
+    pub(crate) enhanced: Enhanced,
     /// Whether variables that are defined from now on are filled.
     pub(crate) fill: bool,
     pub(crate) sections: Sections,
@@ -133,7 +166,7 @@ pub struct Header {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Dim {
     pub(crate) name: Name,
-    /// 0 for the unlimited dimension.
+    /// 0 for an unlimited dimension.
     pub(crate) len: u64,
 }
 
@@ -167,7 +200,11 @@ impl Var {
 
 impl Header {
     pub(crate) fn dim_len(&self, dim: usize) -> u64 {
-        if self.unlimited == Some(dim) { self.records } else { self.dims[dim].len }
+        match self.dims[dim].len {
+            0 if self.unlimited == Some(dim) => self.records,
+            0 => self.enhanced.lens.get(&dim).copied().unwrap_or(0),
+            len => len,
+        }
     }
 }
 

@@ -80,8 +80,15 @@ impl Name {
         Ok(Self { text: small(&text), stored: None })
     }
 
+    /// The same for a path, of which each part is a name.
+    pub(super) fn of_path(path: &str) -> Result<Self> {
+        let path = normalize(path);
+        path.split('/').try_for_each(check_name)?;
+        Ok(Self { text: small(&path), stored: None })
+    }
+
     /// A name as found in a file. Some old writers count trailing NULs as part of it.
-    pub(super) fn stored(bytes: &[u8]) -> Self {
+    pub(crate) fn stored(bytes: &[u8]) -> Self {
         let bytes = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
         match utf8(bytes) {
             Some(text) => Self { text: small(text), stored: None },

@@ -34,6 +34,16 @@ macro_rules! has_name {
 
 has_name!(Dim, Var, Attribute);
 
+impl HasName for Name {
+    fn name(&self) -> &Name {
+        self
+    }
+
+    fn name_mut(&mut self) -> &mut Name {
+        self
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Named<T> {
     items: Vec<T>,
@@ -123,8 +133,7 @@ impl<T: HasName> Named<T> {
     }
 
     /// Checks a name for an item that is about to be added or renamed.
-    pub(super) fn unused(&self, name: &str) -> Result<Name> {
-        let name = Name::new(name)?;
+    pub(super) fn unused(&self, name: Name) -> Result<Name> {
         ensure!(self.find(name.as_str()).is_none(), NameInUse, "the name {name} is taken");
         Ok(name)
     }
@@ -143,7 +152,7 @@ impl<T: HasName> Named<T> {
         position
     }
 
-    pub(super) fn rename(&mut self, position: usize, name: &str) -> Result<()> {
+    pub(super) fn rename(&mut self, position: usize, name: Name) -> Result<()> {
         let name = self.unused(name)?;
         let old = std::mem::replace(self.items[position].name_mut(), name);
         if let Some(index) = &mut self.index {

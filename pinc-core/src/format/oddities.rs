@@ -79,7 +79,7 @@ impl Header {
         trace.litter.iter().for_each(|&at| notes.add("padding", at, "padding is not NUL"));
         let fold = |(_, first, more): (_, Finding, _)| match more {
             0 => first,
-            _ => Finding::new(first.offset, format_args!("{} (and {more} more)", first.message)),
+            _ => Finding { message: format!("{} (and {more} more)", first.message), ..first },
         };
         notes.0.into_iter().map(fold).collect()
     }

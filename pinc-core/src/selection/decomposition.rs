@@ -108,6 +108,11 @@ impl Decomposition {
         Arc::downgrade(&std::mem::replace(&mut self.shape, own))
     }
 
+    /// The length of its axis that has this many after it.
+    pub(super) fn len_from_end(&self, later: usize) -> Option<u64> {
+        self.shape.iter().rev().nth(later).copied()
+    }
+
     pub(super) fn resolve(&self, space: &Space<'_>, index: Option<u64>) -> Result<Selected> {
         let (shape, leading) = (&*self.shape, usize::from(index.is_some()));
         let mut lens: Vec<u64> = space.axes.iter().map(|axis| axis.len).collect();

@@ -37,6 +37,14 @@ impl Extent {
         self.count.is_none()
     }
 
+    /// One past its last index; 0 if it is empty or has no end.
+    pub(super) fn reach(&self) -> u64 {
+        let last = self.count.and_then(|count| count.checked_sub(1));
+        last.map_or(0, |last| {
+            last.saturating_mul(self.step).saturating_add(self.start).saturating_add(1)
+        })
+    }
+
     pub(super) fn with_count(self, count: u64) -> Self {
         Self { count: Some(count), ..self }
     }

@@ -94,6 +94,22 @@ impl Selection {
         if let Kind::Part(decomposition, _) = &mut self.0 { Some(decomposition) } else { None }
     }
 
+    /// The length to count an unlimited axis with, which is not the first, has `later` axes after
+    /// it, and has the length `len` now. A write may go beyond that.
+    pub(crate) fn frame_len(&self, later: usize, len: u64, writes: bool) -> u64 {
+        let wanted = match &self.0 {
+            Kind::Slab(extents) => {
+                extents.iter().rev().nth(later).map_or(0, Extent::reach).max(len)
+            }
+            Kind::List(slabs) => {
+                slabs.iter().map(|slab| slab.frame_len(later, len, writes)).max().unwrap_or(len)
+            }
+            Kind::Part(decomposition, _) => decomposition.len_from_end(later).unwrap_or(len),
+            _ => len,
+        };
+        if writes { wanted } else { wanted.min(len) }
+    }
+
     /// One span per axis, for a selection that is a slab.
     fn spans(&self, space: &Space<'_>, supplied: Option<u64>) -> Result<PerAxis<Span>> {
         let (whole, axes) = (Extent::from(..), space.axes.len());
@@ -138,7 +154,13 @@ impl Selection {
                 let spans = self.spans(space, supplied)?;
                 let pattern = space.pattern(&spans);
                 let shape = spans.iter().filter(|span| !span.is_index).map(|span| span.count);
-                Ok(Selected { len: pattern.len(), shape: shape.collect(), pattern, order: None })
+                Ok(Selected {
+                    len: pattern.len(),
+                    shape: shape.collect(),
+                    pattern,
+                    order: None,
+                    frame: None,
+                })
             }
         }
     }
@@ -194,11 +216,15 @@ pub(crate) struct Selected {
     /// The number of the caller's values, and their shape.
     pub(crate) len: u64,
     pub(crate) shape: PerAxis<u64>,
+    pub(crate) frame: Frame,
 }
+
+/// The lengths that row-major indices count with, for a variable that can grow along a later axis.
+pub(crate) type Frame = Option<Box<PerAxis<u64>>>;
 
 impl Selected {
     /// Values in the file's order, with no shape.
     pub(crate) fn flat(pattern: Pattern) -> Self {
-        Self { len: pattern.len(), pattern, order: None, shape: PerAxis::new() }
+        Self { len: pattern.len(), pattern, order: None, shape: PerAxis::new(), frame: None }
     }
 }

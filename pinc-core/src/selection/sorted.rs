@@ -161,6 +161,7 @@ impl Sorted {
             pattern,
             order: self.order.clone(),
             len: self.len,
+            frame: None,
             shape: smallvec::smallvec![self.len],
         }
     }

@@ -49,7 +49,8 @@ pub(crate) struct Envelope {
     pub(crate) is_ahead: u8,
     /// Nonzero if rank 0 has found the file cut short, or has failed to look.
     pub(crate) is_cut: u8,
-    padding: u8,
+    /// Bits that say what the ranks have to do in chunked variables.
+    pub(crate) chunks: u8,
 }
 
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -74,6 +75,7 @@ impl Envelope {
         self.has_company |= next.has_company;
         self.is_ahead |= next.is_ahead;
         self.is_cut |= next.is_cut;
+        self.chunks |= next.chunks;
         self.gap = self.gap.max(next.gap);
         self.last_record_bytes = match self.records.cmp(&next.records) {
             Ordering::Less => next.last_record_bytes,

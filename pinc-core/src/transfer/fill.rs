@@ -14,7 +14,7 @@ use crate::format::{Header, Var};
 use crate::plan::{Activity, Direction, Footprint, Lane, Piece, Summary, Sweep};
 use crate::request::in_stages;
 use crate::selection::Pattern;
-use crate::types::Scalar;
+use crate::types::{Scalar, scalar};
 
 /// Some bytes of a file, and the value that they get.
 #[derive(Debug)]
@@ -30,6 +30,13 @@ impl Fill {
 
     pub(crate) fn bytes(&self) -> Range<u64> {
         self.footprint.bytes()
+    }
+
+    /// All of a fixed variable, with a `value` as it is stored.
+    pub(crate) fn whole(var: &Var, value: &[u8]) -> Self {
+        let footprint =
+            Footprint::new(var, &Default::default(), Pattern::contiguous(0..var.values));
+        Self { footprint, value: scalar(value) }
     }
 
     /// These records of each of `vars`, and all of those that are fixed. Padding is filled too,

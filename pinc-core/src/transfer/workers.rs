@@ -32,7 +32,7 @@ fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
 
 /// Does `work` for each of `jobs`, which hold `bytes` in all, on up to `threads` threads
 /// counting the caller's. It stops at the first failure.
-pub(super) fn for_each<J: Iterator + Send>(
+pub(crate) fn for_each<J: Iterator + Send>(
     (threads, bytes): (usize, u64),
     mut jobs: J,
     work: impl Fn(J::Item) -> Status + Sync,

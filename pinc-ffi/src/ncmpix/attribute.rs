@@ -3,7 +3,7 @@
 use pinc_core::internal::Change;
 use pinc_core::{Attribute, AttributeValue, DataType, Format, VarId};
 
-use super::define::{check_not_longer, data_type, given_name, new_name, set_name};
+use super::define::{check_has_values, check_not_longer, data_type, given_name, set_name};
 use super::file::{File, with_file};
 use crate::constants::NC_CHAR;
 use crate::fault::{Result, ensure, fault};
@@ -23,8 +23,9 @@ impl File {
         defining: bool,
         range: &mut Result,
     ) -> Result<Change<'a>> {
-        let (owner, name, format) = (self.owner(varid)?, new_name(name)?, self.raw.format());
+        let (owner, name, format) = (self.owner(varid)?, self.new_name(name)?, self.raw.format());
         let stored = data_type(xtype, format)?;
+        check_has_values(stored)?;
         let memory = memory.unwrap_or(stored);
         ensure!((stored == DataType::Char) == (memory == DataType::Char), NC_ECHAR);
         let most = if format == Format::Cdf5 { 1 << 56 } else { i32::MAX.into() };
@@ -74,7 +75,8 @@ fn check_store<'a>(
     let room = || {
         file.raw.attribute(owner, name).ok().map(|old| padded_size((old.data_type(), old.len())))
     };
-    let fits = defining || room() >= Some(padded_size((value.data_type(), value.len())));
+    let fits =
+        file.has_room(defining) || room() >= Some(padded_size((value.data_type(), value.len())));
     ensure!(
         fits,
         NC_ENOTINDEFINE,
@@ -133,6 +135,7 @@ pub(crate) fn get_att_as(
         let attribute = file.attribute(varid, name)?;
         let (name, stored) = (attribute.name(), attribute.data_type());
         let memory = memory.unwrap_or(stored);
+        check_has_values(stored).map_err(|fault| fault.about(format_args!("`{name}`")))?;
         if attribute.is_empty() {
             return Ok(());
         }
@@ -172,14 +175,14 @@ pub(crate) fn copy_att(from: i32, from_var: i32, name: Text, to: i32, to_var: i3
 pub(crate) fn rename_att(ncid: i32, varid: i32, old: Text, new: Text) -> Result {
     with_file(ncid, |file| {
         file.change_header(|file, defining| {
-            let (owner, old, new) = (file.owner(varid)?, given_name(old)?, new_name(new)?);
+            let (owner, old, new) = (file.owner(varid)?, given_name(old)?, file.new_name(new)?);
             let stored = file.raw.attribute(owner, old)?;
             ensure!(
                 file.raw.attribute(owner, new).is_err(),
                 NC_ENAMEINUSE,
                 "the name `{new}` is taken"
             );
-            check_not_longer(defining, new, stored.name())?;
+            check_not_longer(file.has_room(defining), new, stored.name())?;
             if let Some(var) = owner.filter(|_| new == "_FillValue") {
                 check_fill_value(file, var, stored.data_type(), stored.len())?;
             }

@@ -1,10 +1,10 @@
 //! Dimensions, variables and fill.
 
-use pinc_core::internal::{Change, normalize, utf8};
+use pinc_core::internal::{Change, check_name, normalize, utf8};
 use pinc_core::{DataType, Format};
 use smallvec::SmallVec;
 
-use super::file::with_file;
+use super::file::{File, with_file};
 use crate::constants::*;
 use crate::fault::{Result, ensure, fault};
 use crate::pointer::{In, Out, Text};
@@ -13,16 +13,52 @@ use crate::pointer::{In, Out, Text};
 pub(super) fn given_name(name: Text<'_>) -> Result<&str> {
     let bytes = name.bytes().filter(|bytes| !bytes.is_empty());
     let bytes = bytes.ok_or_else(|| fault!(NC_EBADNAME, "the name is null or empty"))?;
-    ensure!(bytes.len() <= NC_MAX_NAME as usize, NC_EMAXNAME);
+    let is_short = |name: &[u8]| name.len() <= NC_MAX_NAME as usize;
+    ensure!(is_short(bytes) || bytes.split(|&byte| byte == b'/').all(is_short), NC_EMAXNAME);
     utf8(bytes).ok_or_else(|| fault!(NC_EBADNAME, "the name is not UTF-8"))
 }
 
-/// A name to give.
-pub(super) fn new_name(name: Text<'_>) -> Result<&str> {
-    let name = given_name(name)?;
-    pinc_core::internal::check_name(name)
-        .map_err(|error| fault!(NC_EBADNAME, "`{name}`: {error}"))?;
-    Ok(name)
+impl File {
+    /// A name to give. In netCDF-4 it may be a path.
+    #[inline]
+    pub(super) fn new_name<'a>(&self, name: Text<'a>) -> Result<&'a str> {
+        let name = given_name(name)?;
+        let checked = match self.raw.format() {
+            Format::Netcdf4 => name.split('/').try_for_each(check_name),
+            _ => check_name(name),
+        };
+        checked.map(|()| name).map_err(|error| fault!(NC_EBADNAME, "`{name}`: {error}"))
+    }
+
+    pub(super) fn check_netcdf4(&self) -> Result {
+        ensure!(self.raw.format().is_netcdf4(), NC_ENOTNC4);
+        Ok(())
+    }
+
+    /// For `what` the classic model lacks.
+    pub(super) fn check_enhanced(&self, what: &str) -> Result {
+        let format = self.raw.format();
+        self.check_netcdf4()?;
+        ensure!(format == Format::Netcdf4, NC_ESTRICTNC3, "the {format} has no {what}");
+        Ok(())
+    }
+
+    /// Whether the header may grow: in define mode, or else in netCDF-4.
+    pub(super) fn has_room(&self, defining: bool) -> bool {
+        defining || self.raw.format() == Format::Netcdf4
+    }
+}
+
+/// For the calls that move numbers or text.
+#[inline]
+pub(super) fn check_has_values(stored: DataType) -> Result {
+    ensure!(
+        stored != DataType::String,
+        NC_ECHAR,
+        "it holds strings, which have calls of their own"
+    );
+    ensure!(stored.is_value(), NC_EBADTYPE, "pinc does not read or write {stored} values");
+    Ok(())
 }
 
 /// Gives C a name.
@@ -39,10 +75,13 @@ pub(super) fn check_not_longer(defining: bool, new: &str, old: &str) -> Result {
 }
 
 pub(super) fn data_type(xtype: i32, format: Format) -> Result<DataType> {
+    if (xtype, format) == (NC_STRING, Format::Netcdf4) {
+        return Ok(DataType::String);
+    }
     let found = DataType::ALL.get((xtype as usize).wrapping_sub(1));
     let found = *found.ok_or_else(|| fault!(NC_EBADTYPE, "there is no type {xtype}"))?;
     ensure!(
-        xtype <= NC_DOUBLE || format == Format::Cdf5,
+        xtype <= NC_DOUBLE || matches!(format, Format::Cdf5 | Format::Netcdf4),
         NC_ESTRICTCDF2,
         "{format} has no {found}; CDF-5 has"
     );
@@ -52,10 +91,12 @@ pub(super) fn data_type(xtype: i32, format: Format) -> Result<DataType> {
 pub(crate) fn def_dim(ncid: i32, name: Text, len: i64, dimid: Out<i32>) -> Result {
     with_file(ncid, |file| {
         file.check_defining()?;
-        let (name, format) = (new_name(name)?, file.raw.format());
-        let fits = len >= 0 && (len <= i32::MAX.into() || format == Format::Cdf5);
+        let (name, format) = (file.new_name(name)?, file.raw.format());
+        let fits =
+            len >= 0 && (len <= i32::MAX.into() || !matches!(format, Format::Cdf1 | Format::Cdf2));
         ensure!(fits, NC_EDIMSIZE, "`{name}` cannot have the length {len} in {format}");
-        ensure!(len > 0 || file.raw.unlimited_dimension().is_none(), NC_EUNLIMIT);
+        let may_grow = format == Format::Netcdf4 || file.raw.unlimited_dimension().is_none();
+        ensure!(len > 0 || may_grow, NC_EUNLIMIT);
         let dim = match len {
             0 => file.raw.schema().add_unlimited_dimension(name),
             _ => file.raw.schema().add_dimension(name, len as usize),
@@ -74,7 +115,7 @@ pub(crate) fn def_var(
 ) -> Result {
     with_file(ncid, |file| {
         file.check_defining()?;
-        let (name, data_type) = (new_name(name)?, data_type(xtype, file.raw.format())?);
+        let (name, data_type) = (file.new_name(name)?, data_type(xtype, file.raw.format())?);
         ensure!(ndims >= 0, NC_EINVAL, "`{name}` cannot have {ndims} dimensions");
         ensure!(ndims <= NC_MAX_VAR_DIMS, NC_EMAXDIMS);
         // SAFETY: `dimids` has `ndims` entries.
@@ -91,12 +132,12 @@ pub(crate) fn def_var(
 pub(crate) fn rename_dim(ncid: i32, dimid: i32, name: Text) -> Result {
     with_file(ncid, |file| {
         file.change_header(|file, defining| {
-            let (name, dim) = (new_name(name)?, file.dim(dimid)?);
+            let (name, dim) = (file.new_name(name)?, file.dim(dimid)?);
             match file.raw.dimension(name) {
                 Ok(holder) if holder.id() == dim => return Ok(Change::Nothing),
                 holder => ensure!(holder.is_err(), NC_ENAMEINUSE, "the name `{name}` is taken"),
             }
-            check_not_longer(defining, name, file.raw.dimension(dim)?.name())?;
+            check_not_longer(file.has_room(defining), name, file.raw.dimension(dim)?.name())?;
             Ok(Change::RenameDimension(dim.index(), name))
         })
     })
@@ -105,9 +146,9 @@ pub(crate) fn rename_dim(ncid: i32, dimid: i32, name: Text) -> Result {
 pub(crate) fn rename_var(ncid: i32, varid: i32, name: Text) -> Result {
     with_file(ncid, |file| {
         file.change_header(|file, defining| {
-            let (var, name) = (file.var(varid)?, new_name(name)?);
+            let (var, name) = (file.var(varid)?, file.new_name(name)?);
             ensure!(!file.raw.has_variable(name), NC_ENAMEINUSE, "the name `{name}` is taken");
-            check_not_longer(defining, name, var.name())?;
+            check_not_longer(file.has_room(defining), name, var.name())?;
             Ok(Change::RenameVariable(var.id().index(), name))
         })
     })

@@ -2,7 +2,7 @@
 
 use pinc_core::internal::Facts;
 
-use super::define::{given_name, set_name};
+use super::define::{check_has_values, given_name, set_name};
 use super::file::{with_definitions, with_file};
 use super::library::format_numbers;
 use crate::fault::Result;
@@ -185,6 +185,7 @@ pub(crate) fn inq_var_fill(ncid: i32, varid: i32, no_fill: Out<i32>, value: Out<
     with_file(ncid, |file| {
         let var = file.var(varid)?;
         if !value.is_null() {
+            check_has_values(var.data_type())?;
             // SAFETY: there is room for one value of the variable's type.
             let value = unsafe { value.bytes(var.data_type().size(), "fill_value") }?;
             file.raw.read_fill_value(var.id(), value)?;

@@ -13,10 +13,12 @@ use crate::pointer::Out;
 static DEFAULT_FORMAT: AtomicI32 = AtomicI32::new(NC_FORMAT_64BIT_DATA);
 
 /// Each format, its `NC_FORMAT_` number, and its flag.
-pub(super) const FORMATS: [(Format, i32, i32); 3] = [
+pub(super) const FORMATS: [(Format, i32, i32); 5] = [
     (Format::Cdf1, NC_FORMAT_CLASSIC, NC_CLASSIC_MODEL),
     (Format::Cdf2, NC_FORMAT_64BIT_OFFSET, NC_64BIT_OFFSET),
     (Format::Cdf5, NC_FORMAT_64BIT_DATA, NC_64BIT_DATA),
+    (Format::Netcdf4, NC_FORMAT_NETCDF4, NC_NETCDF4),
+    (Format::Netcdf4Classic, NC_FORMAT_NETCDF4_CLASSIC, NC_NETCDF4 | NC_CLASSIC_MODEL),
 ];
 
 /// The `NC_FORMAT_` number and the flag.
@@ -50,8 +52,8 @@ pub(crate) fn comm_backend() -> *const c_char {
 
 pub(crate) fn set_default_format(format: i32, old: Out<i32>) -> Result {
     old.set(DEFAULT_FORMAT.load(Relaxed));
-    let classic = FORMATS.iter().any(|(_, number, _)| *number == format);
-    ensure!(classic, NC_EINVAL, "{format} is not the number of a classic format");
+    let is_known = FORMATS.iter().any(|(_, number, _)| *number == format);
+    ensure!(is_known, NC_EINVAL, "{format} is not the number of a format");
     DEFAULT_FORMAT.store(format, Relaxed);
     Ok(())
 }

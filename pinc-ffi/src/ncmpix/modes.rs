@@ -5,10 +5,11 @@ use crate::constants::NC_EBADID;
 use crate::fault::{Fault, Result, ensure};
 
 impl File {
-    /// Whether ranks may have written records that the others do not know of. Otherwise calls
-    /// that would settle them need no other rank.
+    /// Whether ranks may have written records or chunks that the others do not know of. Otherwise
+    /// calls that would settle them need no other rank.
     fn may_be_unsettled(&self) -> bool {
-        self.independent && self.writable && self.raw.record_size() > 0
+        let can_differ = self.raw.record_size() > 0 || self.raw.format().is_netcdf4();
+        self.independent && self.writable && can_differ
     }
 
     fn settle(&mut self, call: &'static str) -> Result {

@@ -7,7 +7,7 @@ use pinc_core::internal::Raw;
 use pinc_core::{Error, ErrorKind, Format, Options, World};
 
 use super::file::{File, register};
-use super::library::default_format;
+use super::library::{default_format, format_numbers};
 use crate::constants::*;
 use crate::fault::{Fault, Result, ensure, fault};
 use crate::handle::Handle;
@@ -47,7 +47,14 @@ fn open_with<T>(
 fn format_of(cmode: i32) -> Result<Format> {
     let has = |flags: i32| cmode & flags != 0;
     ensure!(!has(NC_DISKLESS | NC_MMAP), NC_EINVAL_CMODE, "files in memory are not supported");
-    ensure!(!has(NC_NETCDF4), NC_ENOTBUILT);
+    if has(NC_NETCDF4) {
+        ensure!(
+            !has(NC_64BIT_OFFSET | NC_64BIT_DATA),
+            NC_EINVAL_CMODE,
+            "the flags name two formats"
+        );
+        return Ok(if has(NC_CLASSIC_MODEL) { Format::Netcdf4Classic } else { Format::Netcdf4 });
+    }
     Ok(match (has(NC_64BIT_OFFSET), has(NC_64BIT_DATA)) {
         (true, true) => return Err(fault!(NC_EINVAL_CMODE, "the flags name two formats")),
         (true, false) => Format::Cdf2,
@@ -104,7 +111,11 @@ pub(crate) fn inq_file_format(path: Text, format: Out<i32>) -> Result {
     read.map_err(|error| io_fault(path, error))?;
     format.give(match &magic[..] {
         [b'C', b'D', b'F', version @ (1 | 2 | 5), ..] => (*version).into(),
-        b"\x89HDF\r\n\x1a\n" => NC_FORMAT_NETCDF4,
-        _ => NC_FORMAT_UNKNOWN,
+        // Only its metadata tells the classic model, and its signature may come after a user block.
+        start => match pinc_core::open(&World::single()?, path) {
+            Ok(file) => format_numbers(file.format()).0,
+            Err(_) if start == b"\x89HDF\r\n\x1a\n" => NC_FORMAT_NETCDF4,
+            Err(_) => NC_FORMAT_UNKNOWN,
+        },
     })
 }

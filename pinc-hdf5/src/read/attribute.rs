@@ -30,20 +30,6 @@ pub(super) struct Hidden {
     pub(super) provenance: Option<Vec<u8>>,
 }
 
-impl Attribute {
-    /// The names that netCDF-4 keeps for itself.
-    pub const HIDDEN: [&str; 8] = [
-        "CLASS",
-        "DIMENSION_LIST",
-        "NAME",
-        "REFERENCE_LIST",
-        "_NCProperties",
-        "_Netcdf4Coordinates",
-        "_Netcdf4Dimid",
-        "_nc3_strict",
-    ];
-}
-
 pub(super) fn read_all(
     blocks: &mut Blocks<'_>,
     strings: &mut Strings,

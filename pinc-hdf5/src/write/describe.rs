@@ -189,7 +189,7 @@ impl Describing<'_> {
             },
         };
         let attributes = self.scale(id, &format!("{NO_VARIABLE}{:10}", dim.len));
-        let header = self.image.object(self.dataset(&dataset, &[id])?, attributes)?;
+        let header = self.image.object(self.dataset(&dataset, &[id], None)?, attributes)?;
         let address = self.image.push(&header);
         self.known.dims[id] = address - self.image.address;
         Ok(address)
@@ -218,15 +218,26 @@ impl Describing<'_> {
             attributes.push(list("_Netcdf4Coordinates", DatatypeMessage::i32_type(), ids));
         }
         attributes.extend(self.attributes(&var.attributes)?);
-        let header = self.image.object(self.dataset(&var.dataset, &var.dims)?, attributes)?;
+        let mut fill = var.dataset.fill.clone();
+        if var.dataset.class == Class::String {
+            let own = var.attributes.iter().find(|it| it.name == "_FillValue");
+            let text = own.and_then(|it| it.bytes.split(|&byte| byte == 0).next()).unwrap_or(&[]);
+            fill = Some(self.heap.add(self.image, text.into(), text.len())?);
+        }
+        let header = self.image.object(self.dataset(&var.dataset, &var.dims, fill)?, attributes)?;
         let address = self.image.push(&header);
         self.known.vars[id] = address - self.image.address;
         scale.into_iter().for_each(|dim| self.known.dims[dim] = self.known.vars[id]);
         Ok(address)
     }
 
-    fn dataset(&self, dataset: &Dataset, dims: &[usize]) -> Result<ObjectHeader> {
-        let Dataset { class, size, is_big_endian, extent, fill, layout } = dataset;
+    fn dataset(
+        &self,
+        dataset: &Dataset,
+        dims: &[usize],
+        fill_value: Option<Vec<u8>>,
+    ) -> Result<ObjectHeader> {
+        let Dataset { class, size, is_big_endian, extent, layout, .. } = dataset;
         let dims = dims.iter().map(|&dim| &self.catalog.dims[dim]);
         let max_dims =
             Some(dims.map(|it| if it.is_unlimited { u64::MAX } else { it.len }).collect());
@@ -249,8 +260,6 @@ impl Describing<'_> {
             }
             Layout::Unreadable(why) => return Err(error!(Unsupported, "{why}")),
         };
-        // libnetcdf gives its own fill value for a string whose reference is zeros.
-        let fill_value = fill.clone().filter(|_| *class != Class::String);
         let fill_defined = 1 + u8::from(fill_value.is_some());
         let fill_write_time = FILL_TIME_IFSET;
         let fill = FillValueMessage { alloc_time, fill_write_time, fill_defined, fill_value };

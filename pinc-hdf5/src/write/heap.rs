@@ -12,7 +12,7 @@ use crate::superblock::WIDE;
 /// The bytes that stand for a string in a variable.
 pub const REFERENCE_SIZE: usize = 16;
 /// The bytes of the longest string.
-pub const LARGEST_STRING: usize = 1 << 30;
+const LARGEST_STRING: usize = 1 << 30;
 /// The least size of a collection that libhdf5 reads.
 const COLLECTION: usize = 4096;
 /// A collection's own header, and that of its free space.

@@ -21,8 +21,6 @@ use crate::Result;
 use crate::source::{Blocks, number};
 use crate::superblock::WIDE;
 
-/// The most attributes of one variable or group. HDF5 counts them, with the hidden ones, in 16 bits.
-pub const MOST_ATTRIBUTES: usize = 65_000;
 /// More attributes or links than this get an index. libhdf5 takes one after 8, at 1 to 2 KiB each.
 const MOST_COMPACT: usize = 32;
 /// libnetcdf changes only files that track the order of creation.

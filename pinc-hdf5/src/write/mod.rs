@@ -11,13 +11,13 @@ mod resume;
 mod space;
 mod tree;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use self::describe::describe;
 use self::heap::Heap;
-pub use self::heap::{LARGEST_STRING, REFERENCE_SIZE};
+pub use self::heap::REFERENCE_SIZE;
 use self::image::Image;
-pub use self::image::MOST_ATTRIBUTES;
 use self::space::Space;
 pub(crate) use self::tree::FANOUT;
 use self::tree::Tree;
@@ -29,6 +29,8 @@ pub struct Writer {
     space: Space,
     /// By variable.
     trees: Vec<Tree>,
+    /// The chunks that have been written since the last commit, by variable and number.
+    staged: BTreeMap<(usize, u64), Stored>,
     /// The block of the live metadata, if pinc wrote it.
     metadata: Range<u64>,
     /// The end that the live superblock gives.
@@ -48,7 +50,13 @@ impl Writer {
     /// For a file that has nothing yet.
     pub fn create() -> Self {
         let end = Superblock::SIZE;
-        Self { space: Space::new(end), trees: Vec::new(), metadata: 0..0, end }
+        Self {
+            space: Space::new(end),
+            trees: Vec::new(),
+            staged: BTreeMap::new(),
+            metadata: 0..0,
+            end,
+        }
     }
 
     /// Space for a chunk.
@@ -69,19 +77,15 @@ impl Writer {
     /// Gives back space that was allocated since the last commit.
     pub fn give_back(&mut self, addresses: Range<u64>) {
         self.space.free(addresses);
+        self.space.trim(self.end);
     }
 
-    /// Gives up space that the live superblock leads to.
-    pub fn retire(&mut self, addresses: Range<u64>) {
-        self.space.retire(addresses);
-    }
-
-    /// Lists a chunk of `var` by its number in the [`Grid`], from the next commit on.
-    pub fn list(&mut self, var: usize, chunk: u64, stored: Stored) {
-        if self.trees.len() <= var {
-            self.trees.resize_with(var + 1, Tree::default);
+    /// Lists a chunk of `var` by its number in the [`Grid`], from the next commit on. A variable
+    /// that is not chunked can be replaced as a whole, as its chunk 0.
+    pub fn stage(&mut self, var: usize, chunk: u64, stored: Stored) {
+        if let Some(old) = self.staged.insert((var, chunk), stored) {
+            self.space.free(old.address..old.address + old.size);
         }
-        self.trees[var].insert(chunk, stored, &mut self.space);
     }
 
     /// Finds space for `texts`. Gives the address and the bytes to write, and the stored values.
@@ -97,10 +101,21 @@ impl Writer {
         Ok((image.address, image.bytes, values))
     }
 
-    /// Describes the file as `catalog` has it, and sets the catalog's indexes. `grids` has one item
-    /// for each variable. If the result is not written, the writer is of no more use.
+    /// Describes the file as `catalog` has it, and sets the catalog's layouts. `grids` has one item
+    /// for each variable. If the result's blocks are not written now, they must be with the next.
     pub fn prepare(&mut self, catalog: &mut Catalog, grids: &[&Grid]) -> Result<Commit> {
         let mut blocks = Vec::new();
+        self.trees.resize_with(catalog.vars.len(), Tree::default);
+        for ((var, chunk), stored) in std::mem::take(&mut self.staged) {
+            let layout = &mut catalog.vars[var].dataset.layout;
+            if let Layout::Chunked(_) = layout {
+                self.trees[var].insert(chunk, stored, &mut self.space);
+            } else if let Layout::Contiguous(Some(old)) =
+                std::mem::replace(layout, Layout::Contiguous(Some(stored.address)))
+            {
+                self.space.retire(old..old + stored.size);
+            }
+        }
         for ((var, tree), grid) in catalog.vars.iter_mut().zip(&mut self.trees).zip(grids) {
             let size = var.dataset.size;
             if let Layout::Chunked(chunks) = &mut var.dataset.layout {

@@ -61,6 +61,15 @@ impl Space {
         self.by_length.insert((end - start, start));
     }
 
+    /// Gives up a hole at the end, as far as it lies above `floor`.
+    pub(super) fn trim(&mut self, floor: u64) {
+        if let Some((&start, _)) = self.holes.last_key_value().filter(|it| *it.1 == self.end) {
+            self.remove(start);
+            self.end = start.max(floor);
+            self.free(start..self.end);
+        }
+    }
+
     pub(super) fn retire(&mut self, addresses: Range<u64>) {
         self.retired.push(addresses);
     }

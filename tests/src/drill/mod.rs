@@ -132,7 +132,7 @@ impl Drill {
     /// Runs the job, and checks how its ranks end and what is left of its file.
     pub fn run(&self) -> Result<Outcome, Finding> {
         let (path, job) = (scratch(), BareJob::new(self.ranks));
-        Story::prepare(&path);
+        self.story.prepare(&path);
         let start = |rank| {
             let mut command = Command::new(built("drill"));
             command.arg("rank").arg(&*path).args([&format!("{:?}", self.story), self.strategy]);

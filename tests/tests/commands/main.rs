@@ -4,6 +4,7 @@ mod check;
 mod copy;
 mod diff;
 mod info;
+mod netcdf4;
 
 use std::fs;
 use std::path::PathBuf;

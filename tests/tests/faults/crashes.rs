@@ -46,7 +46,7 @@ fn stop_anywhere(power_cut: bool, mut survives: impl FnMut(usize) -> bool) {
     for story in Story::IN_STEP {
         for strategy in ["gather", "two_phase"] {
             let (path, spy, ends) = (scratch(), Spy::default(), Mutex::new(Vec::new()));
-            Story::prepare(&path);
+            story.prepare(&path);
             let (inode, old) = (path.metadata().unwrap().ino(), fs::read(&path).unwrap());
             ranks(3, |world| {
                 let options = spy.options(world.rank()).hint("strategy", strategy);

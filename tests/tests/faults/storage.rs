@@ -27,7 +27,7 @@ enum Trouble {
 /// Tells a story with trouble at the call `at`, and gives the kind of that call if there is one.
 fn tell(story: Story, strategy: &str, trouble: Trouble, at: usize) -> Option<Operation> {
     let (path, spy, steps) = (scratch(), Spy::default(), AtomicUsize::new(0));
-    Story::prepare(&path);
+    story.prepare(&path);
     let hit = Arc::new(Mutex::new(None));
     let (first, mut calls, mut torn) = (hit.clone(), 0.., None);
     spy.set_rule(move |call| {
@@ -160,7 +160,7 @@ fn hosts_with_caches_of_their_own_lose_nothing() {
     {
         for hosts in [&[0, 1][..], &[0, 1, 2, 0, 1]] {
             let (path, nfs) = (scratch(), Caches::default());
-            Story::prepare(&path);
+            story.prepare(&path);
             ranks_on(hosts, |world| {
                 let options = nfs.options(hosts[world.rank()]).hint("strategy", strategy);
                 // What has not reached the server is what a host that dies takes with it.
@@ -181,7 +181,7 @@ fn hosts_with_caches_of_their_own_lose_nothing() {
 #[test]
 fn such_hosts_do_lose_data_if_they_are_called_coherent() {
     let (path, nfs, story) = (scratch(), Caches::default(), Story::Append);
-    Story::prepare(&path);
+    story.prepare(&path);
     ranks_on(&[0, 1], |world| {
         let options: Options = nfs.options(world.rank() as u64).hint("coherent", true);
         story.tell((world, options.hint("strategy", "direct"), &path), |_| Ok(()))
@@ -198,7 +198,7 @@ fn a_file_system_really_fills_up() {
         let mut failures = 0;
         for kib in (144..).step_by(44) {
             let (path, small) = (scratch(), scratch());
-            Story::prepare(&path);
+            story.prepare(&path);
             let mut command = Command::new("unshare");
             command.args(words("--map-root-user --mount sh -c")).args([
                 SCRIPT,

@@ -25,6 +25,7 @@ fn their_type(data_type: DataType) -> NcVariableType {
         DataType::U64 => Int(IntType::U64),
         DataType::F32 => Float(FloatType::F32),
         DataType::F64 => Float(FloatType::F64),
+        other => panic!("{other} is not classic"),
     }
 }
 
@@ -189,7 +190,7 @@ fn have_libnetcdf_write_every_type(path: &Path, format: Format) {
             ($($name:ident $type:ty),*) => {
                 match data_type {
                     $(DataType::$name => _ = fixed.put_attribute("three", vec![1 as $type, 2 as $type, 3 as $type]).unwrap(),)*
-                    DataType::Char => {}
+                    _ => {}
                 }
             };
         }

@@ -1,12 +1,14 @@
-//! The files in `tests/fixtures`, which pinc 0.3.0 has written with [`write`]. They never change.
+//! The files in `tests/fixtures`, which the first release of each format has written with [`write`].
+//! They never change.
 
 use std::path::Path;
 
-use pinc_core::{Char, DataType, Format, Global, Options, Result, World};
+use pinc_core::{Char, DataType, Encoding, Format, Global, Options, Result, World};
 use pinc_tests::{FORMATS, assert_valid, ranks, repository, scratch};
 
 fn numeric_types(format: Format) -> impl Iterator<Item = DataType> {
-    let types = &DataType::ALL[..if format == Format::Cdf5 { 11 } else { 6 }];
+    let types =
+        &DataType::ALL[..if matches!(format, Format::Cdf1 | Format::Cdf2) { 6 } else { 11 }];
     types.iter().copied().filter(|&it| it != DataType::Char)
 }
 
@@ -22,7 +24,16 @@ fn write(world: &World, format: Format, path: &Path) -> Result<()> {
         schema.put_attribute(var, "valid_range", range)?;
         schema.put_attribute(var, "_FillValue", 99)?;
     }
+    if format.is_netcdf4() {
+        schema.set_encoding("ints", Encoding::new().chunks(&[1, 2]).deflate(1).checksum(true))?;
+        schema.set_encoding("floats", Encoding::new().zstandard(1))?;
+        let more = schema.add_unlimited_dimension("group/more")?;
+        schema.add_variable_with_type("group/names", DataType::String, &[x, more])?;
+    }
     let mut file = schema.finish()?;
+    if format.is_netcdf4() {
+        file.put_strings("group/names", (1, 0..2), &["a", "größer"])?;
+    }
     file.put("text", .., "abc")?;
     file.put("scalar", (), &0.1)?;
     for data_type in numeric_types(format) {
@@ -34,7 +45,11 @@ fn write(world: &World, format: Format, path: &Path) -> Result<()> {
 fn check(world: &World, format: Format, path: &Path) -> Result<()> {
     let file = pinc_core::open(world, path)?;
     assert_eq!(file.format(), format);
-    assert_eq!(file.variable_count(), 2 + numeric_types(format).count());
+    let has_names = usize::from(format.is_netcdf4());
+    assert_eq!(file.variable_count(), 2 + has_names + numeric_types(format).count());
+    if format.is_netcdf4() {
+        assert_eq!(file.get_strings("group/names", (.., 1))?, ["", "größer", ""]);
+    }
     assert_eq!(file.unlimited_dimension().map(|it| (it.name(), it.len())), Some(("time", 2)));
     assert_eq!(file.attribute(Global, "title")?.text()?, "größer");
     assert_eq!(file.get_vec::<Char>("text", ..)?, Char::from_bytes(b"abc"));
@@ -51,12 +66,16 @@ fn check(world: &World, format: Format, path: &Path) -> Result<()> {
 
 #[test]
 fn each_opens_whole_as_does_its_like_of_today() {
-    for format in FORMATS {
-        let (old, new) = (repository(&format!("tests/fixtures/cdf{}.nc", format as u8)), scratch());
+    let formats = FORMATS.into_iter().chain([Format::Netcdf4]);
+    for (format, name) in formats.zip(["cdf1", "cdf2", "cdf5", "netcdf4"]) {
+        let (old, new) = (repository(&format!("tests/fixtures/{name}.nc")), scratch());
         ranks(2, |world| write(world, format, &new));
+        if !old.exists() {
+            std::fs::copy(&*new, &old).unwrap();
+        } // ONCE
         for path in [&*old, &*new] {
             ranks(2, |world| check(world, format, path));
-            assert_valid(path);
+            if format.is_netcdf4() { drop(netcdf::open(path).unwrap()) } else { assert_valid(path) }
         }
     }
 }

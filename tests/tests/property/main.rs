@@ -9,7 +9,9 @@ use std::fs;
 use std::path::Path;
 
 use fastrand::Rng;
-use pinc_core::{AttributeValue, Batch, Char, DataType, ErrorKind, File, Global, Options, Result};
+use pinc_core::{
+    AttributeValue, Batch, Char, DataType, ErrorKind, File, Format, Global, Options, Result,
+};
 use pinc_core::{Schema, World};
 use pinc_tests::{
     Caches, STRATEGIES, Spy, assert_valid, on_glusterfs, on_tcp_and_ucx, ranks, ranks_on, scratch,
@@ -25,11 +27,12 @@ fn name(var: usize) -> String {
 
 fn define(mut schema: Schema, new: &[Definition], note: usize) -> Result<File> {
     let dims: Vec<_> = schema.dimensions().map(|dim| dim.id()).collect();
-    for Definition { data_type, dims: own, fill, own_fill } in new {
+    for Definition { data_type, dims: own, fill, own_fill, encoding } in new {
         let own: Vec<_> = own.iter().map(|&dim| dims[dim]).collect();
         let var =
             schema.add_variable_with_type(&name(schema.variable_count()), *data_type, &own)?;
         schema.set_variable_fill(var, *fill)?;
+        encoding.iter().try_for_each(|it| schema.set_encoding(var, it.clone()))?;
         if let Some(value) = *own_fill {
             let is_text = *data_type == DataType::Char;
             let value: AttributeValue =
@@ -124,13 +127,8 @@ fn play(script: &Script, world: &World, options: &Options, path: &Path, syncs: b
     }
 
     assert_eq!(file.record_count(), script.records);
-    for (var, values) in script.values.iter().enumerate() {
-        let data_type = script.vars[var].data_type;
-        let mut expected = vec![0; values.len() * data_type.size()];
-        values
-            .iter()
-            .zip(expected.chunks_mut(data_type.size()))
-            .for_each(|(it, bytes)| it.store(bytes));
+    for (var, Definition { data_type, .. }) in script.vars.iter().enumerate() {
+        let expected = script.bytes(var);
         with_type!(data_type, T => {
             assert!(bytemuck::cast_slice::<T, u8>(&file.get_vec(name(var), ..)?) == expected, "v{var}");
         });
@@ -153,9 +151,28 @@ fn tune(rng: &mut Rng, mut options: Options) -> Options {
 
 fn lay_out(seed: u64, options: Options) -> Options {
     match seed % 4 {
+        // Few chunks can wait for their rest.
+        0 if seed >= NETCDF4 => options.hint("chunk_cache", 300),
         0 => options.hint("header_room", 0).hint("data_alignment", 4),
         1 => options.hint("record_room", 300).hint("record_alignment", 512),
         _ => options,
+    }
+}
+
+/// The seeds from here on are programs for netCDF-4.
+const NETCDF4: u64 = 1 << 20;
+
+fn format_of(seed: u64) -> Option<Format> {
+    let format = if seed.is_multiple_of(7) { Format::Netcdf4Classic } else { Format::Netcdf4 };
+    (seed >= NETCDF4).then_some(format)
+}
+
+/// Checks that libnetcdf reads the model's values.
+fn assert_read_by_libnetcdf(script: &Script, path: &Path) {
+    let file = netcdf::open(path).unwrap();
+    for var in 0..script.vars.len() {
+        let found = file.variable(&name(var)).unwrap().get_raw_values(..).unwrap();
+        assert!(found == script.bytes(var), "v{var}");
     }
 }
 
@@ -164,13 +181,19 @@ fn seeds(usual: u64) -> std::ops::Range<u64> {
 }
 
 fn run(seed: u64) {
-    let script = Script::new(seed);
+    let script = Script::new(seed, format_of(seed));
     let laid_out = |options| lay_out(seed, options);
     let local = |world: &World| laid_out(Spy::default().options(world.rank()));
     let path = scratch();
     ranks(1, |world| play(&script, world, &local(world), &path, false));
     let alone = fs::read(&path).unwrap();
-    if seed.is_multiple_of(5) {
+    // In netCDF-4 a sync is a commit, which shows in the bytes.
+    let mut synced = alone.clone();
+    if script.format.is_netcdf4() {
+        assert_read_by_libnetcdf(&script, &path);
+        ranks(1, |world| play(&script, world, &local(world), &path, true));
+        synced = fs::read(&path).unwrap();
+    } else if seed.is_multiple_of(5) {
         assert_valid(&path);
     }
     for (salt, strategy) in (0..).zip(STRATEGIES) {
@@ -186,7 +209,8 @@ fn run(seed: u64) {
             let options = tune(&mut Rng::with_seed(5 * seed + salt), options);
             play(&script, world, &options, &path, nfs.is_some())
         });
-        assert!(fs::read(&path).unwrap() == alone, "the bytes differ from one rank's");
+        let expected = if nfs.is_some() { &synced } else { &alone };
+        assert!(fs::read(&path).unwrap() == *expected, "the bytes differ from one rank's");
     }
 }
 
@@ -196,10 +220,15 @@ fn any_program_matches_the_model_and_one_rank() {
 }
 
 #[test]
+fn so_it_does_in_netcdf4() {
+    seeds(200).for_each(|seed| run(NETCDF4 + seed));
+}
+
+#[test]
 fn so_it_does_on_real_processes() {
     on_tcp_and_ucx(4, |world, path| {
-        for seed in (3..).step_by(9).take(15) {
-            let (script, alone) = (Script::new(seed), scratch());
+        for seed in (3..).step_by(9).take(15).chain((NETCDF4 + 8..).step_by(9).take(8)) {
+            let (script, alone) = (Script::new(seed, format_of(seed)), scratch());
             let options = tune(&mut Rng::with_seed(seed), Spy::default().options(0));
             ranks(1, |world| play(&script, world, &options, &alone, false));
             play(
@@ -219,11 +248,12 @@ fn so_it_does_on_real_processes() {
 #[test]
 #[ignore = "needs root"]
 fn root_so_it_does_on_glusterfs() {
-    let (seeds, name) = (seeds(45), |seed| format!("{seed}.nc"));
+    let seeds = seeds(45).map(|seed| if seed % 4 == 3 { NETCDF4 + seed } else { seed });
+    let name = |seed| format!("{seed}.nc");
     let copy = on_glusterfs(3, 3, |world, folder| {
         let place = world.rank() % 3 * 3 + world.rank() / 3;
         for seed in seeds.clone() {
-            let script = Script::new(seed);
+            let script = Script::new(seed, format_of(seed));
             let group = world.split((place < script.ranks).into(), place)?;
             let options = Options::new().hint("strategy", STRATEGIES[seed as usize % 5]);
             let options = lay_out(seed, tune(&mut Rng::with_seed(seed), options));
@@ -238,7 +268,7 @@ fn root_so_it_does_on_glusterfs() {
     });
     for seed in seeds {
         let (alone, options) = (scratch(), lay_out(seed, Spy::default().options(0)));
-        ranks(1, |world| play(&Script::new(seed), world, &options, &alone, false));
+        ranks(1, |world| play(&Script::new(seed, format_of(seed)), world, &options, &alone, true));
         let is_same = fs::read(copy.join(name(seed))).unwrap() == fs::read(&alone).unwrap();
         assert!(is_same, "seed {seed}: the bytes differ from one rank's");
     }

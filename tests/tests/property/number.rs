@@ -27,6 +27,7 @@ impl Number {
             I64 => limits(I64).0 + 2,
             U8 | U16 | U32 => limits(data_type).1,
             U64 => limits(U64).1 - 1,
+            other => panic!("{other} has no numbers"),
         })
     }
 

@@ -1,7 +1,7 @@
 //! A random program for some ranks, made together with a plain model of what its file holds.
 
 use fastrand::Rng;
-use pinc_core::{DataType, Format, Selection};
+use pinc_core::{DataType, Encoding, Format, Selection};
 use pinc_tests::FORMATS;
 
 use crate::access::{Array, pick};
@@ -15,6 +15,8 @@ pub(crate) struct Definition {
     pub(crate) fill: bool,
     /// A `_FillValue`.
     pub(crate) own_fill: Option<i8>,
+    /// In netCDF-4.
+    pub(crate) encoding: Option<Encoding>,
 }
 
 pub(crate) struct Request {
@@ -49,6 +51,23 @@ pub(crate) struct Script {
     rng: Rng,
 }
 
+fn has_unsigned(format: Format) -> bool {
+    matches!(format, Format::Cdf5 | Format::Netcdf4)
+}
+
+/// For dimensions of these lengths, with 0 for the unlimited one.
+fn encoding(rng: &mut Rng, lens: impl Iterator<Item = usize> + Clone) -> Encoding {
+    let mut encoding = Encoding::new();
+    encoding.big_endian = rng.u8(0..4) == 0;
+    if lens.clone().next().is_some_and(|len| len == 0 || rng.u8(0..4) > 0) {
+        let chunk = |len| if len == 0 { rng.usize(1..4) } else { rng.usize(1..=2 * len).min(len) };
+        encoding = encoding.chunks(&Vec::from_iter(lens.map(chunk)));
+        encoding = if rng.bool() { encoding.deflate(rng.u32(1..=9)) } else { encoding };
+        encoding = encoding.shuffle(rng.bool()).checksum(rng.u8(0..4) == 0);
+    }
+    encoding
+}
+
 impl Definition {
     fn fill_value(&self) -> Number {
         let own =
@@ -56,9 +75,9 @@ impl Definition {
         own.unwrap_or(Number::default_fill(self.data_type))
     }
 
-    /// A new file is all zeros where nothing was written.
+    /// A new file is all zeros where nothing was written, but chunks are always filled.
     fn initial(&self) -> Number {
-        if self.fill {
+        if self.fill || self.encoding.as_ref().is_some_and(|it| it.chunks.is_some()) {
             self.fill_value()
         } else {
             Number::Integer(0).convert(self.data_type).unwrap()
@@ -67,11 +86,12 @@ impl Definition {
 }
 
 impl Script {
-    pub(crate) fn new(seed: u64) -> Self {
+    /// Its format is a classic one, unless another is given.
+    pub(crate) fn new(seed: u64, format: Option<Format>) -> Self {
         let mut rng = Rng::with_seed(seed);
         let mut dims = vec![0];
         dims.extend([3, 6, 9, 400].map(|most| rng.usize(1..=most)));
-        let (format, ranks) = (FORMATS[rng.usize(..3)], 1 + seed as usize % 9);
+        let (format, ranks) = (format.unwrap_or(FORMATS[rng.usize(..3)]), 1 + seed as usize % 9);
         let mut script = Self {
             format,
             ranks,
@@ -99,6 +119,14 @@ impl Script {
             .collect()
     }
 
+    /// The values of a variable, in its own type and native order.
+    pub(crate) fn bytes(&self, var: usize) -> Vec<u8> {
+        let (values, size) = (&self.values[var], self.vars[var].data_type.size());
+        let mut bytes = vec![0; values.len() * size];
+        values.iter().zip(bytes.chunks_mut(size)).for_each(|(it, bytes)| it.store(bytes));
+        bytes
+    }
+
     fn grow(&mut self, records: usize) {
         self.records = self.records.max(records);
         for var in 0..self.vars.len() {
@@ -113,7 +141,8 @@ impl Script {
     }
 
     fn define(&mut self, least: usize) -> Step {
-        let (rng, types) = (&mut self.rng, if self.format == Format::Cdf5 { 11 } else { 6 });
+        let (rng, types) = (&mut self.rng, if has_unsigned(self.format) { 11 } else { 6 });
+        let (format, lens) = (self.format, &self.dims);
         let new: Vec<_> = (0..rng.usize(least..4))
             .map(|_| {
                 let mut dims: Vec<_> = (0..rng.usize(0..=3)).map(|_| rng.usize(1..4)).collect();
@@ -126,7 +155,9 @@ impl Script {
                 }
                 let (data_type, own_fill) =
                     (DataType::ALL[rng.usize(..types)], rng.bool().then(|| rng.i8(0..)));
-                Definition { data_type, dims, fill: rng.u8(0..3) == 0, own_fill }
+                let encoding =
+                    format.is_netcdf4().then(|| encoding(rng, dims.iter().map(|&it| lens[it])));
+                Definition { data_type, dims, fill: rng.u8(0..3) == 0, own_fill, encoding }
             })
             .collect();
         self.vars.extend(new.iter().cloned());
@@ -184,7 +215,7 @@ impl Script {
         in_file: DataType,
     ) -> Option<Number> {
         let bytes = [from, to].contains(&DataType::U8) && in_file == DataType::I8;
-        if bytes && self.format != Format::Cdf5 {
+        if bytes && !has_unsigned(self.format) {
             Some(value.reinterpret(to))
         } else {
             value.convert(to)

@@ -83,6 +83,8 @@ unsafe fn read_short(
     // SAFETY: the caller vouches for the region.
     let misfit =
         conversion.run(packed, unsafe { region.run_mut(0, len * data_type.size() as u64) });
-    let error = |index| dataset.misfit_error(Direction::Read, var, first + index as u64, data_type);
+    let error = |index| {
+        dataset.misfit_error(Direction::Read, (var, &None), first + index as u64, data_type)
+    };
     Some(misfit.map(error).map_or(Ok(()), Err))
 }

@@ -5,7 +5,17 @@ use super::slab::{Bounds, Indices, Part, Slab};
 use super::transfer::{self, Transfer};
 use super::{Raw, Snapshot, definitions};
 use crate::api::requests::{Failures, first_failure};
-use crate::{Decomposition, Result, VarId};
+use crate::error::error;
+use crate::{Decomposition, Result, Selection, VarId};
+
+fn selection_of(target: Option<(VarId, Part)>) -> Result<(usize, Selection)> {
+    let (var, Part { indices, len }) =
+        target.ok_or_else(|| error!(InvalidArgument, "a bad argument"))?;
+    Ok(match indices {
+        Indices::Run(first) => (var.index, Selection::run(first..first + len as u64)),
+        Indices::Any(selection) => (var.index, *selection),
+    })
+}
 
 impl Raw {
     /// The number of dimensions of the variable with this number.
@@ -23,8 +33,14 @@ impl Raw {
 
     /// All values that a variable has now.
     pub fn select_whole(&mut self, var: VarId, writes: bool) -> Result<Part> {
-        self.catch_up_for(writes && !self.vars[var.index].is_record);
-        Ok(Part { indices: Indices::Run(0), len: self.variable(var)?.len() })
+        let grows_inside = self.grows_inside(var.index);
+        self.catch_up_for(writes && !self.vars[var.index].is_record && !grows_inside);
+        let var = self.variable(var)?;
+        let indices = match grows_inside {
+            true => Indices::Any(Box::new(var.shape().into_iter().map(|len| 0..len).collect())),
+            false => Indices::Run(0),
+        };
+        Ok(Part { indices, len: var.len() })
     }
 
     /// One slab of a variable.
@@ -43,6 +59,9 @@ impl Raw {
     ) -> Result<Part> {
         self.catch_up_for(writes);
         let bounds = Bounds::new(definitions(&self.output, &self.snapshot), var.index, writes);
+        if bounds.grows_inside() {
+            return bounds.unplaced((0..num).map(slab));
+        }
         self.lists.select(&bounds, (num, slab), self.queue.count() > 0)
     }
 
@@ -86,6 +105,21 @@ impl Raw {
             failures.and_then(first_failure)
         });
         Ok(Vec::new())
+    }
+
+    /// See [`File::put_strings`](crate::File::put_strings). A rank with no `target` takes part, and
+    /// fails.
+    pub fn put_strings(&mut self, target: Option<(VarId, Part)>, strings: &[&[u8]]) -> Result<()> {
+        self.dataset().put_strings(selection_of(target), strings)
+    }
+
+    /// The same for a read, which may be `collective`.
+    pub fn get_strings(
+        &mut self,
+        collective: bool,
+        target: Option<(VarId, Part)>,
+    ) -> Result<Vec<Vec<u8>>> {
+        self.dataset().get_strings(collective.then_some("read strings"), selection_of(target))
     }
 
     fn lend(&mut self) -> bool {

@@ -26,7 +26,7 @@ use crate::dataset::{Dataset, Facts};
 use crate::error::error;
 use crate::format::{Attribute, AttributeValue, Change, Header, Spacing};
 use crate::hints::Hints;
-use crate::{DataType, Result, World};
+use crate::{DataType, Encoding, Result, World};
 
 /// An open file in either mode.
 ///
@@ -137,6 +137,26 @@ impl Raw {
         self.attributes_of(owner.map(VarId::index)).len()
     }
 
+    /// The path of the group at this place in their list.
+    pub fn group_at(&self, index: usize) -> Option<&str> {
+        self.enhanced.groups.get(index).map(|group| group.as_str())
+    }
+
+    /// A variable's encoding, without the chunks that pinc would choose.
+    pub fn chosen_encoding(&self, var: VarId) -> Encoding {
+        (**self).chosen_encoding(var.index)
+    }
+
+    /// Whether the hints compress variables that have no encoding of their own.
+    pub fn has_hinted_compression(&self) -> bool {
+        self.enhanced.compression.is_some()
+    }
+
+    /// The number of ranks that have the file open.
+    pub fn ranks(&mut self) -> usize {
+        self.dataset().world.size()
+    }
+
     /// Where a variable starts in the file.
     pub fn offset(&self, var: VarId) -> u64 {
         self.vars[var.index].begin
@@ -159,9 +179,10 @@ impl Raw {
 
     /// The bytes of the header; in define mode, of the one that would be written now.
     pub fn header_size(&mut self) -> u64 {
+        let is_classic = !self.format.is_netcdf4();
         match &self.dataset().stored {
-            Some(_) => self.dataset().header.encoded_len(),
-            None => self.facts().header_size,
+            Some(_) if is_classic => self.dataset().header.encoded_len(),
+            _ => self.facts().header_size,
         }
     }
 

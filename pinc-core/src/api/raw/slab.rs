@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::error::{Error, Result, Violation};
+use crate::error::{Error, Result, Violation, ensure};
 use crate::format::{Header, LARGEST_OFFSET};
 use crate::selection::{Pattern, PerAxis, bounds};
 use crate::{Decomposition, Extent, Selection};
@@ -67,13 +67,14 @@ pub(super) struct Bounds<'a> {
     dims: &'a [usize],
     /// Whether the request may add records.
     grows: bool,
+    writes: bool,
 }
 
 impl<'a> Bounds<'a> {
     #[inline]
     pub(super) fn new(header: &'a Header, var: usize, writes: bool) -> Self {
         let definition = &header.vars[var];
-        Self { header, var, dims: &definition.dims, grows: writes && definition.is_record }
+        Self { header, var, dims: &definition.dims, grows: writes && definition.is_record, writes }
     }
 
     pub(super) fn axes(&self) -> usize {
@@ -82,6 +83,12 @@ impl<'a> Bounds<'a> {
 
     pub(super) fn has_records(&self) -> bool {
         self.header.vars[self.var].is_record
+    }
+
+    /// Whether row-major indices change as the variable grows, so that a request cannot keep them.
+    #[inline]
+    pub(super) fn grows_inside(&self) -> bool {
+        self.header.grows_inside(self.var)
     }
 
     #[inline(always)]
@@ -115,11 +122,21 @@ impl<'a> Bounds<'a> {
     /// Gives the row-major indices of a slab. As in PnetCDF, a bad start along any axis is reported
     /// before a bad count, and that before a bad stride.
     pub(super) fn check(&self, slab: &Slab<'_>) -> Result<Pattern> {
+        let axes = self.check_against(slab, |axis| self.len(axis))?;
+        Ok(Pattern::of_slab(axes.iter().map(|&(range, len)| (range.map(|it| it as u64), len))))
+    }
+
+    /// Gives the range and the length of each axis.
+    #[inline]
+    fn check_against(
+        &self,
+        slab: &Slab<'_>,
+        len: impl Fn(usize) -> u64,
+    ) -> Result<PerAxis<([i64; 3], u64)>> {
         if slab.start.len() < self.axes() {
             return Err(self.error(slab, 0, Violation::Missing));
         }
-        let axes =
-            PerAxis::from_iter((0..self.axes()).map(|axis| (slab.along(axis), self.len(axis))));
+        let axes = PerAxis::from_iter((0..self.axes()).map(|axis| (slab.along(axis), len(axis))));
         let violations = axes.iter().enumerate().filter_map(|(axis, &(range, len))| {
             Some((axis, bounds::check(range.map(i128::from), len).err()?))
         });
@@ -127,7 +144,34 @@ impl<'a> Bounds<'a> {
         if let Some((axis, violation)) = violations.min_by_key(rank) {
             return Err(self.error(slab, axis, violation));
         }
-        Ok(Pattern::of_slab(axes.iter().map(|&(range, len)| (range.map(|it| it as u64), len))))
+        Ok(axes)
+    }
+
+    fn extents(&self, slab: &Slab<'_>) -> Selection {
+        let extent = |axis| {
+            let [start, count, step] = slab.along(axis).map(|it| it as usize);
+            Extent::new(start, count, step)
+        };
+        (0..self.axes()).map(extent).collect()
+    }
+
+    /// Slabs of a variable that [grows inside](Self::grows_inside).
+    pub(super) fn unplaced<'s>(&self, slabs: impl Iterator<Item = Slab<'s>>) -> Result<Part> {
+        let (mut list, mut len) = (Vec::new(), 0_u64);
+        for slab in slabs {
+            let axes =
+                self.check_against(&slab, |axis| match self.header.dims[self.dims[axis]].len {
+                    0 if self.writes => LARGEST_OFFSET,
+                    _ => self.len(axis),
+                })?;
+            let count =
+                axes.iter().fold(1, |all: u64, (range, _)| all.saturating_mul(range[1] as u64));
+            len = len.saturating_add(count);
+            list.push(self.extents(&slab));
+        }
+        ensure!(len < 1 << 59, TooLarge, "over 2^59 values are selected");
+        let selection = if list.len() == 1 { list.remove(0) } else { Selection::list(list) };
+        Ok(Part { indices: Indices::Any(selection.into()), len: len as usize })
     }
 
     /// The first row-major index and the length of a slab that is valid, not empty, has no strides,
@@ -135,7 +179,7 @@ impl<'a> Bounds<'a> {
     #[inline]
     pub(super) fn run_of(&self, slab: &Slab<'_>) -> Option<(u64, u64)> {
         let (mut first, mut len) = (0, 1);
-        if slab.start.len() < self.axes() || !slab.stride.is_empty() {
+        if slab.start.len() < self.axes() || !slab.stride.is_empty() || self.grows_inside() {
             return None;
         }
         for axis in 0..self.axes() {
@@ -153,14 +197,13 @@ impl<'a> Bounds<'a> {
         if let Some((first, len)) = self.run_of(slab) {
             return Ok(Part { indices: Indices::Run(first), len: len as usize });
         }
+        if self.grows_inside() {
+            return self.unplaced([*slab].into_iter());
+        }
         let pattern = self.check(slab)?;
-        let extent = |axis| {
-            let [start, count, step] = slab.along(axis).map(|it| it as usize);
-            Extent::new(start, count, step)
-        };
         let indices = match pattern.run_count() {
             1 => Indices::Run(pattern.at(0)),
-            _ => Indices::Any(Box::new((0..self.axes()).map(extent).collect())),
+            _ => Indices::Any(self.extents(slab).into()),
         };
         Ok(Part { indices, len: pattern.len() as usize })
     }

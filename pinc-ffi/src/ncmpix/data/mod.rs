@@ -8,6 +8,7 @@ use pinc_core::internal::{Transfer, first_failure, push};
 
 pub(crate) use self::buffer::Buffer;
 pub(crate) use self::place::Place;
+use super::define::check_has_values;
 use super::file::{File, with_definitions};
 use crate::constants::{NC_EIOMISMATCH, NC_REQ_NULL};
 use crate::fault::{Fault, Result, ensure};
@@ -42,6 +43,7 @@ impl File {
     ) -> Result<Option<Transfer>> {
         let (var, stored) = self.var(varid).map(|var| (var.id(), var.data_type()))?;
         let mut prepare = || {
+            check_has_values(stored)?;
             buffer.check_text(stored)?;
             if verb == Verb::BufferedPut {
                 self.attached.size()?;

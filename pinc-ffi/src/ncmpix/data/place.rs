@@ -69,7 +69,7 @@ impl<'a> Place<'a> {
         Some(both.map(|(count, distance)| (count.0 as usize, distance.0 as isize)).collect())
     }
 
-    pub(super) fn select(self, raw: &mut Raw, var: VarId, writes: bool) -> Result<Part> {
+    pub(crate) fn select(self, raw: &mut Raw, var: VarId, writes: bool) -> Result<Part> {
         let axes = raw.axes(var.index()).unwrap_or(0);
         Ok(match self {
             Self::Whole => raw.select_whole(var, writes),

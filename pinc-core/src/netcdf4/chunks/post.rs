@@ -1,0 +1,77 @@
+//! Messages whose lengths their receivers do not know.
+
+use bytemuck::{cast_slice_mut, pod_read_unaligned};
+use pinc_comm::internal::Session;
+use pinc_comm::{Buffer, Expected, Message};
+
+use crate::Result;
+
+/// A rank, and bytes to or from it.
+pub(crate) type Letter = (usize, Buffer);
+
+/// Sends `letters`, at most one to each rank, and gives those that have come, in rank order. Empty
+/// ones are left out. Collective.
+pub(crate) fn post(session: &Session<'_>, mut letters: Vec<Letter>) -> Result<Vec<Letter>> {
+    letters.retain(|(_, bytes)| !bytes.is_empty());
+    if session.world().size() == 1 {
+        return Ok(letters);
+    }
+    let mut lens = vec![0; session.world().size()];
+    letters.iter().for_each(|(peer, bytes)| lens[*peer] = bytes.len() as u64);
+    session.alltoall(&mut lens)?;
+    let coming = lens.into_iter().map(|len| len as usize).enumerate();
+    swap(session, letters, coming.filter(|(_, len)| *len > 0).collect())
+}
+
+/// The same, where each rank knows who sends it how much. Collective.
+pub(super) fn swap(
+    session: &Session<'_>,
+    letters: Vec<Letter>,
+    coming: Vec<(usize, usize)>,
+) -> Result<Vec<Letter>> {
+    let sends = letters.into_iter().map(|(peer, data)| Message { peer, data }).collect();
+    let receives = coming.iter().map(|&(peer, len)| Expected { peer, len }).collect();
+    let arrived = session.exchange(sends, receives, true)?;
+    Ok(coming.into_iter().map(|(peer, _)| peer).zip(arrived).collect())
+}
+
+/// The bytes of all ranks, in rank order. Collective.
+pub(super) fn share(session: &Session<'_>, mut own: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+    if session.world().size() == 1 {
+        return Ok(vec![own]);
+    }
+    let lens = session.allgather(&[own.len()])?;
+    let (longest, all) = (lens.iter().copied().max().unwrap_or(0), lens.iter().sum::<usize>());
+    // Padding all to one length is quickest, unless a few ranks have most of the bytes.
+    if longest * lens.len() <= (4 * all).max(1 << 20) {
+        own.resize(longest.max(1), 0);
+        let padded = session.allgather(&own)?;
+        return Ok(padded
+            .chunks(own.len())
+            .zip(lens)
+            .map(|(it, len)| it[..len].to_vec())
+            .collect());
+    }
+    let from = |(rank, len): (usize, usize)| {
+        let mut bytes = if rank == session.world().rank() { own.clone() } else { vec![0; len] };
+        if len > 0 {
+            session.broadcast(rank, &mut bytes)?;
+        }
+        Ok(bytes)
+    };
+    lens.into_iter().enumerate().map(from).collect()
+}
+
+/// Replaces each word by its combination over all ranks. Collective.
+pub(crate) fn combine(
+    session: &Session<'_>,
+    words: &mut [u64],
+    operation: fn(u64, u64) -> u64,
+) -> Result<()> {
+    Ok(session.allreduce_slices(cast_slice_mut(words), &|left: &mut [u8], right: &[u8]| {
+        for (left, right) in left.chunks_exact_mut(8).zip(right.chunks_exact(8)) {
+            let both = operation(pod_read_unaligned(left), pod_read_unaligned(right));
+            left.copy_from_slice(&both.to_ne_bytes());
+        }
+    })?)
+}
