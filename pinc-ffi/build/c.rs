@@ -23,6 +23,8 @@ pub(crate) fn split(parameter: &str) -> (&str, &str) {
 fn parameter_type((c_type, name): (&str, &str)) -> String {
     match c_type {
         "const char *" if name != "buf" => "Text".into(),
+        "const char *const *" => "In<Text>".into(),
+        "char **" => "Out<*mut c_char>".into(),
         "const char **" => "Out<*const c_char>".into(),
         _ => rust_type(c_type),
     }

@@ -69,8 +69,10 @@ pub struct Attribute {
     pub class: Class,
     /// The bytes of a number.
     pub size: usize,
-    /// Big-endian numbers, text, or strings that each end in a NUL. Empty for the other classes.
+    /// Big-endian numbers, or text.
     pub bytes: Vec<u8>,
+    /// Those of [`Class::String`]. C can write a null one.
+    pub strings: Vec<Option<Vec<u8>>>,
 }
 
 /// A kind of value. An enum counts as its integer.

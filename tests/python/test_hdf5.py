@@ -267,13 +267,13 @@ def test_files_of_h5netcdf_are_read_and_appended_to(libver, path):
 def test_quantisation_gives_libnetcdfs_bits(mode, dtype, path):
     rng = np.random.default_rng(1)
     values = (rng.normal(size=(33, 51)) * 10.0 ** rng.integers(-9, 9, (33, 51))).astype(dtype)
-    values[0, :3] = 0, np.nan, -7
+    values[0, :3] = 0, np.nan, -7e20
     found = []
     for module in (pinc, netCDF4):
         with module.Dataset(path, "w", format="NETCDF4") as ds:
             axes = ds.createDimension("y", 33), ds.createDimension("x", 51)
             for digits in (1, 3, 5):
-                rounding = {"significant_digits": digits, "quantize_mode": mode, "fill_value": -7}
+                rounding = {"significant_digits": digits, "quantize_mode": mode, "fill_value": -7e20}
                 ds.createVariable(f"v{digits}", dtype, axes, chunksizes=(5, 7), **rounding)[:] = values
         with netCDF4.Dataset(path) as ds:
             found.append((values_of(ds), ds["v3"].quantization(), ds["v3"].__dict__))

@@ -129,3 +129,16 @@ pub fn assert_valid(path: &Path) {
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && report.contains("is a valid"), "{output:?}");
 }
+
+/// Opens a file with libnetcdf. Its HDF5 would print every look-up that finds nothing, on any thread
+/// but the first.
+pub fn libnetcdf(path: impl AsRef<Path>) -> Result<netcdf::File, netcdf::Error> {
+    type SetHandler = unsafe extern "C" fn(i64, *const u8, *const u8) -> i32;
+    // SAFETY: libnetcdf has loaded HDF5, whose function has this type. Null means no handler.
+    unsafe {
+        let found = libc::dlsym(libc::RTLD_DEFAULT, c"H5Eset_auto2".as_ptr());
+        let set: Option<SetHandler> = std::mem::transmute(found);
+        set.expect("libnetcdf has netCDF-4")(0, std::ptr::null(), std::ptr::null());
+    }
+    netcdf::open(path)
+}

@@ -256,7 +256,7 @@ impl Story {
         if Self::is_interrupted(path) {
             self.finish_change(path)?;
         }
-        let (file, Promise { steps, power_cut, is_orderly }) = (netcdf::open(path)?, promise);
+        let (file, Promise { steps, power_cut, is_orderly }) = (crate::libnetcdf(path)?, promise);
         let read = |name| -> Result<Vec<i32>, netcdf::Error> {
             file.variable(name).map_or(Ok(Vec::new()), |var| var.get_values(..))
         };

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use pinc_core::{Compression, DataType, Encoding, Quantization, Schema, Variable};
+use pinc_core::{Compression, DataType, Dimension, Encoding, Quantization, Schema, Variable};
 
 use crate::Result;
 
@@ -83,8 +83,9 @@ impl Encodings {
                 schema.set_encoding(id, encoding.clone().shuffle(true))?;
                 let var = schema.variable(id)?;
                 let axes = var.dimensions().zip(var.encoding().chunks.unwrap_or_default());
-                let shape =
-                    axes.map(|(dim, own)| given(dim.name()).unwrap_or(own).min(dim.len().max(1)));
+                let most =
+                    |dim: Dimension<'_>| if dim.is_unlimited() { usize::MAX } else { dim.len() };
+                let shape = axes.map(|(dim, own)| given(dim.name()).unwrap_or(own).min(most(dim)));
                 schema.set_encoding(id, encoding.chunks(&Vec::from_iter(shape)))?;
             }
         }

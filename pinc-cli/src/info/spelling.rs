@@ -5,6 +5,7 @@
 use std::io::{Result, Write};
 
 use pinc_comm::internal::drives_terminals;
+use pinc_core::internal::tools;
 use pinc_core::{Attribute, DataType};
 
 use crate::number::{self, Number};
@@ -44,10 +45,12 @@ pub(super) fn values(out: &mut Vec<u8>, attribute: &Attribute, breaks_lines: boo
             return text(out, &number::text(attribute).unwrap_or_default(), breaks_lines);
         }
         DataType::String => {
-            let strings = attribute.strings().unwrap_or_default();
-            return strings.iter().enumerate().try_for_each(|(index, string)| {
+            return tools::stored_strings(attribute).enumerate().try_for_each(|(index, string)| {
                 out.extend(if index == 0 { "" } else { ", " }.as_bytes());
-                text(out, string.as_bytes(), false)
+                match string {
+                    Some(string) => text(out, string, false),
+                    None => write!(out, "NIL"),
+                }
             });
         }
         DataType::I8 => "b",

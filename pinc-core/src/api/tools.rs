@@ -102,6 +102,11 @@ pub fn home_of<'a>(header: &Header, attribute: &'a Attribute) -> &'a str {
     header.home_of(attribute.name()).0
 }
 
+/// An attribute's strings as they are stored, with `None` for a null one.
+pub fn stored_strings(attribute: &Attribute) -> impl Iterator<Item = Option<&[u8]>> {
+    attribute.stored_strings()
+}
+
 /// A dimension's name as it is stored, which may not be UTF-8.
 pub fn dimension_name(header: &Header, dim: DimId) -> &[u8] {
     header.dims[dim.index].name.as_bytes()

@@ -64,7 +64,13 @@ impl Header {
                 && value.len() == 1
                 && self.format != Format::Netcdf4
             {
-                let bytes = value.bytes[..value.bytes.len() - 1].to_vec().into();
+                let bytes = attribute
+                    .stored_strings()
+                    .flatten()
+                    .flatten()
+                    .copied()
+                    .collect::<Vec<_>>()
+                    .into();
                 value = AttributeValue { data_type: DataType::Char, bytes };
             }
             let checked = self.format.check_type(value.data_type).and_then(|()| {

@@ -14,6 +14,8 @@ use crate::types::{Scalar, scalar};
 use crate::{Char, DataType, Value, memory};
 
 pub(super) const FILL_VALUE: &str = "_FillValue";
+/// Stands for a null pointer that C has written as a string. It reads as an empty one.
+const NULL_STRING: &[u8] = b"\xff\xfe\xffnull\xff";
 
 /// What an attribute is made from: text, a number, or a slice, array or vector of numbers.
 /// It is stored in the type it is given in.
@@ -161,6 +163,20 @@ impl Attribute {
         Self { name: Name::stored(name.as_bytes()), value }
     }
 
+    /// The same with strings, of which some may be null.
+    pub(crate) fn of_strings(name: &str, strings: &[Option<Vec<u8>>]) -> Self {
+        let value =
+            AttributeValue::strings(strings.iter().map(|it| it.as_deref().unwrap_or(NULL_STRING)));
+        Self { name: Name::stored(name.as_bytes()), value }
+    }
+
+    /// There are none unless it is of the type `string`.
+    pub(crate) fn stored_strings(&self) -> impl Iterator<Item = Option<&[u8]>> {
+        let bytes = if self.data_type() == DataType::String { self.stored() } else { &[] };
+        let strings = bytes.split_inclusive(|&byte| byte == 0).map(|it| &it[..it.len() - 1]);
+        strings.map(|string| Some(string).filter(|&it| it != NULL_STRING))
+    }
+
     pub(crate) fn stored(&self) -> &[u8] {
         &self.value.bytes
     }
@@ -196,6 +212,7 @@ impl Attribute {
         ensure!(is_text, TypeMismatch, "{name} is {data_type}, not text");
         let is_one = *data_type == DataType::Char || self.len() <= 1;
         ensure!(is_one, ShapeMismatch, "{name} has {} strings, not 1", self.len());
+        let bytes = self.stored_strings().next().map_or(&bytes[..], Option::unwrap_or_default);
         let end = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
         Ok(String::from_utf8_lossy(&bytes[..end]))
     }
@@ -208,8 +225,10 @@ impl Attribute {
         if self.data_type() != DataType::String {
             return Ok(vec![self.text()?]);
         }
-        let strings = self.stored().split_inclusive(|&byte| byte == 0);
-        Ok(strings.map(|it| String::from_utf8_lossy(&it[..it.len() - 1])).collect())
+        Ok(self
+            .stored_strings()
+            .map(|it| String::from_utf8_lossy(it.unwrap_or_default()))
+            .collect())
     }
 
     /// Its values, converted to `T`.

@@ -49,8 +49,9 @@ pub(super) fn to_header(catalog: &Catalog) -> Result<Header> {
         paths.push(format!("{}{name}/", paths[*parent]));
     }
     let name = |group: usize, name: &str| Name::stored([&paths[group], name].concat().as_bytes());
-    let attribute = |path: &str, it: &hdf5::Attribute| {
-        Attribute::found(&[path, &it.name].concat(), data_type(it.class, it.size), it.bytes.clone())
+    let attribute = |path: &str, it: &hdf5::Attribute| match [path, &it.name].concat() {
+        name if it.class == Class::String => Attribute::of_strings(&name, &it.strings),
+        name => Attribute::found(&name, data_type(it.class, it.size), it.bytes.clone()),
     };
     let list = |attributes: Vec<Attribute>| Attributes::from(Named::from(attributes));
 
@@ -168,7 +169,8 @@ pub(super) fn from_header(
         name: name.into(),
         class: class(it.data_type()),
         size: it.data_type().size(),
-        bytes: it.stored().into(),
+        bytes: if it.data_type().is_value() { it.stored().into() } else { Vec::new() },
+        strings: it.stored_strings().map(|string| string.map(Vec::from)).collect(),
     };
     let inner = header.enhanced.groups.iter().map(home);
     let inner = inner.map(|(parent, name)| Group { parent, name, attributes: Vec::new() });

@@ -1,5 +1,7 @@
 //! Variables and attributes of netCDF-4's type `NC_STRING`.
 
+use std::ffi::c_char;
+
 use pinc_core::internal::{Change, Part};
 use pinc_core::{AttributeValue, DataType, VarId};
 
@@ -9,8 +11,8 @@ use super::file::{File, with_file};
 use crate::fault::{Result, ensure};
 use crate::pointer::{In, Out, Text, size};
 
-type Given<'a> = In<'a, In<'a, u8>>;
-type Room<'a> = Out<'a, Out<'a, u8>>;
+type Given<'a> = In<'a, Text<'a>>;
+type Room<'a> = Out<'a, *mut c_char>;
 
 /// A null string is an empty one.
 ///
@@ -18,7 +20,7 @@ type Room<'a> = Out<'a, Out<'a, u8>>;
 /// There are `len` strings.
 unsafe fn given(strings: Given<'_>, len: usize) -> Result<Vec<&[u8]>> {
     // SAFETY: as the caller promises.
-    let strings = unsafe { strings.cast::<Text>().array(len, "the strings") }?;
+    let strings = unsafe { strings.array(len, "the strings") }?;
     Ok(strings.iter().map(|string| { string.0 }.bytes().unwrap_or_default()).collect())
 }
 
@@ -30,7 +32,7 @@ unsafe fn deliver<S: AsRef<[u8]>>(strings: &[S], room: Room<'_>) -> Result {
     if strings.is_empty() {
         return Ok(());
     }
-    let entries = room.required("the strings")?.cast::<*mut libc::c_char>();
+    let entries = room.required("the strings")?;
     for (index, string) in strings.iter().map(AsRef::as_ref).enumerate() {
         let start = if string.is_empty() { c"".as_ptr() } else { string.as_ptr().cast() };
         // SAFETY: no more than the string's bytes are read, and the entry is the caller's to set.

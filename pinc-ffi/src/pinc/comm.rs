@@ -121,6 +121,7 @@ pub(crate) fn comm_allreduce(
         DataType::U64 => reduce::<u64>,
         DataType::F32 => reduce::<f32>,
         DataType::F64 => reduce::<f64>,
+        other => unreachable!("no datatype holds {other}"),
     };
     reduce(&world, bytes, op)
 }

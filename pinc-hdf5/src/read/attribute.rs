@@ -55,12 +55,13 @@ pub(super) fn read_all(
             "REFERENCE_LIST" | "DIMENSION_LIST" => {}
             name => {
                 let attribute = convert(blocks, strings, &message, &value)?;
-                let starts = |text: &str| attribute.bytes.starts_with(text.as_bytes());
+                let own = attribute.strings.iter().flatten().next().unwrap_or(&attribute.bytes);
+                let starts = |text: &str| own.starts_with(text.as_bytes());
                 match name {
                     "CLASS" if starts("DIMENSION_SCALE") => hidden.is_scale = true,
                     "NAME" if starts(NO_VARIABLE) => hidden.has_no_variable = true,
                     "CLASS" | "NAME" => foreign = Some(name.to_owned()),
-                    "_NCProperties" => hidden.provenance = Some(attribute.bytes),
+                    "_NCProperties" => hidden.provenance = Some(own.clone()),
                     _ => attributes.push(attribute),
                 }
                 if !value.is_atomic {
@@ -120,14 +121,15 @@ fn convert(
     &Type { mut class, mut size, is_big_endian, .. }: &Type,
 ) -> Result<Attribute> {
     let (values, mut bytes) = (message.data.chunks_exact(size.max(1)), Vec::new());
+    let mut texts = Vec::new();
     match class {
         Class::Char | Class::PaddedString if message.dataspace.dims.is_empty() => {
             (class, size, bytes) = (Class::Char, 1, message.data.clone());
         }
         Class::Char | Class::PaddedString | Class::String => {
             for value in values {
-                bytes.extend(strings.text(blocks, class, value)?);
-                bytes.push(0);
+                let is_null = class == Class::String && value.iter().all(|&byte| byte == 0);
+                texts.push(Some(strings.text(blocks, class, value)?).filter(|_| !is_null));
             }
             class = Class::String;
         }
@@ -137,5 +139,5 @@ fn convert(
         },
         Class::Compound | Class::Vlen | Class::Opaque => {}
     }
-    Ok(Attribute { name: message.name.clone(), class, size, bytes })
+    Ok(Attribute { name: message.name.clone(), class, size, bytes, strings: texts })
 }

@@ -13,7 +13,7 @@ use rust_hdf5::format::messages::filter::FilterPipeline;
 use rust_hdf5::format::messages::*;
 use rust_hdf5::format::object_header::ObjectHeader;
 
-use super::{Heap, Image};
+use super::{Heap, Image, REFERENCE_SIZE};
 use crate::error::error;
 use crate::read::{NO_VARIABLE, NOT_COORDINATE};
 use crate::superblock::WIDE;
@@ -125,13 +125,15 @@ fn list(name: &str, datatype: DatatypeMessage, bytes: Vec<u8>) -> AttributeMessa
 
 impl Describing<'_> {
     fn attribute(&mut self, attribute: &Attribute) -> Result<AttributeMessage> {
-        let Attribute { name, class, size, bytes } = attribute;
+        let Attribute { name, class, size, bytes, strings } = attribute;
         let datatype = datatype(*class, *size, false)?;
         let mut message = match class {
             Class::Char => text(name, &bytes[..]),
             Class::String => {
-                let texts = bytes.split_inclusive(|&byte| byte == 0).map(|it| &it[..it.len() - 1]);
-                let references = texts.map(|it| self.heap.add(self.image, it.into(), it.len()));
+                let references = strings.iter().map(|string| match string {
+                    Some(text) => self.heap.add(self.image, text.clone(), text.len()),
+                    None => Ok(vec![0; REFERENCE_SIZE]),
+                });
                 list(name, datatype, references.collect::<Result<Vec<_>>>()?.concat())
             }
             _ => {
@@ -139,7 +141,7 @@ impl Describing<'_> {
                 list(name, datatype, swapped.copied().collect())
             }
         };
-        if bytes.is_empty() {
+        if bytes.is_empty() && strings.is_empty() {
             message.dataspace = DataspaceMessage::null();
         }
         Ok(message)
@@ -221,7 +223,7 @@ impl Describing<'_> {
         let mut fill = var.dataset.fill.clone();
         if var.dataset.class == Class::String {
             let own = var.attributes.iter().find(|it| it.name == "_FillValue");
-            let text = own.and_then(|it| it.bytes.split(|&byte| byte == 0).next()).unwrap_or(&[]);
+            let text = own.and_then(|it| it.strings.first()?.as_deref()).unwrap_or(&[]);
             fill = Some(self.heap.add(self.image, text.into(), text.len())?);
         }
         let header = self.image.object(self.dataset(&var.dataset, &var.dims, fill)?, attributes)?;

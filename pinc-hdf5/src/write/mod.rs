@@ -31,6 +31,7 @@ pub struct Writer {
     trees: Vec<Tree>,
     /// The chunks that have been written since the last commit, by variable and number.
     staged: BTreeMap<(usize, u64), Stored>,
+    replaced: Vec<Range<u64>>,
     /// The block of the live metadata, if pinc wrote it.
     metadata: Range<u64>,
     /// The end that the live superblock gives.
@@ -54,6 +55,7 @@ impl Writer {
             space: Space::new(end),
             trees: Vec::new(),
             staged: BTreeMap::new(),
+            replaced: Vec::new(),
             metadata: 0..0,
             end,
         }
@@ -84,8 +86,14 @@ impl Writer {
     /// that is not chunked can be replaced as a whole, as its chunk 0.
     pub fn stage(&mut self, var: usize, chunk: u64, stored: Stored) {
         if let Some(old) = self.staged.insert((var, chunk), stored) {
-            self.space.free(old.address..old.address + old.size);
+            self.replaced.push(old.address..old.address + old.size);
         }
+    }
+
+    /// Frees the space of the staged chunks that were staged again. It is a step of its own, so that
+    /// addresses do not depend on how a caller divides its work.
+    pub fn recycle(&mut self) {
+        self.replaced.drain(..).for_each(|addresses| self.space.free(addresses));
     }
 
     /// Finds space for `texts`. Gives the address and the bytes to write, and the stored values.
@@ -105,6 +113,7 @@ impl Writer {
     /// for each variable. If the result's blocks are not written now, they must be with the next.
     pub fn prepare(&mut self, catalog: &mut Catalog, grids: &[&Grid]) -> Result<Commit> {
         let mut blocks = Vec::new();
+        self.recycle();
         self.trees.resize_with(catalog.vars.len(), Tree::default);
         for ((var, chunk), stored) in std::mem::take(&mut self.staged) {
             let layout = &mut catalog.vars[var].dataset.layout;

@@ -72,7 +72,14 @@ impl Writer {
             release(&mut space, next..start);
             next = end;
         }
-        Ok(Self { space, trees, staged: Default::default(), metadata, end: superblock.end })
+        Ok(Self {
+            space,
+            trees,
+            staged: Default::default(),
+            replaced: Vec::new(),
+            metadata,
+            end: superblock.end,
+        })
     }
 }
 

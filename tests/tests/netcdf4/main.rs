@@ -43,5 +43,5 @@ fn put_record(world: &World, file: &mut File, index: usize) -> Result<()> {
 
 /// What libnetcdf reads.
 fn theirs(path: &Path, name: &str) -> Vec<i32> {
-    netcdf::open(path).unwrap().variable(name).unwrap().get_values(..).unwrap()
+    pinc_tests::libnetcdf(path).unwrap().variable(name).unwrap().get_values(..).unwrap()
 }

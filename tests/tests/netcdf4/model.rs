@@ -73,7 +73,7 @@ fn strings_keep_their_order_on_any_number_of_ranks() {
             }
             Ok(())
         });
-        let file = netcdf::open(&*path).unwrap();
+        let file = pinc_tests::libnetcdf(&*path).unwrap();
         assert_eq!(file.variable("s").unwrap().get_string(5).unwrap(), "later");
         assert_eq!(file.variable("one").unwrap().get_string(()).unwrap(), "only");
         fs::read(&path).unwrap()

@@ -70,12 +70,13 @@ fn each_opens_whole_as_does_its_like_of_today() {
     for (format, name) in formats.zip(["cdf1", "cdf2", "cdf5", "netcdf4"]) {
         let (old, new) = (repository(&format!("tests/fixtures/{name}.nc")), scratch());
         ranks(2, |world| write(world, format, &new));
-        if !old.exists() {
-            std::fs::copy(&*new, &old).unwrap();
-        } // ONCE
         for path in [&*old, &*new] {
             ranks(2, |world| check(world, format, path));
-            if format.is_netcdf4() { drop(netcdf::open(path).unwrap()) } else { assert_valid(path) }
+            if format.is_netcdf4() {
+                drop(pinc_tests::libnetcdf(path).unwrap())
+            } else {
+                assert_valid(path)
+            }
         }
     }
 }

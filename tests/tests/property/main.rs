@@ -169,7 +169,7 @@ fn format_of(seed: u64) -> Option<Format> {
 
 /// Checks that libnetcdf reads the model's values.
 fn assert_read_by_libnetcdf(script: &Script, path: &Path) {
-    let file = netcdf::open(path).unwrap();
+    let file = pinc_tests::libnetcdf(path).unwrap();
     for var in 0..script.vars.len() {
         let found = file.variable(&name(var)).unwrap().get_raw_values(..).unwrap();
         assert!(found == script.bytes(var), "v{var}");

@@ -88,6 +88,7 @@ impl Chunked<'_> {
             );
         }
         plan.arrange(store, session.world().size());
+        (session.world().rank() == 0).then(|| store.writer().recycle());
         while let Some(slots) = plan.next_round(session, parts, &Ok(()))? {
             let written = self.write_round(session, store, parts, &plan.slots[slots.clone()]);
             if let (Err(_), Order::Call { first_record }) = (&written, order) {
