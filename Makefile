@@ -28,14 +28,14 @@ COMPARE := PINC_CORPUS="$(PINC_CORPUS)" PINC_PEERS="$(PINC_PEERS)" python3 -B be
 	--prefix $(BENCH_PREFIX) --ranks $(RANKS) --turns $(TURNS) --repeats 3 \
 	--patience $(PATIENCE) --dir "$(BENCH_DIR)"
 E3SM := e3sm_f e3sm_f_decomp e3sm_g e3sm_g_decomp
-SCRIPTS := bench/compare bench/chart.py bench/cluster bench/commands
-PYTHON_SOURCES := $(SCRIPTS) bench/arrays.py python tests/python
+SCRIPTS := bench/compare bench/chart.py bench/cluster bench/commands bench/netcdf4
+PYTHON_SOURCES := $(SCRIPTS) bench/arrays.py fuzz/seeds.py python tests/python
 LINTERS := target/linters/bin
 C_FLAGS := -Wall -Wextra -Werror -fsyntax-only -Iinclude -DWITH_PINC
 
 .PHONY: demo test test-cluster lint soak fuzz install install-mpi header surface bench bench-more
 .PHONY: bench-patterns bench-commands bench-python bench-hosts bench-cluster bench-rust
-.PHONY: bench-install
+.PHONY: bench-install bench-netcdf4 bench-wheel
 
 demo:
 	cargo build --locked --release -p pinc-cli -p pinc-core --bin pinc --example heat
@@ -98,9 +98,9 @@ bench: bench-install
 		$(COMPARE) --transport $$transport --chart target/$$transport.svg || status=1; \
 	done; exit $$status
 
-# The same for other patterns, the commands and Python; and several hosts and the Rust API.
+# The same for other patterns, the commands, Python and netCDF-4; and several hosts and the Rust API.
 bench-more:
-	$(MAKE) -k -j1 bench-patterns bench-commands bench-python bench-hosts bench-rust
+	$(MAKE) -k -j1 bench-patterns bench-commands bench-python bench-netcdf4 bench-hosts bench-rust
 
 bench-patterns: bench-install
 	$(COMPARE) --only strided transposed each $(if $(PINC_CORPUS),$(E3SM))
@@ -108,9 +108,15 @@ bench-patterns: bench-install
 bench-commands: bench-install
 	PINC_PEERS="$(PINC_PEERS)" bench/commands $(RELEASE)/pinc --ranks $(RANKS) --dir "$(BENCH_DIR)"
 
-bench-python: bench-install
+bench-wheel: bench-install
 	python3 -m venv target/bench-python
 	PINC_PREBUILT=$(RELEASE) target/bench-python/bin/pip install -q . netCDF4==1.7.6
+
+bench-netcdf4: bench-wheel
+	PINC_PEERS="$(PINC_PEERS)" bench/netcdf4 $(BENCH_PREFIX) --ranks $(RANKS) --turns $(TURNS) \
+		--python target/bench-python/bin/python --dir "$(BENCH_DIR)"
+
+bench-python: bench-wheel
 	$(RUN) -n $(RANKS) -- target/bench-python/bin/python bench/arrays.py "$(BENCH_DIR)"
 
 bench-hosts: bench-install

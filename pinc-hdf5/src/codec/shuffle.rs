@@ -8,9 +8,9 @@ pub(super) fn apply(size: usize, values: &[u8], planes: &mut [u8]) {
     let (values, planes) = (&values[..whole], &mut planes[..whole]);
     match size {
         _ if whole == 0 => {}
-        2 => split::<2>(values, planes),
-        4 => split::<4>(values, planes),
-        8 => split::<8>(values, planes),
+        2 => split_2(values, planes),
+        4 => split_4(values, planes),
+        8 => split_8(values, planes),
         _ => transpose(size, values, planes),
     }
 }
@@ -20,9 +20,9 @@ pub(super) fn undo(size: usize, planes: &[u8], values: &mut [u8]) {
     let (planes, values) = (&planes[..whole], &mut values[..whole]);
     match size {
         _ if whole == 0 => {}
-        2 => join::<2>(planes, values),
-        4 => join::<4>(planes, values),
-        8 => join::<8>(planes, values),
+        2 => join_2(planes, values),
+        4 => join_4(planes, values),
+        8 => join_8(planes, values),
         _ => transpose(whole / size, planes, values),
     }
 }
@@ -42,23 +42,30 @@ fn transpose(columns: usize, input: &[u8], output: &mut [u8]) {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
-fn split<const SIZE: usize>(values: &[u8], planes: &mut [u8]) {
-    let values = values.as_chunks::<SIZE>().0;
-    let mut rest = planes.chunks_exact_mut(values.len());
-    let mut planes: [&mut [u8]; SIZE] =
-        std::array::from_fn(|_| &mut rest.next().unwrap_or_default()[..values.len()]);
-    for (index, value) in values.iter().enumerate() {
-        planes.iter_mut().zip(value).for_each(|(plane, &byte)| plane[index] = byte);
-    }
+/// The loops for one size of value, in a form that the compiler turns into vector code.
+macro_rules! planes {
+    ($split:ident, $join:ident, $word:ty, $($plane:ident $index:literal),*) => {
+        #[multiversion(targets("x86_64+avx2"))]
+        fn $split(values: &[u8], mut planes: &mut [u8]) {
+            let values = values.as_chunks().0;
+            $(let $plane = &mut planes.split_off_mut(..values.len()).unwrap_or_default()[..values.len()];)*
+            for at in 0..values.len() {
+                let word = <$word>::from_le_bytes(values[at]);
+                $($plane[at] = (word >> (8 * $index)) as u8;)*
+            }
+        }
+
+        #[multiversion(targets("x86_64+avx2"))]
+        fn $join(planes: &[u8], values: &mut [u8]) {
+            let values = values.as_chunks_mut().0;
+            $(let $plane = &planes[$index * values.len()..][..values.len()];)*
+            for at in 0..values.len() {
+                values[at] = ($(<$word>::from($plane[at]) << (8 * $index))|*).to_le_bytes();
+            }
+        }
+    };
 }
 
-#[multiversion(targets("x86_64+avx2"))]
-fn join<const SIZE: usize>(planes: &[u8], values: &mut [u8]) {
-    let values = values.as_chunks_mut::<SIZE>().0;
-    let len = values.len();
-    let planes: [&[u8]; SIZE] = std::array::from_fn(|plane| &planes[plane * len..][..len]);
-    for (index, value) in values.iter_mut().enumerate() {
-        *value = planes.map(|plane| plane[index]);
-    }
-}
+planes!(split_2, join_2, u16, a 0, b 1);
+planes!(split_4, join_4, u32, a 0, b 1, c 2, d 3);
+planes!(split_8, join_8, u64, a 0, b 1, c 2, d 3, e 4, f 5, g 6, h 7);
