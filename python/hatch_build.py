@@ -21,7 +21,7 @@ def cargo(root: Path) -> dict[str, Path]:
     if prebuilt := os.environ.get("PINC_PREBUILT"):
         return {name: Path(prebuilt, name).resolve() for name in ["libpinc.so", "pinc"]}
     if not shutil.which("cargo"):
-        raise RuntimeError("building pinc needs Rust 1.88 or later, but there is no `cargo`")
+        raise RuntimeError("building pinc needs Rust 1.89 or later, but there is no `cargo`")
     command = ["cargo", "build", "--locked", "-p", "pinc-cli", "-p", "pinc-ffi"]
     command += ["--release", "--message-format=json-render-diagnostics"]
     lines = subprocess.check_output(command, cwd=root, text=True).splitlines()
