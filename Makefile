@@ -29,11 +29,11 @@ COMPARE := PINC_CORPUS="$(PINC_CORPUS)" PINC_PEERS="$(PINC_PEERS)" python3 -B be
 	--patience $(PATIENCE) --dir "$(BENCH_DIR)"
 E3SM := e3sm_f e3sm_f_decomp e3sm_g e3sm_g_decomp
 SCRIPTS := bench/compare bench/chart.py bench/cluster bench/commands bench/netcdf4
-PYTHON_SOURCES := $(SCRIPTS) bench/arrays.py fuzz/seeds.py python tests/python
+PYTHON_SOURCES := $(SCRIPTS) api api/generate bench/arrays.py fuzz/seeds.py python tests/python
 LINTERS := target/linters/bin
 C_FLAGS := -Wall -Wextra -Werror -fsyntax-only -Iinclude -DWITH_PINC
 
-.PHONY: demo test test-cluster lint soak fuzz install install-mpi header surface bench bench-more
+.PHONY: demo test test-cluster lint soak fuzz install install-mpi api surface bench bench-more
 .PHONY: bench-patterns bench-commands bench-python bench-hosts bench-cluster bench-rust
 .PHONY: bench-install bench-netcdf4 bench-wheel
 
@@ -66,6 +66,7 @@ test-cluster:
 
 lint: $(LINTERS)/ruff
 	tests/install-oracles
+	api/generate check
 	cargo fmt --all --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy $(EVERYTHING) --all-targets -- -D warnings
@@ -78,6 +79,7 @@ lint: $(LINTERS)/ruff
 	$(LINTERS)/ruff check $(PYTHON_SOURCES)
 	$(LINTERS)/ruff format --check $(PYTHON_SOURCES)
 	$(LINTERS)/mypy --strict --scripts-are-modules --cache-dir target/mypy $(SCRIPTS)
+	cd api && ../$(LINTERS)/mypy --strict --cache-dir ../target/mypy generate
 	tests/python/run --mypy
 
 $(LINTERS)/ruff:
@@ -145,9 +147,9 @@ install:
 install-mpi: install
 	MPICC="$(MPICC)" mpi/package/install "$(DESTDIR)$(PREFIX)"
 
-# Rewrites include/pinc/data.h from its table.
-header:
-	PINC_WRITE_HEADER=1 cargo test --locked -p pinc-ffi --lib
+# Rewrites the headers and libpinc's exports from the table in api/.
+api:
+	api/generate write
 
 # Adds new public names to their records in tests/surface.
 surface:

@@ -1,3 +1,4 @@
+/* Generated from api/table by `make api`. */
 /* PnetCDF's C interface with no MPI: ncmpi_ is spelled ncmpix_ here, and MPI_ is spelled PINC_.
  *
  * Each function returns NC_NOERR or an NC_E code, and pinc_commux_last_error() then has the whole

@@ -1,3 +1,4 @@
+/* Generated from api/table by `make api`. */
 /* The job: start-up, small messages and plain shared files. This is the interface of pinc 0.2.0.
  *
  * Each function returns one of the three results below. A NetCDF program needs none of them: its
@@ -9,7 +10,7 @@
 
 #define PINC_COMMUX_SUCCESS 0
 #define PINC_COMMUX_ERR_RUNTIME (-1) /* not initialised, or the transport or the OS failed */
-#define PINC_COMMUX_ERR_ARG (-2)     /* a bad argument or environment variable */
+#define PINC_COMMUX_ERR_ARG (-2) /* a bad argument or environment variable */
 
 typedef enum PINC_CommuxReduceOp {
     PINC_COMMUX_SUM = 0,

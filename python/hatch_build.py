@@ -2,9 +2,9 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -12,8 +12,6 @@ from typing import Any
 
 import cffi
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
-
-HEADERS = ["pnetcdf_commux.h", "pinc/objects.h", "pinc/transport.h", "pnetcdf_comm.h"]
 
 
 def cargo(root: Path) -> dict[str, Path]:
@@ -29,16 +27,6 @@ def cargo(root: Path) -> dict[str, Path]:
     return {path.name: path for path in paths}
 
 
-def declarations(include: Path) -> str:
-    """The headers as cffi reads them: without C++, and with only the macros that are integers."""
-    names = ["pinc/constants.h", *HEADERS, "pinc/data.h", "pinc/netcdf4.h"]
-    text = "".join((include / name).read_text() for name in names)
-    text = re.sub(r"/\*.*?\*/|#ifdef __cplusplus.*?#endif", "", text, flags=re.DOTALL)
-    integers = re.findall(r"^#define (\w+) \(?(-?\d\w*)\)? *$", text, flags=re.MULTILINE)
-    macros = "".join(f"#define {name} {value}\n" for name, value in integers)
-    return macros + re.sub(r"^#.*", "", text, flags=re.MULTILINE)
-
-
 def lay_out(root: Path, library: Path, package: Path) -> None:
     """Adds all that is not in the repository to the folder `package`."""
     shutil.copytree(root / "include", package / "include", dirs_exist_ok=True)
@@ -49,7 +37,8 @@ def lay_out(root: Path, library: Path, package: Path) -> None:
     (package / "lib/libpinc.so").write_text("INPUT(libpinc.so.0)\n")
 
     ffi = cffi.FFI()
-    ffi.cdef(declarations(root / "include"))
+    generate = [sys.executable, "-B", str(root / "api/generate"), "cffi"]
+    ffi.cdef(subprocess.check_output(generate, text=True))
     ffi.set_source("pinc._ffi", None)
     ffi.emit_python_code(str(package / "_ffi.py"))
 

@@ -1,3 +1,4 @@
+/* Generated from api/table by `make api`. */
 /* The NC_ constants. Those that libnetcdf has too come from <netcdf.h> where that is installed, so
  * a program can use both libraries; define PINC_NO_NETCDF_H to do without it.
  *
@@ -40,17 +41,9 @@ typedef int nc_type;
 #define NC_SHUFFLE 1
 #define NC_NOCHECKSUM 0
 #define NC_FLETCHER32 1
-#define NC_NOQUANTIZE 0
-#define NC_QUANTIZE_BITGROOM 1
-#define NC_QUANTIZE_GRANULARBR 2
-#define NC_QUANTIZE_BITROUND 3
 #define NC_ENDIAN_NATIVE 0
 #define NC_ENDIAN_LITTLE 1
 #define NC_ENDIAN_BIG 2
-#define NC_LIST_DIMENSIONS 0
-#define NC_LIST_VARIABLES 1
-#define NC_LIST_ATTRIBUTES 2
-#define NC_LIST_GROUPS 3
 
 #define NC_FILL_BYTE ((signed char)-127)
 #define NC_FILL_CHAR ((char)0)
@@ -164,9 +157,25 @@ typedef int nc_type;
 #define NC_EBADCHUNK (-127) /* The chunks do not suit the variable */
 #define NC_ENOTBUILT (-128) /* pinc cannot do this with this file */
 #define NC_EMPI (-131) /* A rank was lost or late, or the transport failed */
-#define NC_ENOFILTER (-136) /* The values need a filter that pinc lacks */
 #define NC_ENULLPAD (-134) /* The header's padding is not all zeros */
 #endif
+
+/* What libnetcdf has had since 4.9. */
+#ifndef NC_QUANTIZE_BITROUND
+#define NC_NOQUANTIZE 0
+#define NC_QUANTIZE_BITGROOM 1
+#define NC_QUANTIZE_GRANULARBR 2
+#define NC_QUANTIZE_BITROUND 3
+#endif
+#ifndef NC_ENOFILTER
+#define NC_ENOFILTER (-136) /* The values need a filter that pinc lacks */
+#endif
+
+/* For ncmpix_inq_fullname. */
+#define NC_LIST_DIMENSIONS 0
+#define NC_LIST_VARIABLES 1
+#define NC_LIST_ATTRIBUTES 2
+#define NC_LIST_GROUPS 3
 
 #ifndef NC_FillValue
 #define NC_FillValue "_FillValue"

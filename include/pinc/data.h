@@ -1,4 +1,5 @@
-/* Generated from pinc-ffi/build/table.rs by `make header`. Include <pnetcdf_comm.h> instead.
+/* Generated from api/table by `make api`. */
+/* Include <pnetcdf_comm.h> instead of this file.
  *
  * A name is ncmpix_VERB_FORM, then perhaps _TYPE, then _all if it is collective.
  *

@@ -1,3 +1,4 @@
+/* Generated from api/table by `make api`. */
 /* What netCDF-4 adds, with libnetcdf's arguments. Include <pnetcdf_comm.h> instead.
  *
  * A file has one flat list of dimensions, of variables and of global attributes. What a group holds
@@ -7,16 +8,16 @@
  * classic file gives NC_ENOTNC4, but answers the questions. Null chunk sizes are pinc's choice. */
 int ncmpix_def_var_chunking(int ncid, int varid, int storage, const PINC_Offset *chunksizes);
 int ncmpix_def_var_deflate(int ncid, int varid, int shuffle, int deflate, int level);
-int ncmpix_def_var_zstandard(int ncid, int varid, int level);
 int ncmpix_def_var_fletcher32(int ncid, int varid, int fletcher);
 int ncmpix_def_var_quantize(int ncid, int varid, int mode, int nsd);
 int ncmpix_def_var_endian(int ncid, int varid, int endian);
+int ncmpix_def_var_zstandard(int ncid, int varid, int level);
 int ncmpix_inq_var_chunking(int ncid, int varid, int *storage, PINC_Offset *chunksizes);
 int ncmpix_inq_var_deflate(int ncid, int varid, int *shuffle, int *deflate, int *level);
-int ncmpix_inq_var_zstandard(int ncid, int varid, int *has_filter, int *level);
 int ncmpix_inq_var_fletcher32(int ncid, int varid, int *fletcher);
 int ncmpix_inq_var_quantize(int ncid, int varid, int *mode, int *nsd);
 int ncmpix_inq_var_endian(int ncid, int varid, int *endian);
+int ncmpix_inq_var_zstandard(int ncid, int varid, int *has_filter, int *level);
 
 /* Groups, and the ids of all unlimited dimensions. */
 int ncmpix_def_group(int ncid, const char *path);

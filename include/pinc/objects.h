@@ -1,3 +1,4 @@
+/* Generated from api/table by `make api`. */
 /* What MPI gives a PnetCDF program: groups, hints and datatypes; and decompositions.
  *
  * Each function returns NC_NOERR or an NC_E code. A handle that is stale, or of another kind, is
@@ -124,6 +125,11 @@ int pinc_type_create_struct(PINC_Offset count, const PINC_Offset *blocklengths,
                             PINC_Datatype *newtype);
 int pinc_type_create_resized(PINC_Datatype oldtype, PINC_Offset lb, PINC_Offset extent,
                              PINC_Datatype *newtype);
+/* An array section of Fortran: items of `size` bytes, with the strides in bytes and the fastest axis
+ * first. It stands for the array that has those items in a row, so a call may use fewer than all. A
+ * basic layout gives the type of the values; any other picks values from that array. */
+int pinc_type_create_section(int ndims, const PINC_Offset *extents, const PINC_Offset *strides,
+                             PINC_Offset size, PINC_Datatype layout, PINC_Datatype *newtype);
 int pinc_type_commit(PINC_Datatype *type);
 int pinc_type_size(PINC_Datatype type, int *size);
 int pinc_type_free(PINC_Datatype *type);

@@ -1,3 +1,4 @@
+/* Generated from api/table by `make api`. */
 /* A group of ranks over a transport of your own, such as MPI or torch.distributed. pinc then opens
  * no socket and starts no service thread. It calls you from within its own calls. If you set
  * PINC_TRANSPORT_CONCURRENT, a file with the hint `background` also calls you from its own thread,

@@ -21,16 +21,23 @@ static int add_info(PINC_Info hints, MPI_Info info) {
     return NC_NOERR;
 }
 
+/* It wins over an MPI_Info, also where that has the other key for the same alignment. */
+static int add_variable(PINC_Info hints, const char *variable) {
+    if (strstr(variable, "nc_header_align_size")) pinc_info_delete(hints, "nc_var_align_size");
+    return pinc_info_parse(hints, variable);
+}
+
 int hints_for(MPI_Comm comm, MPI_Info info, PINC_Info *hints) {
-    int size, all, status = pinc_info_create(hints);
+    int size, all = 0, status = pinc_info_create(hints);
     if (status) return status;
     pinc_info_set(*hints, "pnetcdf_rules", "true");
     /* The cores that look idle to a sub-group are those of the other ranks. */
-    MPI_Comm_size(comm, &size), MPI_Comm_size(MPI_COMM_WORLD, &all);
+    MPI_Comm_size(comm, &size);
+    if (has_world()) MPI_Comm_size(MPI_COMM_WORLD, &all);
     if (size < all) pinc_info_set(*hints, "threads", "1");
     status = add_info(*hints, info);
     const char *variable = getenv("PNETCDF_HINTS");
-    return status || !variable ? status : pinc_info_parse(*hints, variable);
+    return status || !variable ? status : add_variable(*hints, variable);
 }
 
 /* MPI would end the program for a text that is empty or too long. */

@@ -16,6 +16,8 @@ _Static_assert(sizeof(MPI_Offset) == 8 && sizeof(long) == 8, "pinc needs a 64-bi
 
 /* A line on standard error, unless PINC_LOG is off. */
 void complain(const char *message);
+/* Whether MPI_Init has been called. A program with only sessions has no MPI_COMM_WORLD or _SELF. */
+bool has_world(void);
 /* These flags for creating, with those of the default format if they name none. */
 int with_format(int cmode);
 

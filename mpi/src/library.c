@@ -17,17 +17,24 @@ void complain(const char *message) {
     fprintf(stderr, "pinc: %s\n", message);
 }
 
+bool has_world(void) {
+    int started;
+    MPI_Initialized(&started);
+    return started;
+}
+
 int with_format(int cmode) {
     int format = default_format;
     if (cmode & (NC_64BIT_OFFSET | NC_64BIT_DATA | NC_CLASSIC_MODEL | NC_NETCDF4)) return cmode;
     if (format == NC_FORMAT_CLASSIC) return cmode | NC_CLASSIC_MODEL;
+    if (format == NC_FORMAT_NETCDF4) return cmode | NC_NETCDF4;
+    if (format == NC_FORMAT_NETCDF4_CLASSIC) return cmode | NC_NETCDF4 | NC_CLASSIC_MODEL;
     return cmode | (format == NC_FORMAT_CDF2 ? NC_64BIT_OFFSET : NC_64BIT_DATA);
 }
 
 int ncmpi_set_default_format(int format, int *old_format) {
     if (old_format) *old_format = default_format;
-    if (format != NC_FORMAT_CLASSIC && format != NC_FORMAT_CDF2 && format != NC_FORMAT_CDF5)
-        return NC_EINVAL;
+    if (format < NC_FORMAT_CLASSIC || format > NC_FORMAT_CDF5) return NC_EINVAL;
     default_format = format;
     return NC_NOERR;
 }

@@ -132,6 +132,7 @@ static int at_finalize(MPI_Comm self, int key, void *value, void *state) {
 
 static void watch_for_finalize(void) {
     int key;
+    if (!has_world()) return;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, at_finalize, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     MPI_Comm_free_keyval(&key);
@@ -166,9 +167,11 @@ static void release(void *context) {
 }
 
 static int check(MPI_Comm comm) {
-    int started, finished, is_inter;
-    MPI_Initialized(&started), MPI_Finalized(&finished);
-    if (!started || finished) {
+    int finished, is_inter;
+    MPI_Finalized(&finished);
+    /* Any other communicator may come from a session. */
+    bool needs_world = MPI_VERSION < 4 || comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF;
+    if (needs_world && (!has_world() || finished)) {
         complain("MPI is needed, but MPI_Init has not been called, or MPI_Finalize has");
         return NC_EMPI;
     }
@@ -186,7 +189,7 @@ static int open_link(MPI_Comm given, Link **opened) {
     if (MPI_Comm_dup(given, &comm)) return NC_EMPI;
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     MPI_Comm_rank(comm, &rank), MPI_Comm_size(comm, &size);
-    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &tag_limit, &has_limit);
+    MPI_Comm_get_attr(has_world() ? MPI_COMM_WORLD : comm, MPI_TAG_UB, &tag_limit, &has_limit);
     Link *link = calloc(1, sizeof *link + size * sizeof *link->partners);
 
     struct timespec now;
@@ -215,7 +218,9 @@ int group_of(MPI_Comm mpi, bool is_for_file, PINC_Comm *comm) {
     if (status || (status = open_link(mpi, &link))) return status;
     link->is_for_file = is_for_file;
     pthread_once(&once, watch_for_finalize);
-    MPI_Query_thread(&threads);
+    /* A communicator does not tell the level of its session. */
+    if (has_world()) MPI_Query_thread(&threads);
+    else threads = MPI_THREAD_SINGLE;
     PINC_Transport transport = {
         .struct_size = sizeof transport,
         .name = "mpi",

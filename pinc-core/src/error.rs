@@ -89,6 +89,24 @@ struct Details {
     /// The file that the message names. This and `violation` do not travel to other ranks.
     path: Option<PathBuf>,
     violation: Option<Violation>,
+    flaw: Option<Flaw>,
+}
+
+/// The field that is wrong in a damaged header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    /// The number of dimensions.
+    Dimensions,
+    /// The number of attributes.
+    Attributes,
+    /// The number of variables.
+    Variables,
+    /// A variable's dimension.
+    Dimension,
+    /// A second unlimited dimension.
+    Unlimited,
+    /// A type.
+    Type,
 }
 
 /// How a slab breaks the bounds of an axis.
@@ -111,7 +129,8 @@ impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = Escaped(message).to_string();
-        Self(Box::new(Details { kind, message, os_code: None, path: None, violation: None }))
+        let (os_code, path, violation, flaw) = Default::default();
+        Self(Box::new(Details { kind, message, os_code, path, violation, flaw }))
     }
 
     /// There is no memory for `what`. Its [`io_kind`](Self::io_kind) tells it from a format's
@@ -161,6 +180,16 @@ impl Error {
         self.0.violation
     }
 
+    #[doc(hidden)]
+    pub fn flaw(&self) -> Option<Flaw> {
+        self.0.flaw
+    }
+
+    pub(crate) fn with_flaw(mut self, flaw: Flaw) -> Self {
+        self.0.flaw = Some(flaw);
+        self
+    }
+
     /// Whether it is of storage or of the job, and not just of one rank's arguments or values.
     #[doc(hidden)]
     pub fn is_grave(&self) -> bool {
@@ -187,13 +216,19 @@ impl Error {
     }
 
     pub(crate) fn encode(&self, out: &mut Writer) {
-        let Details { kind, message, os_code, .. } = &*self.0;
+        let Details { kind, message, os_code, flaw, .. } = &*self.0;
         out.number(*kind as u64).text(message).number(os_code.unwrap_or(0) as u64);
+        out.number(flaw.map_or(u64::MAX, |flaw| flaw as u64));
     }
 
     pub(crate) fn decode(input: &mut Reader<'_>) -> Option<Self> {
         let mut error = Self::new(*KINDS.get(input.index()?)?, input.text()?);
         error.0.os_code = Some(input.number()? as i32).filter(|&code| code != 0);
+        let (flaw, flaws) = (input.number()?, {
+            use Flaw::*;
+            [Dimensions, Attributes, Variables, Dimension, Unlimited, Type]
+        });
+        error.0.flaw = flaws.into_iter().find(|&it| it as u64 == flaw);
         Some(error)
     }
 }

@@ -274,7 +274,7 @@ impl Opening<'_> {
         let format = match self.creates() {
             true => format,
             #[cfg(feature = "netcdf4")]
-            false if netcdf4::is_hdf5(&*storage) => Format::Netcdf4,
+            false if netcdf4::is_hdf5(&*storage)? => Format::Netcdf4,
             false => Format::default(),
         };
         let fill = self.settings.fill;
@@ -328,8 +328,14 @@ impl Opening<'_> {
             Some(Ok(old)) => {
                 file_system.remove_leftover(self.path, Access::Create);
                 let is_used = old.length()? > 0;
-                let new = is_used.then(|| file_system.prepare_replacement(self.path, 0, wished));
-                match new.and_then(Result::ok).map(adopt) {
+                let replace = || match file_system.prepare_replacement(self.path, 0, wished) {
+                    // Its other names, as in a backup, keep the old contents.
+                    Err(error) if error.kind() == io::ErrorKind::TooManyLinks => {
+                        file_system.prepare_draft(self.path, Access::Create, wished)
+                    }
+                    prepared => prepared,
+                };
+                match is_used.then(replace).and_then(Result::ok).map(adopt) {
                     // The old file may be what has filled the disk.
                     Some(new) if !new.allocate(0, 1).is_err_and(|it| is_full(&it)) => {
                         origin.old = Some(old);

@@ -21,6 +21,13 @@ const FOREIGN: [&str; 7] =
 /// What `pnetcdf_rules` starts from.
 const RULES: [(&str, &str); 2] = [("missing", "zero"), ("move_data", "in_place")];
 
+/// What PnetCDF reports of keys that were not given.
+const REPORTED: [(&str, &str); 3] = [
+    ("nc_header_read_chunk_size", "262144"),
+    ("nc_in_place_swap", "auto"),
+    ("nc_ibuf_size", "16777216"),
+];
+
 /// Hints as an `MPI_Info` has them: each key once, in the order in which they were first set.
 #[derive(Clone, Debug, Default)]
 pub struct Info(Vec<(String, String)>);
@@ -99,6 +106,16 @@ impl Info {
             }
             let synonyms = SYNONYMS.iter().filter(|(_, known)| *known == own);
             synonyms.for_each(|(foreign, _)| all.set(foreign, value.to_string()));
+        }
+        if self.follows_pnetcdf() {
+            for (key, default) in REPORTED {
+                all.set(key, self.get(key).unwrap_or(default).into());
+            }
+            for (key, default) in [("nc_var_align_size", 512), ("nc_record_align_size", 4)] {
+                let given = self.get(key).and_then(|it| it.parse::<u32>().ok()).filter(|&it| it > 0);
+                all.set(key, u64::from(given.unwrap_or(default)).next_multiple_of(4).to_string());
+            }
+            all.set("pnetcdf_subfiling", "disable".into());
         }
         if facts.is_atomic || self.get("atomic").is_some() {
             all.set("atomic", facts.is_atomic.to_string());

@@ -3,7 +3,7 @@
 
 use std::ffi::CStr;
 
-include!(concat!(env!("OUT_DIR"), "/constants.rs"));
+include!("../generated/constants.rs");
 
 /// The name and the meaning of a code.
 pub(crate) fn describe(code: i32) -> (&'static CStr, &'static CStr) {

@@ -1,7 +1,7 @@
 //! libpinc: pointers, handles and codes in, pinc-core calls out.
 //!
-//! The exports are generated from the headers in `include/` (see `build/main.rs`). Each passes
-//! through one fence, [`guard::guard`], to a plain function in [`ncmpix`], [`pinc`] or [`commux`].
+//! The exports are generated from the table in `api/`. Each passes through one fence,
+//! [`guard::guard`], to a plain function in [`ncmpix`], [`pinc`] or [`commux`].
 //! Pointers from C are only ever held as the types of [`mod@pointer`].
 
 mod commux;
@@ -14,7 +14,7 @@ mod pinc;
 mod pointer;
 mod runtime;
 
-#[allow(clippy::undocumented_unsafe_blocks, reason = "build/table.rs says why they are sound")]
+#[allow(clippy::undocumented_unsafe_blocks, reason = "api/emit/rust.py says why they are sound")]
 mod exports {
     use std::ffi::c_char;
 
@@ -33,23 +33,10 @@ mod exports {
         pub(super) use crate::pinc::*;
     }
 
-    include!(concat!(env!("OUT_DIR"), "/exports.rs"));
+    include!("../generated/exports.rs");
 }
 
 // The unwinder is linked in, so that the library needs the C library and nothing else.
 #[cfg(target_env = "gnu")]
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
 unsafe extern "C" {}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_committed_header_is_the_generated_one() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/include/pinc/data.h");
-        let generated = include_str!(concat!(env!("OUT_DIR"), "/data.h"));
-        if std::env::var_os("PINC_WRITE_HEADER").is_some() {
-            std::fs::write(path, generated).unwrap();
-        }
-        assert!(std::fs::read_to_string(path).unwrap() == generated, "run `make header`");
-    }
-}

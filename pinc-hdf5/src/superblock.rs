@@ -144,7 +144,7 @@ impl Superblock {
     }
 
     /// Whether the file still has this one.
-    pub fn is_current(&self, file: &dyn Source) -> io::Result<bool> {
+    pub fn is_current(&self, file: &dyn Source) -> Result<bool> {
         let mut found = [0; 128];
         let len = file.read(&mut found[..self.image.len()], self.base)?;
         Ok(found[..len] == self.image)

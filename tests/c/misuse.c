@@ -13,7 +13,8 @@ static void opening(void) {
     SAYS("the path is null");
     FAILS(ncmpix_open(PINC_COMM_WORLD, "out.nc", 0, PINC_INFO_NULL, NULL), NC_EINVAL);
     FAILS(ncmpix_create((PINC_Comm)&nc, "out.nc", 0, PINC_INFO_NULL, &nc), NC_EINVAL);
-    FAILS(ncmpix_create(PINC_COMM_WORLD, "out.nc", NC_NETCDF4, PINC_INFO_NULL, &nc), NC_ENOTBUILT);
+    FAILS(ncmpix_create(PINC_COMM_WORLD, "out.nc", NC_NETCDF4 | NC_64BIT_DATA, PINC_INFO_NULL, &nc),
+          NC_EINVAL_CMODE);
     FAILS(ncmpix_close(0), NC_EBADID);
     FAILS(ncmpix_close(65536), NC_EBADID);
 

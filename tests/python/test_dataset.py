@@ -49,7 +49,7 @@ def test_the_errors_of_the_system(ds, path):
         ({"mode": "a", "atomic": True}, ValueError, "atomic"),
         ({"mode": "w", "hints": {"round_size": "many"}}, ValueError, "round_size"),
         ({"mode": "w", "comm": 3}, TypeError, "comm must be"),
-        ({}, OSError, "nccopy -k cdf5"),
+        ({}, OSError, "the superblock"),
     ],
 )
 def test_refusals_leave_the_file(path, options, kind, message):

@@ -26,7 +26,7 @@ pub fn examine(path: &Path) -> Result<Examination> {
     let examine = || {
         let storage = Posix.open(path, Access::Read, Striping::default())?;
         #[cfg(feature = "netcdf4")]
-        if crate::netcdf4::is_hdf5(&*storage) {
+        if crate::netcdf4::is_hdf5(&*storage)? {
             return crate::netcdf4::examine(storage);
         }
         let repeats = |Range { start, end }: Range<u64>, value: &[u8]| {

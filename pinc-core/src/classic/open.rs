@@ -49,23 +49,24 @@ impl Classic {
         };
         let full_len = header.sections.file_len(header.records);
         let missing = full_len.saturating_sub(file_len.max(header.sections.fixed.start));
+        let model = Model::new(session, path, (access, fill), hints, header);
         let this = Self {
-            absolute_path: std::path::absolute(&path).unwrap_or_else(|_| path.clone()),
+            absolute_path: std::path::absolute(&model.path).unwrap_or_else(|_| model.path.clone()),
             name_is_fresh: creates && draft.is_none(),
             draft,
             file_system,
             io,
-            defers_flush: hints.defers_flush == Some(true),
+            defers_flush: model.hints.defers_flush == Some(true),
             is_new: creates,
             is_durable: !creates,
-            commit: Commit::new(&header),
+            commit: Commit::new(&model.header),
             company: Company::new(file_len, has_company),
             wrote_alone: false.into(),
             known_len: file_len.into(),
             reading: Mutex::new(()),
             process: std::process::id(),
             closed: false,
-            model: Model::new(session, path, (access, fill), hints, header),
+            model,
         };
         if access == Access::Write && session.world().rank() == 0 && missing >= 4 {
             let warning =

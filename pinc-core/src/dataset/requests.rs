@@ -2,6 +2,7 @@
 
 use super::{Dataset, Model};
 use crate::convert::Conversion;
+use crate::format::Header;
 use crate::error::{Result, ensure, error};
 use crate::format::{Dim, LARGEST_OFFSET};
 use crate::plan::Direction;
@@ -67,18 +68,7 @@ impl Model {
         var: usize,
         given: DataType,
     ) -> Result<Conversion> {
-        use {
-            DataType::{F32, F64},
-            Direction::{Read, Write},
-        };
-        let (var, keeps) = (&self.header.vars[var], self.hints.keep_infinity);
-        let stored = var.data_type;
-        match (direction, stored, self.header.format.memory_type(stored, given)) {
-            (Write, F32, F64) if keeps => Ok(Conversion::keeping_infinity(Some(var.fill_value()))),
-            (Read, F64, F32) if keeps => Ok(Conversion::keeping_infinity(None)),
-            (Write, _, memory) => Conversion::encoding(memory, stored, var.fill_value()),
-            (Read, _, memory) => Conversion::decoding(stored, memory),
-        }
+        self.header.conversion(direction, (var, given), self.hints.keep_infinity)
     }
 
     /// The error of the first request that met a value out of range.
@@ -186,5 +176,26 @@ impl Dataset {
         let written =
             self.check_range(Direction::Write, puts).inspect_err(|it| self.note_refusal(it));
         written.and(self.check_range(Direction::Read, gets))
+    }
+}
+
+impl Header {
+    /// Between `var`, stored big endian, and values of the type `given` in memory.
+    #[inline]
+    pub(crate) fn conversion(
+        &self,
+        direction: Direction,
+        (var, given): (usize, DataType),
+        keeps_infinity: bool,
+    ) -> Result<Conversion> {
+        use DataType::{F32, F64};
+        use Direction::{Read, Write};
+        let (var, stored) = (&self.vars[var], self.vars[var].data_type);
+        match (direction, stored, self.format.memory_type(stored, given), keeps_infinity) {
+            (Write, F32, F64, true) => Ok(Conversion::keeping_infinity(Some(var.fill_value()))),
+            (Read, F64, F32, true) => Ok(Conversion::keeping_infinity(None)),
+            (Write, _, memory, _) => Conversion::encoding(memory, stored, var.fill_value()),
+            (Read, _, memory, _) => Conversion::decoding(stored, memory),
+        }
     }
 }

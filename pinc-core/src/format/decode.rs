@@ -18,6 +18,7 @@ use std::fmt::Display;
 
 use byteorder::{BigEndian, ByteOrder};
 
+use crate::error::Flaw;
 use super::bytes::Bytes;
 use super::limits::{LONGEST_ATTRIBUTE, LONGEST_HEADER, LONGEST_NAME, MOST_ITEMS};
 use super::name::Name;
@@ -192,7 +193,7 @@ impl Decoder<'_> {
         let code = self.number(4)? as u32;
         let format = self.format;
         let known = DataType::from_code(code).filter(|&it| format.check_type(it).is_ok());
-        known.ok_or_else(|| self.damaged(4, format_args!("{format} has no type {code}")))
+        known.ok_or_else(|| self.damaged(4, format_args!("{format} has no type {code}")).with_flaw(Flaw::Type))
     }
 
     fn list<T: HasName>(
@@ -206,7 +207,12 @@ impl Decoder<'_> {
             return Err(self.damaged(back, format_args!("a list has the tag {found}, not {tag}")));
         }
         if count > MOST_ITEMS {
-            return Err(self.excess("the length of a list", (count, 8), MOST_ITEMS));
+            let error = self.excess("the length of a list", (count, 8), MOST_ITEMS);
+            return Err(error.with_flaw(match tag {
+                NC_DIMENSION => Flaw::Dimensions,
+                NC_ATTRIBUTE => Flaw::Attributes,
+                _ => Flaw::Variables,
+            }));
         }
         self.room(count, 8)?;
         let mut items = Vec::with_capacity(count.min(BELIEVED) as usize);
@@ -238,7 +244,7 @@ impl Decoder<'_> {
         let dim = |_| match self.count()? {
             dim if dim < header.dims.len() as u64 => Ok(dim as usize),
             dim => {
-                Err(self.damaged(width, format_args!("{name} uses the unknown dimension {dim}")))
+                Err(self.damaged(width, format_args!("{name} uses the unknown dimension {dim}")).with_flaw(Flaw::Dimension))
             }
         };
         let dims = (0..axes).map(dim).collect::<Result<_>>()?;
@@ -261,7 +267,7 @@ impl Decoder<'_> {
         self.list(NC_DIMENSION, |input| {
             let dim = Dim { name: input.name()?, len: input.count()? };
             if dim.len == 0 && std::mem::replace(&mut has_unlimited, true) {
-                return Err(input.damaged(width, "more than one dimension is unlimited"));
+                return Err(input.damaged(width, "more than one dimension is unlimited").with_flaw(Flaw::Unlimited));
             }
             Ok(dim)
         })

@@ -66,7 +66,7 @@ fn other_files_are_told_apart() {
     for (start, words) in [
         (&b""[..], "the file is empty"),
         (b"CDF\x07", "unknown CDF version 7"),
-        (b"\x89HDF\r\n\x1a\n", "nccopy -k cdf5"),
+        (b"\x89HDF\r\n\x1a\n", "netCDF-4"),
         (b"\x0e\x03\x13\x01", "HDF4"),
         (b"\x1f\x8b\x08", "gzip"),
         (b"\n<!DOCTYPE html>", "HTML"),

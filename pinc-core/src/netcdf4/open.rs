@@ -45,8 +45,8 @@ impl Source for Uncounted<'_> {
     }
 }
 
-pub(crate) fn is_hdf5(storage: &dyn Storage) -> bool {
-    Superblock::locate(&Uncounted(storage)).is_ok_and(|found| found.is_some())
+pub(crate) fn is_hdf5(storage: &dyn Storage) -> io::Result<bool> {
+    Ok(Superblock::locate(&Uncounted(storage))?.is_some())
 }
 
 /// Reads all metadata and all chunks of a file. Local.
@@ -65,7 +65,7 @@ pub(crate) fn examine(storage: Box<dyn Storage>) -> Result<Examination> {
         Err(error) => return Err(error),
     };
     let (damage, notes) = examine_chunks(&io, &view, &header);
-    let unchanged = view.superblock.is_current(&io).map_err(pinc_hdf5::Error::from)?;
+    let unchanged = view.superblock.is_current(&io)?;
     ensure!(
         unchanged || damage.is_empty(),
         Stale,

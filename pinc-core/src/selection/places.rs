@@ -116,15 +116,19 @@ impl Places {
     }
 
     /// The same places, taken in another order: `axes` has the count and the stride of each axis,
-    /// outermost first, as if they lay one after another. The counts multiply to their number.
+    /// outermost first, as if they lay one after another.
     pub fn mapped(&self, axes: &[(usize, isize)]) -> Result<Self> {
         let repeat = |inner: Self, &(count, stride): &_| inner.repeated(count, stride);
-        let map = axes.iter().rev().try_fold(Self::plain(1), repeat)?;
+        self.select(&axes.iter().rev().try_fold(Self::plain(1), repeat)?)
+    }
+
+    /// Those of them that would have the places of `map`, if they all lay one after another.
+    pub fn select(&self, map: &Self) -> Result<Self> {
         if self.pattern.run_count() == 1 {
-            return map.shifted(self.low);
+            return map.clone().shifted(self.low);
         }
         if map.low < 0 || map.low as usize + map.span > self.count() {
-            return Err(error!(InvalidArgument, "imap reaches outside the datatype"));
+            return Err(error!(InvalidArgument, "the values reach outside the datatype"));
         }
         let mut runs = Vec::new();
         memory::reserve(&mut runs, map.count(), "runs of a layout")?;

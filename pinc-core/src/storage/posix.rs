@@ -137,7 +137,7 @@ impl FileSystem for Posix {
         let target = fs::canonicalize(path)?;
         let old = File::open(&target)?;
         if old.metadata()?.nlink() > 1 {
-            return Err(io::Error::other("the file has hard links"));
+            return Err(io::Error::new(io::ErrorKind::TooManyLinks, "the file has hard links"));
         }
         check_replaceable(&target)?;
         draft::find(&target).inspect(|earlier| draft::remove(earlier));

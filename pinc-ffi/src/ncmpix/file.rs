@@ -19,6 +19,8 @@ pub(super) struct File {
     pub(super) writable: bool,
     /// Whether it is in independent data mode.
     pub(super) independent: bool,
+    /// Whether it has been created, and has had no `enddef`.
+    pub(super) is_new: bool,
     /// The hint `pnetcdf_rules`.
     pub(super) as_pnetcdf: bool,
     /// As they were given.
@@ -78,14 +80,18 @@ pub(super) fn salvage_at_exit() {
 }
 
 /// An id is not used again until the numbers wrap. Those of libnetcdf, the multiples of 65,536,
-/// are left out, and so is the 0 of a variable that was never set.
+/// are left out, and so is the 0 of a variable that was never set. But under PnetCDF's rules a file
+/// gets the lowest id that is free, from a range of their own.
 pub(super) fn register(file: File) -> i32 {
-    static NEXT: AtomicI32 = AtomicI32::new(1);
+    const REUSED: i32 = 1024;
+    static NEXT: AtomicI32 = AtomicI32::new(REUSED);
+    let mut reusable = 0..if file.as_pnetcdf { REUSED } else { 0 };
     let entry = Entry { slot: Some(Arc::new(Mutex::new(Some(file)))), generation: generation() };
     FILES.with(|files| {
         loop {
-            let ncid = NEXT.fetch_add(1, Ordering::Relaxed) & i32::MAX;
-            if ncid % 65_536 != 0 && !files.contains_key(&ncid) {
+            let fresh = || NEXT.fetch_add(1, Ordering::Relaxed) & i32::MAX;
+            let ncid = reusable.next().or_else(|| Some(fresh()).filter(|it| it % 65_536 != 0));
+            if let Some(ncid) = ncid.filter(|ncid| !files.contains_key(ncid)) {
                 files.insert(ncid, entry);
                 return ncid;
             }
@@ -122,10 +128,15 @@ pub(super) fn with_definitions<T>(
     let key = (ncid, generation());
     let last = LAST.try_with(Cell::take).ok().flatten().filter(|(its, _)| *its == key);
     let find = || FILES.with(|files| files.get_mut(&ncid).ok_or_else(|| unknown(ncid))?.slot(key));
+    let was_known = last.is_some();
     let slot = last.map_or_else(find, |(_, slot)| Ok(slot))?;
     // A panic has been reported by the call that met it; later calls go on.
     let mut held = slot.lock().unwrap_or_else(PoisonError::into_inner);
-    let file = held.as_mut().ok_or_else(|| unknown(ncid))?;
+    let Some(file) = held.as_mut() else {
+        drop(held);
+        // A newer file may have the id.
+        return if was_known { with_definitions(ncid, call) } else { Err(unknown(ncid)) };
+    };
     let result = call(file);
     let result =
         result.map_err(|it| if it.names_file { it } else { it.about(file.raw.path().display()) });

@@ -102,8 +102,14 @@ macro_rules! facts {
     )*};
 }
 
-facts!(inq_header_extent: header_extent, inq_recsize: record_size);
-facts!(inq_put_size: written, inq_get_size: read);
+facts!(inq_recsize: record_size, inq_put_size: written, inq_get_size: read);
+
+pub(crate) fn inq_header_extent(ncid: i32, bytes: Out<i64>) -> Result {
+    with_file(ncid, |file| match file.is_new && file.as_pnetcdf {
+        true => bytes.give(0),
+        false => bytes.give(file.raw.facts().header_extent as i64),
+    })
+}
 
 pub(crate) fn inq_header_size(ncid: i32, bytes: Out<i64>) -> Result {
     with_file(ncid, |file| bytes.give(file.raw.header_size() as i64))

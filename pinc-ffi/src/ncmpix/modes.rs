@@ -41,7 +41,9 @@ pub(crate) fn _enddef(
         file.check_defining()?;
         let spacing = [room, alignment, record_room, record_alignment];
         // All ranks must give the same numbers, so pinc-core checks them once it has compared them.
-        Ok(file.raw.finish(spacing.map(|bytes| bytes as u64), file.as_pnetcdf)?)
+        file.raw.finish(spacing.map(|bytes| bytes as u64), file.as_pnetcdf)?;
+        file.is_new = false;
+        Ok(())
     })
 }
 

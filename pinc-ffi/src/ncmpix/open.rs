@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
+use pinc_core::internal::Flaw;
 use pinc_core::internal::Raw;
 use pinc_core::{Error, ErrorKind, Format, Options, World};
 
@@ -23,21 +24,24 @@ fn path_of(path: Text<'_>) -> Result<&Path> {
 fn open_with<T>(
     (comm, path, info, ncid): (Handle, Text, Handle, Out<i32>),
     (call, flags): (&'static str, Result<T>),
-    open: impl FnOnce(&World, &Path, Options, T) -> Result<(Raw, bool)>,
+    open: impl FnOnce(&World, &Path, Options, T) -> pinc_core::Result<(Raw, bool)>,
 ) -> Result {
     let world = group(comm)?;
     let arguments =
         path_of(path).and_then(|path| Ok((path, flags?, hints(info)?, ncid.required("ncid")?)));
     let (path, flags, hints, ncid) =
         arguments.inspect_err(|fault| Raw::refuse(&world, call, &fault.message))?;
-    let (mut raw, writable) = open(&world, path, hints.options(), flags)?;
+    let (is_new, as_pnetcdf) = (call == "create", hints.follows_pnetcdf());
+    let explain = |error: Error| if is_new { error.into() } else { unreadable(error, as_pnetcdf) };
+    let (mut raw, writable) = open(&world, path, hints.options(), flags).map_err(explain)?;
     raw.expect_independent(false)?;
     let fill_unknown = vec![true; raw.variable_count()];
     ncid.give(register(File {
         raw,
         writable,
         independent: false,
-        as_pnetcdf: hints.follows_pnetcdf(),
+        is_new,
+        as_pnetcdf,
         hints,
         fill_unknown,
         attached: Default::default(),
@@ -83,16 +87,23 @@ pub(crate) fn open(comm: Handle, path: Text, omode: i32, info: Handle, ncid: Out
         .ok_or_else(in_memory);
     open_with((comm, path, info, ncid), ("open", writable), |world, path, options, writable| {
         let open = if writable { Options::append } else { Options::open };
-        Ok((open(&options, world, path).map_err(unreadable)?.into(), writable))
+        Ok((open(&options, world, path)?.into(), writable))
     })
 }
 
-/// A header that is cut short or absurdly large is no header.
-fn unreadable(error: Error) -> Fault {
-    match error.kind() {
-        ErrorKind::Truncated | ErrorKind::TooLarge => fault!(NC_ENOTNC, "{error}"),
-        _ => error.into(),
-    }
+/// A header that is cut short or absurdly large is no header. PnetCDF names some fields.
+fn unreadable(error: Error, as_pnetcdf: bool) -> Fault {
+    let code = match error.flaw().filter(|_| as_pnetcdf) {
+        Some(Flaw::Dimensions) => NC_EMAXDIMS,
+        Some(Flaw::Attributes) => NC_EMAXATTS,
+        Some(Flaw::Variables) => NC_EMAXVARS,
+        Some(Flaw::Dimension) => NC_EBADDIM,
+        Some(Flaw::Unlimited) => NC_EUNLIMIT,
+        Some(Flaw::Type) => NC_EBADTYPE,
+        None if matches!(error.kind(), ErrorKind::Truncated | ErrorKind::TooLarge) => NC_ENOTNC,
+        None => return error.into(),
+    };
+    Fault::new(code, error.to_string())
 }
 
 fn io_fault(path: &Path, error: std::io::Error) -> Fault {

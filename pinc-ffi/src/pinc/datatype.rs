@@ -23,6 +23,8 @@ pub(crate) struct Datatype {
     pub(crate) places: Places,
     /// Where it starts and ends; the distance is that between two of them in a row.
     bounds: (isize, isize),
+    /// Whether it is from [`type_create_section`].
+    pub(crate) is_section: bool,
 }
 
 static DATATYPES: Table<Datatype> = Table::new("datatype");
@@ -48,13 +50,13 @@ fn within_reach(value: i128) -> Result<isize> {
 
 impl Datatype {
     pub(crate) fn basic(element: DataType) -> Self {
-        Self { element, unit: element.size(), places: Places::plain(1), bounds: (0, 1) }
+        Self { element, unit: element.size(), places: Places::plain(1), bounds: (0, 1), is_section: false }
     }
 
     /// `count` values in a row.
     pub(crate) fn plain(element: DataType, count: usize) -> Result<Self> {
         let bounds = (0, within_reach(count as i128)?);
-        Ok(Self { element, unit: element.size(), places: Places::plain(count), bounds })
+        Ok(Self { places: Places::plain(count), bounds, ..Self::basic(element) })
     }
 
     /// The same in a unit that all these distances in bytes are multiples of.
@@ -64,7 +66,7 @@ impl Datatype {
         }
         let (places, unit) = (self.places.in_bytes(self.unit)?, self.unit as isize);
         let bounds = (self.bounds.0 * unit, self.bounds.1 * unit);
-        Ok(Cow::Owned(Self { element: self.element, unit: 1, places, bounds }))
+        Ok(Cow::Owned(Self { unit: 1, places, bounds, ..*self }))
     }
 
     fn extent(&self) -> isize {
@@ -235,6 +237,33 @@ pub(crate) fn type_create_subarray(
         let stride = array.extent() as i128;
         array = array.times(count)?.shifted(start as i128 * stride)?;
         array.bounds = (0, within_reach(len as i128 * stride)?);
+    }
+    array.register(new)
+}
+
+pub(crate) fn type_create_section(
+    ndims: i32,
+    extents: In<i64>,
+    strides: In<i64>,
+    item: i64,
+    layout: Handle,
+    new: Out<Handle>,
+) -> Result {
+    let (ndims, mut distances) = (size(ndims, "ndims")?, vec![item]);
+    // SAFETY: each array has `ndims` entries.
+    let (extents, strides) =
+        unsafe { (extents.array(ndims, "extents")?, strides.array(ndims, "strides")?) };
+    distances.extend(strides.iter().map(|stride| stride.0));
+    let given = datatype(layout)?;
+    let given = given.fit_for(&distances)?;
+    let unit = given.unit as i64;
+    let row = Datatype::plain(given.element, size(item / unit, "size")?)?;
+    let mut array = Datatype { unit: given.unit, is_section: true, ..row };
+    for (extent, stride) in extents.iter().zip(strides) {
+        array = array.repeated(size(extent.0, "an extent")?, (stride.0 / unit).into())?;
+    }
+    if basic_type(layout).is_none() {
+        array.places = array.places.select(&given.places)?;
     }
     array.register(new)
 }

@@ -196,11 +196,11 @@ fn control_characters_from_files_are_escaped() {
 }
 
 #[test]
-fn what_is_no_classic_file_is_named() {
+fn what_is_no_netcdf_file_is_named() {
     let desk = Desk::with_sample();
-    desk.tool("nccopy -k nc4 a.nc four.nc");
+    desk.write("page.nc", "<html>404");
     for command in ["info", "check", "diff a.nc", "3 diff a.nc", "3 info --stats"] {
-        desk.refuses(&format!("{command} four.nc"), "`nccopy -k cdf5`");
+        desk.refuses(&format!("{command} page.nc"), "HTML");
         desk.refuses(&format!("{command} absent.nc"), "absent.nc: No such file");
         desk.refuses(&format!("{command} ."), "Is a directory");
     }

@@ -153,7 +153,7 @@ fn what_cannot_be_read_is_named_on_all_ranks() {
     let among = plain(1, 2, &[var("a", INT, &[0], 200), var("f", INT, &[], 204)]).at(300, &[]);
     let both = plain(1, 0, &[var("a", INT, &[1], 200), var("b", INT, &[1], 208)]).at(300, &[]);
     for (file, kind, words) in [
-        (Forge(b"\x89HDF\r\n\x1a\n".into()), NotNetcdf, &["netCDF-4", "nccopy -k cdf5"][..]),
+        (Forge(b"\x89HDF\r\n\x1a\n".into()), Damaged, &["the superblock at byte 0"][..]),
         (Forge(b"\x0e\x03\x13\x01".into()), NotNetcdf, &["HDF4"]),
         (Forge(b"\x1f\x8b\x08".into()), NotNetcdf, &["gzip"]),
         (Forge(b"<html>404".into()), NotNetcdf, &["HTML"]),

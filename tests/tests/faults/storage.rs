@@ -196,9 +196,13 @@ fn a_file_system_really_fills_up() {
         "$4" run -n 3 -- "$5" rank "$2/out.nc" "$6" two_phase && cp "$2/out.nc" "$3" && ls -A "$2""#;
     for story in Story::IN_STEP {
         let mut failures = 0;
-        for kib in (144..).step_by(44) {
+        for step in 0.. {
             let (path, small) = (scratch(), scratch());
             story.prepare(&path);
+            let kib = match story {
+                Story::Compress => path.metadata().unwrap().len() / 4096 * 4 + 4 + 8 * step,
+                _ => 144 + 44 * step,
+            };
             let mut command = Command::new("unshare");
             command.args(words("--map-root-user --mount sh -c")).args([
                 SCRIPT,

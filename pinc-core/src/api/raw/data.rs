@@ -6,6 +6,7 @@ use super::transfer::{self, Transfer};
 use super::{Raw, Snapshot, definitions};
 use crate::api::requests::{Failures, first_failure};
 use crate::error::error;
+use crate::plan::Direction;
 use crate::{Decomposition, Result, Selection, VarId};
 
 fn selection_of(target: Option<(VarId, Part)>) -> Result<(usize, Selection)> {
@@ -18,6 +19,21 @@ fn selection_of(target: Option<(VarId, Part)>) -> Result<(usize, Selection)> {
 }
 
 impl Raw {
+    /// Gives a write a copy of its values in its variable's type. Those that do not fit become the
+    /// fill value, and the inner result tells of them.
+    pub fn convert(&mut self, transfer: &mut Transfer) -> Result<Result<()>> {
+        let (var, given) = (transfer.var(), transfer.data_type());
+        let conversion = self.conversion(Direction::Write, (var, given), self.keeps_infinity)?;
+        let stored = self.vars[var].data_type;
+        let Some(at) = transfer.convert(&conversion, stored)? else { return Ok(Ok(())) };
+        Ok(Err(error!(
+            OutOfRange,
+            "`{}`: value {at} of the request does not fit {stored}; it became the fill value, as \
+             did any others that do not",
+            self.vars[var].name
+        )))
+    }
+
     /// The number of dimensions of the variable with this number.
     #[inline]
     pub fn axes(&self, var: usize) -> Option<usize> {

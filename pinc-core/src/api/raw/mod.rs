@@ -41,6 +41,7 @@ pub struct Raw {
     pub queue: Queue,
     lists: Lists,
     budget: Budget,
+    keeps_infinity: bool,
 }
 
 /// What requests are checked against while a thread has the file. It lasts until the next
@@ -54,11 +55,12 @@ struct Snapshot {
 impl Raw {
     fn new(dataset: Box<Dataset>) -> Self {
         let budget = Budget::new(dataset.facts().background as usize);
+        let keeps_infinity = dataset.hints.keep_infinity;
         let output = Output::new(dataset, Schema);
         if budget.bound > 0 {
             output.finish_at_exit();
         }
-        Self { output, snapshot: None, queue: Queue::default(), lists: Lists::default(), budget }
+        Self { output, snapshot: None, queue: Queue::default(), lists: Lists::default(), budget, keeps_infinity }
     }
 
     #[inline]

@@ -5,6 +5,7 @@ use std::slice;
 use super::foreign::Foreign;
 use super::slab::{Indices, Part};
 use crate::api::requests::{Failures, Requests};
+use crate::convert::Conversion;
 use crate::dataset::Dataset;
 use crate::region::Region;
 use crate::request::Memory;
@@ -78,6 +79,16 @@ impl Transfer {
         self.writes
     }
 
+    /// The type of its values in memory.
+    pub fn data_type(&self) -> DataType {
+        self.data_type
+    }
+
+    /// Whether its values are in the caller's memory, and not in a row.
+    pub fn is_scattered(&self) -> bool {
+        matches!(self.values, Values::Scattered(_))
+    }
+
     /// The number of its values.
     pub fn count(&self) -> usize {
         self.len
@@ -128,6 +139,32 @@ impl Transfer {
             Values::Copied(copy)
         };
         Ok(())
+    }
+
+    /// Replaces the values of a write by what `encoding` makes of them, in the host's byte order.
+    /// Gives the first that does not fit.
+    pub(super) fn convert(&mut self, encoding: &Conversion, to: DataType) -> Result<Option<usize>> {
+        const STEP: usize = 1024;
+        if !matches!(self.values, Values::Plain(_)) {
+            self.copy()?;
+        }
+        let input = match &self.values {
+            // SAFETY: the values are still borrowed.
+            Values::Plain(address) => unsafe { slice::from_raw_parts(*address, self.size()) },
+            Values::Inline(copy) => &copy[..self.size()],
+            Values::Copied(copy) => copy,
+            _ => unreachable!("a write has been copied"),
+        };
+        let mut copy = memory::zeroed(self.len * to.size(), "bytes of a copy")?;
+        let (decoding, mut encoded, mut misfit) = (Conversion::decoding(to, to)?, [0; 8 * STEP], None);
+        let steps = input.chunks(STEP * self.data_type.size()).zip(copy.chunks_mut(STEP * to.size()));
+        for (step, (input, output)) in steps.enumerate() {
+            let encoded = &mut encoded[..output.len()];
+            misfit = misfit.or(encoding.run(input, encoded).map(|at| step * STEP + at));
+            decoding.run(encoded, output);
+        }
+        (self.values, self.data_type) = (Values::Copied(copy.into()), to);
+        Ok(misfit)
     }
 
     /// Its copy, for another request to use.

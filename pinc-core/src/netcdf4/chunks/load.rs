@@ -190,7 +190,7 @@ impl Chunked<'_> {
                 *checked = Instant::now();
                 self.io.invalidate();
             }
-            if view.superblock.is_current(self.io).map_err(pinc_hdf5::Error::from)? {
+            if view.superblock.is_current(self.io)? {
                 return content;
             }
             newer = Some(Arc::new(self.newest_view(&store.view)?));

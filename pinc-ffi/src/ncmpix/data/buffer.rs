@@ -40,8 +40,15 @@ impl Buffer {
     pub(super) fn plain(&self) -> Option<(*mut u8, DataType)> {
         match self.content {
             Content::Typed(data_type) => Some((self.address, data_type)),
+            Content::Flexible(count, handle) if count == NC_COUNT_IGNORE.into() => {
+                Some((self.address, basic_type(handle)?))
+            }
             Content::Flexible(..) => None,
         }
+    }
+
+    pub(super) fn is_section(&self) -> bool {
+        matches!(self.content, Content::Flexible(_, it) if datatype(it).is_ok_and(|it| it.is_section))
     }
 
     /// The type in a function's name is checked before the selection, and a datatype after it.
@@ -73,11 +80,13 @@ impl Buffer {
             layout.element = stored;
         }
         check_text(layout.element, stored)?;
-        let Datatype { element: data_type, unit, mut places, .. } = layout;
+        let Datatype { element: data_type, unit, mut places, is_section, .. } = layout;
         let (size, is_bytewise) = (data_type.size(), unit != data_type.size());
         let given = if is_bytewise { places.count() / size } else { places.count() };
+        // A section stands for an array, which may have more values than are used.
+        let is_part = is_section && (wanted < given || map.is_some());
         ensure!(
-            wanted == given,
+            wanted == given || is_part,
             NC_EIOMISMATCH,
             "{wanted} values are selected, but the buffer has {given}"
         );
@@ -85,7 +94,7 @@ impl Buffer {
             return Ok(None);
         }
         ensure!(!self.address.is_null(), NC_ENULLBUF, "the buffer is null");
-        if let Some(mut map) = map {
+        if let Some(mut map) = map.or_else(|| is_part.then(|| vec![(wanted, 1)])) {
             if is_bytewise {
                 map.iter_mut().for_each(|axis| axis.1 = axis.1.saturating_mul(size as isize));
                 map.push((size, 1));

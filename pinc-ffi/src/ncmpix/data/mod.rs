@@ -98,19 +98,34 @@ impl File {
         if verb == Verb::Get { result } else { self.note_refusal(result) }
     }
 
-    /// Gives the id of the request.
-    fn queue(&mut self, verb: Verb, item: Item) -> Result<i32> {
-        let Some(mut transfer) = self.prepare(verb, item)? else { return Ok(NC_REQ_NULL) };
-        let stored_size = transfer.count() * self.var(item.varid)?.data_type().size();
+    /// Whether PnetCDF would have copied the values of this iput. Its programs reuse the buffer then.
+    fn would_copy(&self, transfer: &Transfer, item: &Item) -> bool {
+        let never_swaps = || self.hints.get("nc_in_place_swap") == Some("disable");
+        self.as_pnetcdf && ((transfer.is_scattered() && !item.buffer.is_section()) || never_swaps())
+    }
+
+    /// Gives the request its `id`. Under PnetCDF's rules a put is converted now, and is queued even
+    /// if a value is out of range.
+    fn queue(&mut self, verb: Verb, item: Item, id: Out<i32>) -> Result {
+        let Some(mut transfer) = self.prepare(verb, item)? else { return Ok(()) };
+        let stored = self.var(item.varid)?.data_type();
+        let stored_size = transfer.count() * stored.size();
         ensure!(!self.raw.queue.is_full(), NC_EMAX_REQ, "the request ids are used up");
-        let is_buffered = verb == Verb::BufferedPut;
+        let (is_buffered, mut range) = (verb == Verb::BufferedPut, Ok(()));
+        let converts = self.as_pnetcdf && verb != Verb::Get && transfer.data_type() != stored;
+        let copies = is_buffered
+            || stored_size.min(transfer.size()) <= COPIED
+            || self.would_copy(&transfer, &item);
         let queue = || {
-            if is_buffered || stored_size.min(transfer.size()) <= COPIED {
+            if converts {
+                range = self.raw.convert(&mut transfer)?;
+            } else if copies {
                 transfer.copy()?;
             }
             Ok(self.raw.queue.push(transfer)?)
         };
-        if is_buffered { self.attached.take(stored_size, queue) } else { queue() }
+        id.set(if is_buffered { self.attached.take(stored_size, queue) } else { queue() }?);
+        Ok(range?)
     }
 }
 
@@ -152,7 +167,7 @@ pub(crate) fn post(ncid: i32, verb: Verb, item: Item, id: Out<i32>) -> Result {
         if verb != Verb::Get {
             file.check_writable()?;
         }
-        let queued = file.queue(verb, item);
-        id.give(file.checked(verb, queued)?)
+        let queued = file.queue(verb, item, id);
+        file.checked(verb, queued)
     })
 }

@@ -141,7 +141,7 @@ pub(crate) fn cancel(ncid: i32, count: i32, ids: Out<i32>, statuses: Out<i32>) -
 }
 
 pub(crate) fn inq_nreqs(ncid: i32, count: Out<i32>) -> Result {
-    with_file(ncid, |file| count.required("nreqs")?.give(file.raw.queue.count() as i32))
+    with_file(ncid, |file| count.give(file.raw.queue.count() as i32))
 }
 
 pub(crate) fn buffer_attach(ncid: i32, size: i64) -> Result {

@@ -1,0 +1,1 @@
+"""What is made from the table: one module for each language or library."""
