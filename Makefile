@@ -1,6 +1,8 @@
 PREFIX ?= /usr/local
 # The compiler of the MPI that the drop-in for PnetCDF is built with.
 MPICC ?= mpicc
+# FC, MPIFC and MPICXX may name the other compilers. Without them, gfortran and those beside MPICC are
+# tried; FC= and MPIFC= leave Fortran out.
 # Real files from other writers, and where conda-forge's packages are or will be installed. The
 # tests that need one of these are left out, with a notice, if it is empty.
 PINC_CORPUS ?= $(wildcard ../shared/corpus)
@@ -23,19 +25,24 @@ RELEASE := $(TARGET)/release
 RUN := $(RELEASE)/pinc run
 EVERYTHING := --locked --workspace --all-features
 C_SOURCES := $(wildcard pinc-ffi/examples/*.c tests/c/*.c tests/c/*/*.c bench/*.c)
+# What needs MPI is compiled by the tests, with the same warnings.
+FORTRAN_SOURCES := $(wildcard fortran/examples/*90 tests/fortran/*.f90) tests/fortran/sections.F90 \
+	bench/weather.F90
 BENCH_PREFIX := target/bench
 COMPARE := PINC_CORPUS="$(PINC_CORPUS)" PINC_PEERS="$(PINC_PEERS)" python3 -B bench/compare \
 	--prefix $(BENCH_PREFIX) --ranks $(RANKS) --turns $(TURNS) --repeats 3 \
 	--patience $(PATIENCE) --dir "$(BENCH_DIR)"
 E3SM := e3sm_f e3sm_f_decomp e3sm_g e3sm_g_decomp
 SCRIPTS := bench/compare bench/chart.py bench/cluster bench/commands bench/netcdf4
-PYTHON_SOURCES := $(SCRIPTS) api api/generate bench/arrays.py fuzz/seeds.py python tests/python
+PYTHON_SOURCES := $(SCRIPTS) api api/generate bench/arrays.py fuzz/seeds.py python tests/python \
+	tests/fortran
 LINTERS := target/linters/bin
-C_FLAGS := -Wall -Wextra -Werror -fsyntax-only -Iinclude -DWITH_PINC
+WARNINGS := -Wall -Wextra -Werror
+C_FLAGS := $(WARNINGS) -fsyntax-only -Iinclude -DWITH_PINC
 
 .PHONY: demo test test-cluster lint soak fuzz install install-mpi api surface bench bench-more
 .PHONY: bench-patterns bench-commands bench-python bench-hosts bench-cluster bench-rust
-.PHONY: bench-install bench-netcdf4 bench-wheel
+.PHONY: bench-fortran bench-install bench-netcdf4 bench-wheel
 
 demo:
 	cargo build --locked --release -p pinc-cli -p pinc-core --bin pinc --example heat
@@ -76,6 +83,9 @@ lint: $(LINTERS)/ruff
 	gcc -std=c99 $(C_FLAGS) $(C_SOURCES)
 	g++ -std=c++17 $(C_FLAGS) tests/c/*.cpp
 	gcc $(C_FLAGS) tests/doubles/*.c
+	mkdir -p target/fortran
+	CFLAGS="$(WARNINGS)" FCFLAGS="$(WARNINGS)" fortran/compile plain target/fortran gcc gfortran -Iinclude
+	gfortran $(WARNINGS) -std=f2018 -fsyntax-only -Jtarget/fortran $(FORTRAN_SOURCES)
 	$(LINTERS)/ruff check $(PYTHON_SOURCES)
 	$(LINTERS)/ruff format --check $(PYTHON_SOURCES)
 	$(LINTERS)/mypy --strict --scripts-are-modules --cache-dir target/mypy $(SCRIPTS)
@@ -102,10 +112,13 @@ bench: bench-install
 
 # The same for other patterns, the commands, Python and netCDF-4; and several hosts and the Rust API.
 bench-more:
-	$(MAKE) -k -j1 bench-patterns bench-commands bench-python bench-netcdf4 bench-hosts bench-rust
+	$(MAKE) -k -j1 bench-patterns bench-fortran bench-commands bench-python bench-netcdf4 bench-hosts bench-rust
 
 bench-patterns: bench-install
 	$(COMPARE) --only strided transposed each $(if $(PINC_CORPUS),$(E3SM))
+
+bench-fortran: bench-install
+	bench/fortran $(BENCH_PREFIX) $(RANKS) "$(BENCH_DIR)"
 
 bench-commands: bench-install
 	PINC_PEERS="$(PINC_PEERS)" bench/commands $(RELEASE)/pinc --ranks $(RANKS) --dir "$(BENCH_DIR)"
@@ -143,6 +156,7 @@ bench-install:
 install:
 	cargo build --locked --release -p pinc-cli -p pinc-ffi
 	pinc-ffi/package/install $(RELEASE) "$(DESTDIR)$(PREFIX)"
+	fortran/install "$(DESTDIR)$(PREFIX)"
 
 install-mpi: install
 	MPICC="$(MPICC)" mpi/package/install "$(DESTDIR)$(PREFIX)"

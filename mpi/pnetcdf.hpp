@@ -5,8 +5,8 @@
 #ifndef PINC_PNETCDF_HPP
 #define PINC_PNETCDF_HPP
 
+#include <cstdio>
 #include <exception>
-#include <iostream>
 #include <map>
 #include <set>
 #include <string>
@@ -601,7 +601,7 @@ class NcmpiFile : public NcmpiGroup {
     NcmpiFile &operator=(const NcmpiFile &) = delete;
     ~NcmpiFile() override {
         int status = isNull() ? NC_NOERR : ncmpi_close(groupId);
-        if (status) std::cerr << "pinc: closing a file: " << ncmpi_strerror(status) << std::endl;
+        if (status) std::fprintf(stderr, "pinc: closing a file: %s\n", ncmpi_strerror(status));
     }
 
     FileFormat getFormat() const {

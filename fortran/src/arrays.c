@@ -14,7 +14,11 @@ typedef struct {
     int status;
 } Buffer;
 
-#ifndef WITH_MPI
+#ifdef WITH_MPI
+/* PnetCDF takes an array for the start of a row of any length, and some of its programs do too. */
+#define IS_BOUNDED false
+#else
+#define IS_BOUNDED true
 static int begin_transfer(int ncid) { return (void)ncid, NC_NOERR; }
 static int end_transfer(int ncid, int status) { return (void)ncid, status; }
 #endif
@@ -64,6 +68,24 @@ static Buffer buffer_of(const Section *values, const int64_t *bufcount, const in
                     buffer.made, buffer.status};
 }
 
+static double product(const PINC_Offset *counts, int axes) {
+    double all = 1;
+    for (int i = 0; counts && i < axes; i++) all *= counts[i];
+    return all;
+}
+
+static PINC_Offset size_of(const Section *values) {
+    PINC_Offset all = 1;
+    for (int axis = 0; axis < 8; axis++) all *= extent(values, axis);
+    return all;
+}
+
+/* A call that would reach past a contiguous array is refused, and the rank still takes part. */
+static void bound(Buffer *buffer, const Section *values, double reach) {
+    if (IS_BOUNDED && buffer->count == -1 && reach > size_of(values))
+        buffer->count = -2, buffer->status = NC_EIOMISMATCH;
+}
+
 static int conclude(Verb verb, int ncid, Buffer buffer, int status) {
     if (buffer.made) pinc_type_free(&buffer.made);
     if (buffer.status) status = buffer.status;
@@ -106,6 +128,10 @@ int NF(transfer_slab)(Verb verb, int ncid, int varid, const Section *given, cons
         imap[c] = i < lens[3] ? map[i] : row;
     }
     Buffer buffer = buffer_of(&values, bufcount, buftype);
+    double last = 0;
+    for (int c = 0; c < axes; c++) last += (counts[c] - 1.0) * imap[c];
+    double selected = product(counts, axes);
+    if (!buftype && selected > 0) bound(&buffer, given, lens[3] ? last + 1 : selected);
     status = DISPATCH(varm, ncid, varid - 1, starts, counts, lens[2] ? strides : NULL,
                       lens[3] ? imap : NULL, buffer.address, buffer.count, buffer.type);
     return conclude(verb, ncid, buffer, status);
@@ -138,6 +164,9 @@ int NF(transfer_list)(Verb verb, int ncid, int varid, const Section *given, int 
     PINC_Offset **counts = count ? columns(&scratch, count, shapes[1], num, axes, 0) : NULL;
     PINC_Offset **starts = columns(&scratch, start, shapes[0], num, axes, 1);
     Buffer buffer = buffer_of(&values, NULL, NULL);
+    double reach = 0;
+    for (int k = 0; !scratch.status && k < num; k++) reach += product(counts ? counts[k] : NULL, axes);
+    bound(&buffer, given, reach);
     status = DISPATCH(varn, ncid, varid - 1, scratch.status ? -1 : num, starts, counts,
                       buffer.address, buffer.count, buffer.type);
     return conclude(verb, ncid, buffer, finish(&scratch, status));
@@ -147,6 +176,7 @@ int NF(transfer_list)(Verb verb, int ncid, int varid, const Section *given, int 
 int NF(transfer_share)(Verb verb, int ncid, int varid, const Section *values, int decomp,
                        const int64_t *record, int *req) {
     Buffer buffer = buffer_of(values, NULL, NULL);
+    if (buffer.count == -1) buffer.count = size_of(values);
 #define ARGUMENTS                                                                                  \
     ncid, varid - 1, FROM_FORTRAN(Decomp, decomp), record ? *record - 1 : PINC_NO_RECORD,          \
         buffer.address, buffer.count, buffer.type

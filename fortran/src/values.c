@@ -83,6 +83,11 @@ int NF(get_fill_value)(int ncid, int varid, int *no_fill, const Section *wanted)
     return status;
 }
 
+void NF(xlast_error)(int *len, char *text, size_t room) {
+    *len = (int)strlen(pinc_commux_last_error());
+    set_text(text, room, pinc_commux_last_error());
+}
+
 /* Gives strings to an array of Fortran, and frees them. */
 static int deliver(char **strings, size_t count, char *texts, size_t len) {
     int status = NC_NOERR;

@@ -169,9 +169,9 @@ static void release(void *context) {
 static int check(MPI_Comm comm) {
     int finished, is_inter;
     MPI_Finalized(&finished);
-    /* Any other communicator may come from a session. */
-    bool needs_world = MPI_VERSION < 4 || comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF;
-    if (needs_world && (!has_world() || finished)) {
+    /* Any other communicator may come from a session, which Open MPI 5 has although it says MPI 3. */
+    bool needs_world = comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF;
+    if (needs_world ? !has_world() || finished : finished && MPI_VERSION < 4) {
         complain("MPI is needed, but MPI_Init has not been called, or MPI_Finalize has");
         return NC_EMPI;
     }

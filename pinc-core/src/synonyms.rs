@@ -111,9 +111,11 @@ impl Info {
             for (key, default) in REPORTED {
                 all.set(key, self.get(key).unwrap_or(default).into());
             }
-            for (key, default) in [("nc_var_align_size", 512), ("nc_record_align_size", 4)] {
-                let given = self.get(key).and_then(|it| it.parse::<u32>().ok()).filter(|&it| it > 0);
-                all.set(key, u64::from(given.unwrap_or(default)).next_multiple_of(4).to_string());
+            let given = |key| self.get(key)?.parse::<u32>().ok().filter(|&it| it > 0);
+            let of_header = given("nc_header_align_size").unwrap_or(512);
+            for (key, default) in [("nc_var_align_size", of_header), ("nc_record_align_size", 4)] {
+                let bytes = u64::from(given(key).unwrap_or(default));
+                all.set(key, bytes.next_multiple_of(4).to_string());
             }
             all.set("pnetcdf_subfiling", "disable".into());
         }

@@ -60,13 +60,17 @@ def options(kind, rank, turn):
     axes = rank + (kind == "text")
     twos, ones = ["2_8"] * axes, ["1_8"] * axes
     reverse = [f"{2**it}_8" for it in reversed(range(axes))]
-    choices = [""]
+    # PnetCDF leaves the rest of a short list unset, and for text also that of the default count.
+    rest = ["1_8"] * (9 - axes)
+
+    def option(name, entries):
+        return f", {name}=[{', '.join(entries + rest)}]"
+
+    whole = option("count", twos) * (kind == "text")
+    choices = [whole]
     if axes:
-        choices += [
-            f", count=[{', '.join(['1_8', *twos[1:]])}]",
-            f", stride=[{', '.join(['2_8', *ones[1:]])}]",
-            f", map=[{', '.join(reverse)}]",
-        ]
+        choices.append(option("count", ["1_8", *twos[1:]]))
+        choices += [whole + option("stride", ["2_8", *ones[1:]]), whole + option("map", reverse)]
     if kind != "text":
         choices.append(f", bufcount={2**axes}_8, buftype={KINDS[kind][1]}")
     return choices[turn % len(choices)]

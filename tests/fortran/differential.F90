@@ -5,6 +5,9 @@ program differential
   use pnetcdf
   implicit none
   external :: the_rest_77
+  integer, external :: nfmpi_put_var_all, nfmpi_put_var_text_all, nfmpi_put_var_int1_all, &
+    nfmpi_put_var_int2_all, nfmpi_put_var_int_all, nfmpi_put_var_int8_all, nfmpi_put_var_real_all, &
+    nfmpi_put_var_double_all
   integer :: rank, ranks, nc, small, small_text, large, large_text, req, unit, error, seed = 1
   integer(8) :: at(3), cnt(3), step(3), turned(3), starts(3, 2), counts(3, 2)
   integer(8) :: corner(9), corners(9, 2), singles(9, 2)
@@ -174,7 +177,8 @@ contains
     SHOW(nf90mpi_inq_recsize, (nc, recsize=big))
     SHOW(nf90mpi_inq_num_rec_vars, (nc, n(1)))
     SHOW(nf90mpi_inq_num_fix_vars, (nc, n(1)))
-    SHOW(nf90mpi_inq_path, (nc, n(1), name))
+    call note("path", nf90mpi_inq_path(nc, n(1), name))
+    write (unit, *) name(:n(1))
     SHOW(nf90mpi_inq_files_opened, (n(1), n(2:)))
     SHOW(nf90mpi_fill_var_rec, (nc, 2, recno=1_8))
     five = [1, 2, 3, 4, 5]
@@ -183,8 +187,11 @@ contains
     SHOW(nf90mpi_put_var_all, (nc, 3, "t"))
     SHOW(nf90mpi_put_var_all, (nc, 3, byte))
     SHOW(nf90mpi_get_var_all, (nc, 1, n(1:5:2), start=[2_8]))
-    SHOW(nf90mpi_get_var_all, (nc, 1, n(6:1:-1), count=[4_8]))
-    SHOW(nf90mpi_get_var_all, (nc, 1, n(1:5:2), count=[2_8], map=[2_8]))
+    ! PnetCDF spoils the cells of a section that are not selected.
+    call note("reversed", nf90mpi_get_var_all(nc, 1, n(6:1:-1), count=[4_8]))
+    write (unit, *) n(3:)
+    call note("mapped", nf90mpi_get_var_all(nc, 1, n(1:5:2), count=[2_8], map=[2_8]))
+    write (unit, *) n(1:5:4)
     SHOW(nf90mpi_get_var_all, (nc, 1, n))
     SHOW(nf90mpi_get_var_all, (nc, 1, n(1), start=[0_8]))
     SHOW(nf90mpi_get_var_all, (nc, 9, n))
@@ -213,7 +220,7 @@ contains
     call note("get_size", nf90mpi_inq_get_size(nc, big))
     call note("striping", nf90mpi_inq_striping(nc, n(1), n(2)))
     status = nf90mpi_inq_malloc_size(big) + nf90mpi_inq_malloc_max_size(big) + nf90mpi_inq_malloc_list()
-    write (unit, *) len(nf90mpi_strerror(nf90_ebadid)), index(nf90mpi_inq_libvers(), "1.1")
+    write (unit, *) nf90mpi_strerror(nf90_ebadid) == "", index(nf90mpi_inq_libvers(), "1.1")
     write (unit, *) nf90mpi_strerrno(nf90_ebadid), nf90mpi_issyserr(2), nf90mpi_issyserr(-33)
     SHOW(nf90mpi_close, (nc))
     SHOW(nf90mpi_open, (MPI_COMM_WORLD, "absent.nc", nf90_nowrite, MPI_INFO_NULL, nc))

@@ -4,6 +4,8 @@
       implicit none
       include 'pnetcdf.inc'
       integer unit, comm, noinfo, nc, status, n(6)
+      integer nfmpi_inq_version, nfmpi_sync_numrecs
+      external nfmpi_inq_version, nfmpi_sync_numrecs
       integer*8 big
       character*12 name
 
@@ -68,8 +70,6 @@
       call show77(unit, 'inq_attname', status, n, big, name)
       status = nfmpi_get_att_text(nc, 2, 'unit', name)
       call show77(unit, 'get_att_text', status, n, big, name)
-      status = nfmpi_get_att(nc, 2, '_FillValue', n)
-      call show77(unit, 'get_att', status, n, big, name)
       status = nfmpi_inq_header_size(nc, big)
       call show77(unit, 'inq_header_size', status, n, big, name)
       status = nfmpi_inq_header_extent(nc, big)
@@ -81,6 +81,7 @@
       status = nfmpi_inq_num_fix_vars(nc, n(1))
       call show77(unit, 'inq_num_fix_vars', status, n, big, name)
       status = nfmpi_inq_path(nc, n(1), name)
+      name = name(:n(1))
       call show77(unit, 'inq_path', status, n, big, name)
       status = nfmpi_inq_files_opened(n(1), n(2))
       call show77(unit, 'inq_files_opened', status, n, big, name)
@@ -90,8 +91,16 @@
       call show77(unit, 'set_fill', status, n, big, name)
       status = nfmpi_put_att_text(nc, 1, 'padded', 4_8, 'ab  ')
       call show77(unit, 'put_att_text', status, n, big, name)
-      status = nfmpi_put_att(nc, 1, 'raw', nf_int, 2_8, n)
+! In these two, PnetCDF takes the variable after the one named, and the
+! name as C would.
+      name = 'raw'//char(0)
+      status = nfmpi_put_att(nc, 1, name, nf_int, 2_8, (/3, 4/))
       call show77(unit, 'put_att', status, n, big, name)
+      status = nfmpi_get_att(nc, 1, 'raw'//char(0), n)
+      call show77(unit, 'get_att', status, n, big, name)
+      status = nfmpi_del_att(nc, 1, 'raw') + nfmpi_del_att(nc, 2, 'raw')
+      call show77(unit, 'del_att', status, n, big, name)
+      status = nfmpi_put_att_int(nc, 1, 'raw', nf_int, 2_8, n)
       status = nfmpi_copy_att(nc, 1, 'raw', nc, nf_global)
       call show77(unit, 'copy_att', status, n, big, name)
       status = nfmpi_rename_att(nc, 1, 'raw', 'cooked')

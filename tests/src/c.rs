@@ -1,4 +1,4 @@
-//! C and C++ programs, built outside the checkout against an installed pinc.
+//! C, C++ and Fortran programs, built outside the checkout against an installed pinc.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -58,7 +58,7 @@ impl Program {
     ) -> Self {
         let program = Self(scratch());
         compiler.args(words("-g -Wall -Wextra -Werror -o")).arg(program.path());
-        succeed(compiler.args(sources).args(flags));
+        succeed(compiler.args(sources).args(flags).current_dir(program.folder()));
         program
     }
 

@@ -3,6 +3,7 @@
 mod c;
 mod caches;
 pub mod drill;
+mod forecast;
 mod job;
 mod layer;
 mod servers;
@@ -19,6 +20,7 @@ use tempfile::TempDir;
 
 pub use crate::c::{Program, installed, repository, succeed, words};
 pub use crate::caches::Caches;
+pub use crate::forecast::forecast;
 pub use crate::job::{
     BareJob, Process, bare_job, built, file_of_one_rank, mpiexec, on_glusterfs, on_tcp_and_ucx,
     own_processes, peer, processes, valgrind,

@@ -35,6 +35,15 @@ fn output_in_the_background() {
 }
 
 #[test]
+fn netcdf_4_with_encodings_groups_and_strings() {
+    let program = Program::build("tests/c/netcdf4.c", "");
+    succeed(&mut program.on(1, ""));
+    succeed(&mut program.on(3, VALGRIND));
+    let expected = Vec::from_iter((0..300).map(|it| it as f32));
+    assert_eq!(values(program.folder().join("out.nc"), "ocean/salt"), expected);
+}
+
+#[test]
 fn a_transport_is_checked_and_released() {
     succeed(&mut Program::build("tests/c/transport.c", "").on(1, VALGRIND));
 }

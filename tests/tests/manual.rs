@@ -20,11 +20,12 @@ fn unindented(code: &str) -> String {
     code.lines().flat_map(|line| [line.trim(), "\n"]).collect()
 }
 
-/// Those in C run in the tests of libpinc and of the drop-in.
+/// Those in C and Fortran run in the tests of their libraries and of the drop-in.
 #[test]
-fn all_code_in_rust_and_c_is_from_an_example() {
+fn all_code_in_rust_c_and_fortran_is_from_an_example() {
     let c = [files("pinc-ffi/examples", "c"), files("tests/mpi", "c")].concat();
-    for (language, examples) in [("rust", files("pinc-core/examples", "rs")), ("c", c)] {
+    let (rust, fortran) = (files("pinc-core/examples", "rs"), files("fortran/examples", "f90"));
+    for (language, examples) in [("rust", rust), ("c", c), ("fortran", fortran)] {
         let read = |path| unindented(&fs::read_to_string(path).unwrap());
         let (examples, mut blocks) = (Vec::from_iter(examples.iter().map(read)), 0);
         for (path, text) in pages() {

@@ -20,7 +20,11 @@ def pairs(text: str) -> dict[str, str]:
     return {name: value for name, _, value in (it.partition("=") for it in text.split())}
 
 
-#: All codes are in Fortran too, and these, of which some are spelled differently in C.
+#: Codes that PnetCDF's Fortran lacks, so that its programs may use the names.
+C_ONLY = pairs("""
+    ECONSTRAINT EDRIVER EFILEVIEW EFSTYPE EURL EMULTIDEFINE_FIRST EMULTIDEFINE_HINTS EMULTIDEFINE_LAST
+""")
+#: All other codes are in Fortran too, and these, of which some are spelled differently in C.
 SHARED = pairs("""
     NOERR 32BIT 64BIT_DATA 64BIT_OFFSET CDF2=64BIT_OFFSET CDF5=64BIT_DATA BP CLASSIC_MODEL CLOBBER
     NOCLOBBER LOCK SHARE MPIIO PNETCDF NETCDF4 NOWRITE WRITE FILL NOFILL UNLIMITED SIZEHINT_DEFAULT
@@ -86,7 +90,7 @@ def value_of(name: str) -> str:
 
 def prefixed(prefix: str) -> Iterator[Declared]:
     codes = [it[3:] for it in C if it.startswith("NC_E") and value_of(it).startswith("-")]
-    for name, in_c in (dict.fromkeys(codes, "") | SHARED).items():
+    for name, in_c in ({it: "" for it in codes if it not in C_ONLY} | SHARED).items():
         yield "integer", prefix + name, value_of(f"NC_{in_c or name}")
     yield from (("integer", prefix + name, value) for name, value in OWN.items())
     for names, f77, f90, value in FILL_VALUES:

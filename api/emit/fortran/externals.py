@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from emit.c import NOTICE
-from emit.fortran.names import Flavor, kind_of
+from emit.fortran.names import Flavor
 from model import RANK, Flow, Function, Parameter, Role
 
 
@@ -85,8 +85,6 @@ def body(function: Function) -> list[str]:
         if it.role is Role.TEXT and it.length:
             # The first call only asks for the length.
             lines += [f"*{it.length} = 0;", call.replace(f"c_{it.name}", "NULL") + ";"]
-    if function.attribute and function.stem == "get_att_text":
-        lines.append("set_text(buf, buf_len, NULL);")
     lines += [line for it in all_ for line in it.before]
     lines.append(f"int status = {call};")
     lines += [f"if (!status) {{ {line} }}" for it in all_ for line in it.after]
@@ -100,8 +98,6 @@ def definition(flavor: Flavor, function: Function) -> str:
     if function.gives_text:
         declared.append("char *text")
         texts.append("text")
-    if kind_of(function) and function.stem == "get_att_text":
-        texts.append("buf")
     declared += [f"size_t {name}_len" for name in texts]
     lines = "".join(f"    {line}\n" for line in body(function))
     return f"int {flavor.name(function)}_({', '.join(declared) or 'void'}) {{\n{lines}}}\n"

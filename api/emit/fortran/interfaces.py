@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from emit.fortran.names import Flavor, kind_of
 from model import Flow, Function, Parameter, Role
 
@@ -32,6 +34,11 @@ KEYWORDS = {
 
 #: Those that fortran/src/module.f90.in has in another form.
 WRITTEN = "enddef _enddef def_var inq"
+
+#: PnetCDF has these, but its module or its pnetcdf.inc does not declare them. A program that calls
+#: one has its own declaration, with which ours would clash.
+NOT_IN_MODULE = re.compile(r"nfmpi_((put|get)_att|inq_version|put_var(_\w+)?_all)")
+NOT_IN_INCLUDE = ["nfmpi_inq_version", "nfmpi_sync_numrecs"]
 
 
 def keywords(function: Function) -> list[str]:
@@ -74,7 +81,8 @@ def is_forwarded(function: Function) -> bool:
 
 def declarations(flavor: Flavor) -> list[str]:
     functions = [it for it in flavor.functions if not it.gives_text]
-    lines = [f"public :: {flavor.name(it)}" for it in functions]
+    names = map(flavor.name, functions)
+    lines = [f"public :: {name}" for name in names if not NOT_IN_MODULE.fullmatch(name)]
     lines += [f"public :: {flavor.f90}_{it.stem}" for it in functions if is_forwarded(it)]
     lines.append("interface")
     for it in functions:
@@ -96,4 +104,5 @@ def for_include(flavor: Flavor) -> list[str]:
     results = {flavor.name(it): "integer" for it in flavor.functions if not it.gives_text}
     results |= {f"nfmpi_{it.stem}": "character*80" for it in flavor.functions if it.gives_text}
     results["nfmpi_issyserr"] = "logical"
-    return [line for name in results for line in (f"{results[name]} {name}", f"external {name}")]
+    names = [name for name in results if name not in NOT_IN_INCLUDE]
+    return [line for name in names for line in (f"{results[name]} {name}", f"external {name}")]

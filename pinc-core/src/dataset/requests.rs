@@ -2,8 +2,8 @@
 
 use super::{Dataset, Model};
 use crate::convert::Conversion;
-use crate::format::Header;
 use crate::error::{Result, ensure, error};
+use crate::format::Header;
 use crate::format::{Dim, LARGEST_OFFSET};
 use crate::plan::Direction;
 use crate::request::{Memory, Request};

@@ -18,13 +18,13 @@ use std::fmt::Display;
 
 use byteorder::{BigEndian, ByteOrder};
 
-use crate::error::Flaw;
 use super::bytes::Bytes;
 use super::limits::{LONGEST_ATTRIBUTE, LONGEST_HEADER, LONGEST_NAME, MOST_ITEMS};
 use super::name::Name;
 use super::named::HasName;
 use super::{Attribute, AttributeValue, Attributes, Dim, Format, Header, Named, Var};
 use super::{LARGEST_OFFSET, MOST_AXES, NC_ATTRIBUTE, NC_DIMENSION, NC_VARIABLE};
+use crate::error::Flaw;
 use crate::error::{Result, error};
 use crate::{DataType, Error};
 
@@ -193,7 +193,9 @@ impl Decoder<'_> {
         let code = self.number(4)? as u32;
         let format = self.format;
         let known = DataType::from_code(code).filter(|&it| format.check_type(it).is_ok());
-        known.ok_or_else(|| self.damaged(4, format_args!("{format} has no type {code}")).with_flaw(Flaw::Type))
+        known.ok_or_else(|| {
+            self.damaged(4, format_args!("{format} has no type {code}")).with_flaw(Flaw::Type)
+        })
     }
 
     fn list<T: HasName>(
@@ -202,17 +204,19 @@ impl Decoder<'_> {
         mut item: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<Named<T>> {
         let (found, count) = (self.number(4)?, self.count()?);
+        let too_many = match tag {
+            NC_DIMENSION => Flaw::Dimensions,
+            NC_ATTRIBUTE => Flaw::Attributes,
+            _ => Flaw::Variables,
+        };
         if found != u64::from(tag) && (found, count) != (0, 0) {
             let back = 4 + self.format.count_size();
-            return Err(self.damaged(back, format_args!("a list has the tag {found}, not {tag}")));
+            let error = self.damaged(back, format_args!("a list has the tag {found}, not {tag}"));
+            return Err(if count > MOST_ITEMS { error.with_flaw(too_many) } else { error });
         }
         if count > MOST_ITEMS {
             let error = self.excess("the length of a list", (count, 8), MOST_ITEMS);
-            return Err(error.with_flaw(match tag {
-                NC_DIMENSION => Flaw::Dimensions,
-                NC_ATTRIBUTE => Flaw::Attributes,
-                _ => Flaw::Variables,
-            }));
+            return Err(error.with_flaw(too_many));
         }
         self.room(count, 8)?;
         let mut items = Vec::with_capacity(count.min(BELIEVED) as usize);
@@ -243,9 +247,9 @@ impl Decoder<'_> {
         }
         let dim = |_| match self.count()? {
             dim if dim < header.dims.len() as u64 => Ok(dim as usize),
-            dim => {
-                Err(self.damaged(width, format_args!("{name} uses the unknown dimension {dim}")).with_flaw(Flaw::Dimension))
-            }
+            dim => Err(self
+                .damaged(width, format_args!("{name} uses the unknown dimension {dim}"))
+                .with_flaw(Flaw::Dimension)),
         };
         let dims = (0..axes).map(dim).collect::<Result<_>>()?;
         let (attributes, data_type) = (self.attributes()?, self.data_type()?);
@@ -267,7 +271,9 @@ impl Decoder<'_> {
         self.list(NC_DIMENSION, |input| {
             let dim = Dim { name: input.name()?, len: input.count()? };
             if dim.len == 0 && std::mem::replace(&mut has_unlimited, true) {
-                return Err(input.damaged(width, "more than one dimension is unlimited").with_flaw(Flaw::Unlimited));
+                return Err(input
+                    .damaged(width, "more than one dimension is unlimited")
+                    .with_flaw(Flaw::Unlimited));
             }
             Ok(dim)
         })

@@ -50,7 +50,13 @@ fn within_reach(value: i128) -> Result<isize> {
 
 impl Datatype {
     pub(crate) fn basic(element: DataType) -> Self {
-        Self { element, unit: element.size(), places: Places::plain(1), bounds: (0, 1), is_section: false }
+        Self {
+            element,
+            unit: element.size(),
+            places: Places::plain(1),
+            bounds: (0, 1),
+            is_section: false,
+        }
     }
 
     /// `count` values in a row.

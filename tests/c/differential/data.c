@@ -254,8 +254,8 @@ void data_call(void) {
     /* listed: PnetCDF's independent varn leaves a put that does not fit in its queue */
     if (status == NC_ERANGE && call.form == VARN && verb == PUT && independent)
         NC(wait)(nc, NC_REQ_ALL, NULL, NULL);
-    /* listed: a queued put reports NC_ERANGE at its wait */
-    note(name, status == NC_ERANGE && (vague || queues) ? NC_NOERR : status);
+    /* listed: a queued put of libpinc reports NC_ERANGE at its wait */
+    note(name, status == NC_ERANGE && (vague || (queues && !drop_in)) ? NC_NOERR : status);
     for (int i = 0; i < parts; i++)
         if (part[i]->derived != M(DATATYPE_NULL)) TYPE(free)(&part[i]->derived);
     if (queues && done) fputs(id == NC_REQ_NULL ? " nothing" : " queued", trace);

@@ -11,7 +11,7 @@ use crate::mpi::Mpi;
 
 const MPI: Mpi = Mpi::Open;
 
-fn symbols(flag: &str, library: PathBuf) -> BTreeSet<String> {
+pub(crate) fn symbols(flag: &str, library: PathBuf) -> BTreeSet<String> {
     let listing = succeed(Command::new("nm").args([flag, "--defined-only"]).arg(library));
     listing.lines().filter_map(|line| line.split(' ').nth(2).map(String::from)).collect()
 }
@@ -34,10 +34,17 @@ fn conda_the_header_and_the_symbols_are_pnetcdfs() {
     let mut wanted =
         BTreeSet::from_iter(names.filter(|it| it.starts_with("ncmpi_")).map(String::from));
     assert_eq!(wanted.len(), 915);
-    wanted.insert("pinc_comm_from_mpi".into());
-    assert_eq!(Vec::from_iter(wanted.symmetric_difference(&exported)), [""; 0]);
+    let fortran =
+        |it: &String| it.starts_with("nfmpi_") || it.starts_with("__pnetcdf_MOD_nf90mpi_");
+    wanted.extend(symbols("-D", MPI.path("lib/libpnetcdf.so")).into_iter().filter(fortran));
+    wanted.retain(|it| it.starts_with("ncmpi_") || !it.contains("_vard"));
+    assert!(wanted.len() > 2000);
+    assert_eq!(Vec::from_iter(wanted.difference(&exported)), [""; 0]);
+    let prefixes = ["ncmpi_", "nfmpi_", "__pnetcdf_MOD_", "pinc_comm_from_mpi"];
+    let is_foreign = |name: &&String| !prefixes.iter().any(|it| name.starts_with(it));
+    assert_eq!(Vec::from_iter(exported.iter().filter(is_foreign)), [""; 0]);
     let archived = symbols("-g", MPI.drop_in("lib/libpinc-mpi.a"));
-    assert_eq!(archived, &exported | &symbols("-g", MPI.drop_in("lib/libpinc.a")));
+    assert!(archived.is_superset(&(&exported | &symbols("-g", MPI.drop_in("lib/libpinc.a")))));
 
     // A second declaration of a function must have the same type.
     let own = fs::read_to_string(&ours).unwrap();
@@ -120,7 +127,7 @@ fn conda_builds_find_the_prefix_after_it_has_moved() {
         command.env("SOURCE", repository("tests/mpi/rules.c"));
         succeed(command.args(words(line)).current_dir(folder))
     };
-    assert_eq!(run("pnetcdf-config --version --has-fortran"), "PnetCDF 1.15.0\nno\n");
+    assert_eq!(run("pnetcdf-config --version --has-fortran"), "PnetCDF 1.15.0\nyes\n");
     assert!(run("pnetcdf-config --all").contains(&format!("-> {}\n", prefix.display())));
     ["make", "cmake -S . -B build", "cmake --build build"].into_iter().for_each(|it| _ = run(it));
     for program in ["asked", "searched", "static", "build/found", "build/package"] {
@@ -151,7 +158,10 @@ fn conda_a_real_pnetcdf_is_left_alone() {
     let prefix = scratch();
     succeed(Command::new("cp").arg("-aT").arg(MPI.drop_in("")).arg(&*prefix));
     THEIRS.iter().for_each(|file| _ = put(file, &prefix));
-    succeed(&mut MPI.install(&prefix));
+    let said = succeed(MPI.install(&prefix).env("MPIFC", ""));
+    assert!(said.contains("Fortran is left out"), "{said}");
+    let mut config = Command::new(prefix.join("lib/pinc-mpi/bin/pnetcdf-config"));
+    assert_eq!(succeed(config.arg("--has-fortran")), "no\n");
     assert!(THEIRS.iter().all(|file| is_intact(file, &prefix)));
     let mut asked = Command::new("pkg-config");
     asked.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")).args(["--cflags", "pinc-mpi"]);

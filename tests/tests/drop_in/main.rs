@@ -1,9 +1,11 @@
 //! The drop-in for PnetCDF, under Open MPI and MPICH. `differential.rs` has its random calls.
 
 mod install;
+mod languages;
 mod mpi;
 
 use std::fs;
+use std::process::Command;
 
 use pinc_tests::{file_of_one_rank, repository, succeed};
 
@@ -75,5 +77,31 @@ fn conda_the_yardstick_passes_on_the_drop_in() {
             let line = succeed(mpi.run(3, &program.path()).args([workload, "out.nc", "1", "48"]));
             assert!(line.starts_with(workload), "{line}");
         }
+    }
+}
+
+#[test]
+#[ignore = "needs PINC_PEERS"]
+fn conda_habits_and_sessions_work_as_on_pnetcdf() {
+    for (source, ranks) in [("tests/mpi/habits.c", 1), ("tests/mpi/sessions.c", 2)] {
+        let source = [repository(source)];
+        succeed(&mut Mpi::Open.run(ranks, &Mpi::Open.on_pnetcdf(&source).path()));
+        for mpi in Mpi::ALL {
+            succeed(&mut mpi.run(ranks, &mpi.on_drop_in(&source).path()));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs PINC_PEERS"]
+fn conda_a_hint_makes_an_unchanged_program_write_netcdf_4() {
+    let program = Mpi::Open.on_drop_in(&[repository("bench/yardstick.c")]);
+    for workload in ["block", "weather", "mesh"] {
+        let mut command = Mpi::Open.run(3, &program.path());
+        command.env("PINC_HINTS", "format=netcdf4;deflate=1");
+        succeed(command.args([workload, "out.nc", "1", "48"]));
+        let header =
+            succeed(Command::new("ncdump").arg("-hs").arg(program.folder().join("out.nc")));
+        assert!(header.contains("v0:_DeflateLevel = 1"), "{header}");
     }
 }

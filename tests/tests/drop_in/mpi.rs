@@ -25,7 +25,10 @@ impl Mpi {
     /// A command that may run this MPI's compiler.
     pub(crate) fn command(self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.env("OMPI_CC", "gcc").env("MPICH_CC", "gcc").env("MPICC", self.path("bin/mpicc"));
+        for (language, compiler) in [("CC", "gcc"), ("CXX", "g++"), ("FC", "gfortran")] {
+            command.envs(["OMPI", "MPICH"].map(|mpi| (format!("{mpi}_{language}"), compiler)));
+        }
+        command.env("MPICC", self.path("bin/mpicc"));
         command
     }
 
@@ -33,7 +36,7 @@ impl Mpi {
     pub(crate) fn install(self, prefix: &Path) -> Command {
         succeed(Command::new("cp").arg("-aT").arg(installed("")).arg(prefix));
         let mut command = self.command(repository("mpi/package/install"));
-        command.env("CFLAGS", CFLAGS).arg(prefix);
+        command.env("CFLAGS", CFLAGS).env("FCFLAGS", "-Wall -Wextra -Werror").arg(prefix);
         command
     }
 
@@ -49,9 +52,19 @@ impl Mpi {
         PREFIXES[self as usize].get_or_init(install).join(path)
     }
 
+    /// The first source tells the language.
     fn compile(self, sources: &[PathBuf], mut flags: Vec<String>) -> Program {
         flags.push(format!("-Wl,-rpath,{}", self.path("lib").display()));
-        Program::compile(&mut self.command(self.path("bin/mpicc")), sources, &flags)
+        let (compiler, own) = match sources[0].extension().unwrap().to_str().unwrap() {
+            "c" => ("bin/mpicc", ""),
+            "cpp" => ("bin/mpicxx", "-std=c++17"),
+            _ => ("bin/mpifort", "-DWITH_MPI -ffree-line-length-none -Wno-unused-parameter"),
+        };
+        let mut command = self.command(self.path(compiler));
+        if self == Self::Mpich && compiler == "bin/mpifort" {
+            command.arg(repository("tests/fortran/mpich.F90"));
+        }
+        Program::compile(command.args(words(own)), sources, &flags)
     }
 
     pub(crate) fn on_pnetcdf(self, sources: &[PathBuf]) -> Program {

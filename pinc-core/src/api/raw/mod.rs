@@ -60,7 +60,14 @@ impl Raw {
         if budget.bound > 0 {
             output.finish_at_exit();
         }
-        Self { output, snapshot: None, queue: Queue::default(), lists: Lists::default(), budget, keeps_infinity }
+        Self {
+            output,
+            snapshot: None,
+            queue: Queue::default(),
+            lists: Lists::default(),
+            budget,
+            keeps_infinity,
+        }
     }
 
     #[inline]

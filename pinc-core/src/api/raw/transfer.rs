@@ -156,8 +156,10 @@ impl Transfer {
             _ => unreachable!("a write has been copied"),
         };
         let mut copy = memory::zeroed(self.len * to.size(), "bytes of a copy")?;
-        let (decoding, mut encoded, mut misfit) = (Conversion::decoding(to, to)?, [0; 8 * STEP], None);
-        let steps = input.chunks(STEP * self.data_type.size()).zip(copy.chunks_mut(STEP * to.size()));
+        let (decoding, mut encoded, mut misfit) =
+            (Conversion::decoding(to, to)?, [0; 8 * STEP], None);
+        let steps =
+            input.chunks(STEP * self.data_type.size()).zip(copy.chunks_mut(STEP * to.size()));
         for (step, (input, output)) in steps.enumerate() {
             let encoded = &mut encoded[..output.len()];
             misfit = misfit.or(encoding.run(input, encoded).map(|at| step * STEP + at));
