@@ -1,7 +1,7 @@
 /* PnetCDF's C++ classes, served by pinc. It is installed as <pnetcdf>, and needs C++11.
  *
  * An object is a few ids, and a method is one call of <pnetcdf.h> that throws if it fails. A
- * definition enters define mode by itself, and a transfer leaves it. */
+ * definition enters define mode by itself, and a put leaves it. */
 #ifndef PINC_PNETCDF_HPP
 #define PINC_PNETCDF_HPP
 
@@ -403,12 +403,12 @@ class NcmpiVar : public detail::Owner<NcmpiVarAtt> {
 #define PINC_LIST(...) __VA_ARGS__
 #define PINC_METHOD(name, function, Const, parameters, arguments)                                  \
     template <class T> void name(PINC_LIST parameters Const T *values PINC_REQUEST(int *)) const { \
-        PINC_PREPARE;                                                                              \
+        prepare(values);                                                                           \
         PINC_CHECK(Typed<T>::function(groupId, myId, PINC_LIST arguments values PINC_REQUEST()));  \
     }                                                                                              \
     void name(PINC_LIST parameters Const void *values, MPI_Offset items,                           \
               MPI_Datatype type PINC_REQUEST(int *)) const {                                       \
-        PINC_PREPARE;                                                                              \
+        prepare(values);                                                                           \
         PINC_CHECK(Typed<void>::function(groupId, myId, PINC_LIST arguments values, items,         \
                                          type PINC_REQUEST()));                                    \
     }
@@ -442,20 +442,19 @@ class NcmpiVar : public detail::Owner<NcmpiVarAtt> {
     }
 
 #define PINC_REQUEST(type)
-#define PINC_PREPARE ncmpiCheckDataMode(groupId)
     PINC_PUTS(put, )
     PINC_PUTS(put, _all)
     PINC_METHODS(get, , )
     PINC_METHODS(get, _all, )
 #undef PINC_REQUEST
-#undef PINC_PREPARE
 #define PINC_REQUEST(type) , type request
-#define PINC_PREPARE
     PINC_PUTS(iput, )
     PINC_PUTS(bput, )
     PINC_METHODS(iget, , )
 
   private:
+    void prepare(const void *) const { ncmpiCheckDataMode(groupId); }
+    void prepare(void *) const {}
     template <class T, class Question> T ask(Question question) const {
         return detail::ask<T>(question, groupId, myId);
     }

@@ -81,9 +81,9 @@ static void write() {
     throws<NcmpiException>("independent", [&] { scalar.putVar(&fill); });
     throws<NcRange>("too large", [&] { file.putAtt("large", ncmpiByte, 1000); });
     int request;
-    throws<NcmpiException>("a request in define mode", [&] { scalar.iputVar(&fill, &request); });
-    throws<NcmpiException>("a wait in define mode", [&] { file.Wait_all(1, &request, nullptr); });
     throws<NcmpiException>("a get in define mode", [&] { scalar.getVar_all(&fill); });
+    throws<NcmpiException>("a request in define mode", [&] { scalar.iputVar(&fill, &request); });
+    throws<NcmpiException>("its wait", [&] { file.Wait_all(1, &request, nullptr); });
     throws<NcmpiException>("enddef", [&] { file.enddef(); });
     file.Wait_all(NC_REQ_ALL, nullptr, nullptr);
 }

@@ -10,15 +10,20 @@ use pinc_tests::{Program, forecast, repository, scratch, succeed};
 use crate::install::symbols;
 use crate::mpi::Mpi;
 
-fn assert_same(file: &str, programs: [&Program; 2]) {
-    let [ours, theirs] = programs.map(|it| fs::read(it.folder().join(file)).unwrap());
-    let lines = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    if file.starts_with("log") {
-        for (number, (a, b)) in lines(&ours).lines().zip(lines(&theirs).lines()).enumerate() {
-            assert_eq!(a, b, "{file}, line {}", number + 1);
-        }
+fn assert_same_lines([ours, theirs]: [String; 2], what: &str) {
+    for (number, (a, b)) in ours.lines().zip(theirs.lines()).enumerate() {
+        assert_eq!(a, b, "{what}, line {}", number + 1);
     }
-    assert!(ours == theirs, "{file}");
+    assert_eq!(ours.len(), theirs.len(), "{what}");
+}
+
+/// PnetCDF leaves old bytes between the variables that it has moved, so the values are compared.
+fn assert_same(file: &str, programs: [&Program; 2]) {
+    let text = |path: PathBuf| match path.extension() {
+        Some(extension) if extension == "nc" => succeed(Command::new("ncdump").arg(path)),
+        _ => String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned(),
+    };
+    assert_same_lines(programs.map(|it| text(it.folder().join(file))), file);
 }
 
 fn with_job(source: &str) -> [PathBuf; 2] {
@@ -71,7 +76,7 @@ fn conda_the_classes_answer_as_pnetcdfs() {
     assert!(expected.lines().count() > 100);
     for mpi in Mpi::ALL {
         let ours = mpi.on_drop_in(&source);
-        assert_eq!(succeed(&mut mpi.run(2, &ours.path())), expected);
+        assert_same_lines([succeed(&mut mpi.run(2, &ours.path())), expected.clone()], "output");
         assert_same("data.nc", [&ours, &theirs]);
     }
 }
