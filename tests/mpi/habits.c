@@ -40,6 +40,24 @@ static void buffers_are_used_again(void) {
     CHECK(last_of(2) == 4), OK(ncmpi_inq_nreqs(nc, NULL)), OK(ncmpi_close(nc));
 }
 
+static void ids_are_lost(void) {
+    int requests[2] = {NC_REQ_NULL, NC_REQ_NULL}, statuses[2], left;
+    OK(ncmpi_open(MPI_COMM_WORLD, "out.nc", NC_WRITE, MPI_INFO_NULL, &nc));
+    for (int var = 1; var < 3; var++)
+        OK(ncmpi_iput_var1_int(nc, var, AT(LEN - 1), (int[]){1, 2} + var - 1, requests));
+    OK(ncmpi_wait_all(nc, 2, requests, statuses)), OK(statuses[0]), OK(statuses[1]);
+    CHECK(!ncmpi_inq_nreqs(nc, &left) && left == 0 && last_of(1) == 1 && last_of(2) == 2);
+    OK(ncmpi_close(nc));
+}
+
+static void a_fill_value_of_another_type_is_copied(void) {
+    nc_type type;
+    define(MPI_INFO_NULL);
+    OK(ncmpi_put_att_float(nc, 0, "_FillValue", NC_FLOAT, 1, &(float){1e20f}));
+    OK(ncmpi_copy_att(nc, 0, "_FillValue", nc, 2)), OK(ncmpi_enddef(nc));
+    CHECK(!ncmpi_inq_atttype(nc, 2, "_FillValue", &type) && type == NC_FLOAT), OK(ncmpi_close(nc));
+}
+
 static void a_hard_link_keeps_the_old_file(void) {
     int first = nc;
     CHECK(!link("out.nc", "archive.nc"));
@@ -75,7 +93,7 @@ static void hints_in_force(void) {
 
 int main(void) {
     start_job(MPI_THREAD_SINGLE);
-    buffers_are_used_again(), a_hard_link_keeps_the_old_file();
-    damage_has_its_own_codes(), hints_in_force();
+    buffers_are_used_again(), ids_are_lost(), a_hard_link_keeps_the_old_file();
+    a_fill_value_of_another_type_is_copied(), damage_has_its_own_codes(), hints_in_force();
     return MPI_Finalize();
 }

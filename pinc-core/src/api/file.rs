@@ -167,8 +167,11 @@ impl File {
         value: impl Into<AttributeValue>,
     ) -> Result<()> {
         self.0.prepare_change()?;
-        let owner = self.0.edit("putting the attribute", name, |header| owner.owner(header));
-        self.0.amend(owner.map(|owner| Change::PutAttribute(owner, name, value.into())))
+        let change = self.0.edit("putting the attribute", name, |header| {
+            let owner = owner.owner(header)?;
+            Ok(Change::PutAttribute(owner, name, header.fitted(owner, name, value.into())?))
+        });
+        self.0.amend(change)
     }
 
     /// Returns to define mode. Ids stay valid. Collective.

@@ -113,7 +113,8 @@ impl Schema {
         value: impl Into<AttributeValue>,
     ) -> Result<()> {
         self.0.edit("putting the attribute", name, |header| {
-            header.put_attribute(owner.owner(header)?, name, value.into())
+            let owner = owner.owner(header)?;
+            header.put_attribute(owner, name, header.fitted(owner, name, value.into())?)
         })
     }
 
@@ -134,7 +135,9 @@ impl Schema {
         new: &str,
     ) -> Result<()> {
         self.0.edit("renaming the attribute", old, |header| {
-            header.rename_attribute(owner.owner(header)?, old, new)
+            let owner = owner.owner(header)?;
+            let value = header.fitted(owner, new, header.find_attribute(owner, old)?.into())?;
+            header.rename_attribute(owner, [old, new], value)
         })
     }
 

@@ -7,7 +7,8 @@ use super::name::Name;
 use super::{Attribute, AttributeValue, Header, Owner};
 use crate::{DataType, Result};
 
-/// One change. Dimensions and variables are given by their numbers, which must exist.
+/// One change. Dimensions and variables are given by their numbers, which must exist. The caller
+/// checks that a `_FillValue` suits its variable.
 #[derive(Debug)]
 pub enum Change<'a> {
     /// None at all.
@@ -77,7 +78,10 @@ impl Header {
             Change::Nothing => Ok(()),
             Change::RenameDimension(dim, name) => self.rename_dim(dim, name),
             Change::RenameVariable(var, name) => self.rename_var(var, name),
-            Change::RenameAttribute(owner, old, new) => self.rename_attribute(owner, old, new),
+            Change::RenameAttribute(owner, old, new) => {
+                let value = self.find_attribute(owner, old)?.into();
+                self.rename_attribute(owner, [old, new], value)
+            }
             Change::PutAttribute(owner, name, value) => self.put_attribute(owner, name, value),
         }
     }
@@ -125,9 +129,8 @@ impl Header {
             }
             Change::PutAttribute(owner, name, ref value) => {
                 let (item, old) = attribute(owner, name)?;
-                let value = self.fitted(owner, name, value.clone()).ok()?;
                 self.format.check_type(value.data_type).ok()?;
-                (item, [&old.value, &value].map(|value| self.encode_item(&old.name, Some(value))))
+                (item, [&old.value, value].map(|value| self.encode_item(&old.name, Some(value))))
             }
         };
         Some(Patch { offset: *offsets.names.get(item)?, old, new })

@@ -100,7 +100,7 @@ impl Header {
         name: &str,
         value: AttributeValue,
     ) -> Result<()> {
-        let (value, format) = (self.fitted(owner, name, value)?, self.format);
+        let format = self.format;
         format.check_type(value.data_type)?;
         let (len, most) = (value.bytes.len() as u64, LONGEST_ATTRIBUTE);
         ensure!(len <= most, TooLarge, "its {len} bytes are above pinc's {most}");
@@ -112,7 +112,7 @@ impl Header {
     }
 
     /// A variable's fill value must be one value of the variable's type.
-    pub(super) fn fitted(
+    pub(crate) fn fitted(
         &self,
         owner: Owner,
         name: &str,
@@ -130,8 +130,13 @@ impl Header {
         })
     }
 
-    pub(crate) fn rename_attribute(&mut self, owner: Owner, old: &str, new: &str) -> Result<()> {
-        let value = self.fitted(owner, new, self.find_attribute(owner, old)?.value.clone())?;
+    /// It gets this `value` too.
+    pub(crate) fn rename_attribute(
+        &mut self,
+        owner: Owner,
+        [old, new]: [&str; 2],
+        value: AttributeValue,
+    ) -> Result<()> {
         let new = self.attribute_name(owner, new)?;
         self.attributes_mut(owner).rename(old, new, value)
     }

@@ -82,13 +82,17 @@ fn check_store<'a>(
         NC_ENOTINDEFINE,
         "the attribute `{name}` is new or larger, which needs define mode"
     );
-    if let Some(var) = owner.filter(|_| name == "_FillValue") {
-        check_fill_value(file, var, value.data_type(), value.len())?;
-    }
     Ok(Change::PutAttribute(owner.map(VarId::index), name, value))
 }
 
-fn check_fill_value(file: &File, var: VarId, given: DataType, len: usize) -> Result {
+/// PnetCDF takes any attribute that is copied or renamed into place.
+fn check_moved(file: &File, owner: Option<VarId>, name: &str, attribute: &Attribute) -> Result {
+    let is_checked = !file.as_pnetcdf || file.raw.format().is_netcdf4();
+    let var = owner.filter(|_| is_checked && name == "_FillValue");
+    var.map_or(Ok(()), |var| check_fill_value(file, var, attribute.data_type(), attribute.len()))
+}
+
+pub(super) fn check_fill_value(file: &File, var: VarId, given: DataType, len: usize) -> Result {
     let wanted = file.raw.variable(var)?.data_type();
     ensure!(given == wanted, NC_EBADTYPE, "the _FillValue must be {wanted}, not {given}");
     ensure!(len == 1, NC_EINVAL, "a _FillValue is 1 value, not {len}");
@@ -166,7 +170,8 @@ pub(crate) fn copy_att(from: i32, from_var: i32, name: Text, to: i32, to_var: i3
             let (from_owner, attribute) = source.as_ref().map_err(Clone::clone)?;
             let owner = from_owner.clone().and(file.owner(to_var))?;
             let attribute = attribute.as_ref().map_err(Clone::clone)?;
-            check_store(file, defining, owner, attribute.name(), attribute.into())
+            let change = check_store(file, defining, owner, attribute.name(), attribute.into())?;
+            check_moved(file, owner, attribute.name(), attribute).map(|()| change)
         })
     });
     source.and(copied)
@@ -183,9 +188,7 @@ pub(crate) fn rename_att(ncid: i32, varid: i32, old: Text, new: Text) -> Result 
                 "the name `{new}` is taken"
             );
             check_not_longer(file.has_room(defining), new, stored.name())?;
-            if let Some(var) = owner.filter(|_| new == "_FillValue") {
-                check_fill_value(file, var, stored.data_type(), stored.len())?;
-            }
+            check_moved(file, owner, new, stored)?;
             Ok(Change::RenameAttribute(owner.map(VarId::index), old, new))
         })
     })

@@ -66,10 +66,13 @@ pub(crate) fn put_att_string(
     with_file(ncid, |file| {
         file.change_header(|file, _| {
             file.check_enhanced("strings")?;
-            let (owner, name) = (file.owner(varid)?.map(VarId::index), file.new_name(name)?);
+            let (owner, name) = (file.owner(varid)?, file.new_name(name)?);
             // SAFETY: there are `len` strings.
             let value = AttributeValue::strings(unsafe { given(strings, size(len, "len")?) }?);
-            Ok(Change::PutAttribute(owner, name, value))
+            if let Some(var) = owner.filter(|_| name == "_FillValue") {
+                super::attribute::check_fill_value(file, var, value.data_type(), value.len())?;
+            }
+            Ok(Change::PutAttribute(owner.map(VarId::index), name, value))
         })
     })
 }

@@ -283,7 +283,7 @@ static void finish_requests(int cancels, int all, int count) {
         chosen[i] |= all_puts && queue[i]->writes;
         if (chosen[i] && count == 0) ids[listed++] = queue[i]->id;
     }
-    /* listed: PnetCDF takes a list as long as its queue for the whole queue */
+    /* PnetCDF takes a list as long as its queue for the whole queue, and libpinc does not. */
     if (count == 0 && listed == queued && one_in(3)) ids[listed++] = NC_REQ_NULL;
     int num = count ? count : listed, *list = count ? NULL : ids,
         *results = count ? NULL : statuses;

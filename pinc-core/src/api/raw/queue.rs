@@ -19,9 +19,14 @@ impl Queue {
         self.len
     }
 
+    /// The requests with their ids, in order.
+    pub fn iter(&self) -> impl Iterator<Item = (i32, &Transfer)> {
+        self.entries.iter().filter_map(|(id, transfer)| Some((*id, transfer.as_ref()?)))
+    }
+
     /// Whether any request writes.
     pub fn has_writes(&self) -> bool {
-        self.entries.iter().flat_map(|(_, transfer)| transfer).any(Transfer::writes)
+        self.iter().any(|(_, transfer)| transfer.writes())
     }
 
     /// Whether the ids are used up.

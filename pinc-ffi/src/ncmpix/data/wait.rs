@@ -44,11 +44,33 @@ impl File {
                 queue.take_if(|it| it.writes() == writes).map(of_kind).map_err(Fault::from)
             }
             0 => Ok(Taken::default()),
-            1.. if !named.ids.is_null() => self.take_by_id(named),
+            1.. if !named.ids.is_null() => {
+                self.name_all_as_pnetcdf(named);
+                self.take_by_id(named)
+            }
             _ => Err(fault!(NC_EINVAL, "there are not {count} requests to be had")),
         };
         self.attached.release(|id| self.raw.queue.contains(id));
         taken.unwrap_or_else(|fault| Taken { fault: Some(fault), ..Taken::default() })
+    }
+
+    /// PnetCDF takes a list that is as long as its queue for the whole queue, whatever the ids, unless
+    /// statuses are wanted of both puts and gets. Programs that lose their ids work that way.
+    fn name_all_as_pnetcdf(&self, named: Named<'_>) {
+        let (queue, count) = (&self.raw.queue, named.count as usize);
+        if !self.as_pnetcdf || count != queue.count() {
+            return;
+        }
+        // SAFETY: the array has `count` entries.
+        let mut ids =
+            Vec::from_iter(unsafe { named.ids.input().or_empty(count) }.iter().map(|id| id.0));
+        ids.sort_unstable();
+        let writes = queue.iter().filter(|(_, it)| it.writes()).count();
+        let is_all = named.statuses.is_null() || writes == 0 || writes == count;
+        if is_all && !ids.into_iter().eq(queue.iter().map(|(id, _)| id)) {
+            // SAFETY: the queue has as many entries as the array.
+            queue.iter().enumerate().for_each(|(at, (id, _))| unsafe { named.ids.set_at(at, id) });
+        }
     }
 
     /// An unknown id, or one that is named again, gets its status at once.
