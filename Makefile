@@ -89,7 +89,7 @@ lint: $(LINTERS)/ruff
 	$(LINTERS)/ruff check $(PYTHON_SOURCES)
 	$(LINTERS)/ruff format --check $(PYTHON_SOURCES)
 	$(LINTERS)/mypy --strict --scripts-are-modules --cache-dir target/mypy $(SCRIPTS)
-	cd api && ../$(LINTERS)/mypy --strict --cache-dir ../target/mypy generate
+	cd api && ../$(LINTERS)/mypy --strict --cache-dir ../target/mypy generate .
 	tests/python/run --mypy
 
 $(LINTERS)/ruff:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Union
 
 
 class Role(Enum):
@@ -212,7 +211,7 @@ class Types:
 
 
 #: A string is a comment, a line for the preprocessor or an empty line, and goes only to the header.
-Item = Union[Function, Constant, Types, str]
+Item = Function | Constant | Types | str
 
 BEGIN_C = '#ifdef __cplusplus\nextern "C" {\n#endif'
 END_C = "#ifdef __cplusplus\n}\n#endif"

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from emit import c
 from model import Flow, Function, Parameter, Role
 from table import FUNCTIONS, constants, unused
+
+from emit import c
 
 TWINS = [it for it in FUNCTIONS if it.pnetcdf]
 

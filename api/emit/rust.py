@@ -4,10 +4,11 @@ An export forwards to a plain function: `ncmpix_sync` to `ncmpix::sync`, `pinc_c
 `commux::rank`, and `pinc_info_set` to `pinc::info_set`. So the compiler checks that the two agree.
 """
 
-from emit.c import NOTICE
 from model import Flow, Function, Parameter, Role, Transfer
 from table import CONSTANTS, FUNCTIONS
 from table.data import FORMS, one_request
+
+from emit.c import NOTICE
 
 TYPES = {
     "void": "u8",

@@ -7,7 +7,22 @@ from dataclasses import replace
 from itertools import product
 
 from model import (
-    NAME, NCID, VARID, XTYPE, Function, Header, Parameter, Transfer, ValueType, datatype, index, number, offset, out, per_axis, values
+    NAME,
+    NCID,
+    VARID,
+    XTYPE,
+    Function,
+    Header,
+    Parameter,
+    Transfer,
+    ValueType,
+    datatype,
+    index,
+    number,
+    offset,
+    out,
+    per_axis,
+    values,
 )
 
 PREFACE = """\

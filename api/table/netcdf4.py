@@ -1,6 +1,22 @@
 """What netCDF-4 adds."""
 
-from model import NAME, NCID, VARID, Function, Header, Item, index, number, offset, opaque, out, per_axis, sized, text
+from model import (
+    NAME,
+    NCID,
+    VARID,
+    Function,
+    Header,
+    Item,
+    index,
+    number,
+    offset,
+    opaque,
+    out,
+    per_axis,
+    sized,
+    text,
+)
+
 from table.data import COUNT, FORMS, START
 
 GIVEN, TAKEN = opaque("strings", "const char *const *"), out(opaque("strings", "char *"))
@@ -26,16 +42,30 @@ ITEMS: list[Item] = [
     *(Function(f"ncmpix_def_var_{it}", NCID, VARID, *ENCODINGS[it]) for it in ENCODINGS),
     Function("ncmpix_def_var_zstandard", NCID, VARID, number("level")),
     *(Function(f"ncmpix_inq_var_{it}", NCID, VARID, *map(out, ENCODINGS[it])) for it in ENCODINGS),
-    Function("ncmpix_inq_var_zstandard", NCID, VARID, out(number("has_filter")), out(number("level"))),
+    Function(
+        "ncmpix_inq_var_zstandard", NCID, VARID, out(number("has_filter")), out(number("level"))
+    ),
     "",
     "/* Groups, and the ids of all unlimited dimensions. */",
     Function("ncmpix_def_group", NCID, text("path")),
     Function("ncmpix_inq_ngroups", NCID, out(number("ngroups"))),
-    Function("ncmpix_inq_unlimdims", NCID, out(number("nunlimdims")), sized(out(index("dimids")), "nunlimdims")),
+    Function(
+        "ncmpix_inq_unlimdims",
+        NCID,
+        out(number("nunlimdims")),
+        sized(out(index("dimids")), "nunlimdims"),
+    ),
     """\
 /* The whole path of an item of one of the lists NC_LIST_..., which may be longer than NC_MAX_NAME.
  * Ask for the length first, and make room for one byte more. */""",
-    Function("ncmpix_inq_fullname", NCID, number("list"), index("index"), out(offset("len")), sized(out(text("path")), "len")),
+    Function(
+        "ncmpix_inq_fullname",
+        NCID,
+        number("list"),
+        index("index"),
+        out(offset("len")),
+        sized(out(text("path")), "len"),
+    ),
     "",
     """\
 /* NC_STRING. Each string that is read is allocated, and ncmpix_free_string frees it. All strings

@@ -3,7 +3,7 @@
 from model import BEGIN_C, END_C, Constant, Function, Header, Item, Types, comm, opaque, out
 
 ITEMS: list[Item] = [
-"""\
+    """\
 /* A group of ranks over a transport of your own, such as MPI or torch.distributed. pinc then opens
  * no socket and starts no service thread. It calls you from within its own calls. If you set
  * PINC_TRANSPORT_CONCURRENT, a file with the hint `background` also calls you from its own thread,
@@ -16,29 +16,29 @@ ITEMS: list[Item] = [
 #include "objects.h"
 
 /* What a failed exchange returns. Any other value but 0 is a failure of the transport itself. */""",
-Constant("PINC_RANK_LOST", '1'),
-Constant("PINC_RANKS_MISMATCH", '2'),
-Constant("PINC_TIMED_OUT", '3'),
-Constant("PINC_TRANSPORT_FAILED", '4'),
-"",
-'/* A flag: several threads may be in your functions at once, on different channels or tags. */',
-Constant("PINC_TRANSPORT_CONCURRENT", '1'),
-"",
-'/* The tag of the exchanges that make up a collective call. */',
-Constant("PINC_NO_TAG", '(-1)'),
-'',
-Types("""\
+    Constant("PINC_RANK_LOST", "1"),
+    Constant("PINC_RANKS_MISMATCH", "2"),
+    Constant("PINC_TIMED_OUT", "3"),
+    Constant("PINC_TRANSPORT_FAILED", "4"),
+    "",
+    "/* A flag: several threads may be in your functions at once, on different channels or tags. */",
+    Constant("PINC_TRANSPORT_CONCURRENT", "1"),
+    "",
+    "/* The tag of the exchanges that make up a collective call. */",
+    Constant("PINC_NO_TAG", "(-1)"),
+    "",
+    Types("""\
 typedef struct {
     void *data;
     size_t len; /* If a message of another length arrives, set this to that length. */
     int peer;
 } PINC_Message;"""),
-"",
-"""\
+    "",
+    """\
 /* Sends and receives that must make progress together. There is at most one per peer and direction;
  * a message may be empty, and a rank may be its own peer. Messages with the same source, channel
  * and tag arrive in order. A send of up to 64 KiB must not wait for its receiver. */""",
-Types("""\
+    Types("""\
 typedef struct {
     const PINC_Message *sends;
     size_t nsends;
@@ -50,8 +50,8 @@ typedef struct {
     char *error;      /* Room for a message, such as "rank 3 has died". */
     size_t error_size;
 } PINC_Exchange;"""),
-'',
-Types("""\
+    "",
+    Types("""\
 typedef struct {
     size_t struct_size; /* sizeof(PINC_Transport). Later versions add fields only at the end. */
     const char *name;   /* For logs, and for pinc_comm_backend. */
@@ -68,16 +68,16 @@ typedef struct {
      * pinc_comm_create fails on anything but the struct itself. It may be null. */
     void (*release)(void *context);
 } PINC_Transport;"""),
-'',
-BEGIN_C,
-"",
-'/* Collective. The struct is copied. Free the group with pinc_comm_free. */',
-Function("pinc_comm_create", opaque("transport", "const PINC_Transport *"), out(comm())),
-'/* Runs the checks that every backend of pinc must pass, on any group. Collective. */',
-Function("pinc_comm_check", comm()),
-'',
-END_C,
-'#endif',
+    "",
+    BEGIN_C,
+    "",
+    "/* Collective. The struct is copied. Free the group with pinc_comm_free. */",
+    Function("pinc_comm_create", opaque("transport", "const PINC_Transport *"), out(comm())),
+    "/* Runs the checks that every backend of pinc must pass, on any group. Collective. */",
+    Function("pinc_comm_check", comm()),
+    "",
+    END_C,
+    "#endif",
 ]
 
 HEADER = Header("pinc/transport.h", ITEMS)

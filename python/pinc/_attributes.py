@@ -76,7 +76,9 @@ class Attributes:
 
     def _which(self, name: str) -> tuple[int, bytes]:
         """An attribute, for libpinc."""
-        return self._varid, encode(self._home if self._varid == lib.NC_GLOBAL else "") + encode(name)
+        return self._varid, encode(self._home if self._varid == lib.NC_GLOBAL else "") + encode(
+            name
+        )
 
     def getncattr(self, name: str, encoding: str | None = "utf-8") -> Any:
         """An attribute: a str, a NumPy scalar, or an array if it has not just one number.

@@ -246,7 +246,10 @@ def writing(file: File) -> Iterator[list[Request]]:
 
 
 def strings(
-    file: File, writes: bool, prepare: Callable[[], Callable[[File], _Result]], none: Callable[[], None]
+    file: File,
+    writes: bool,
+    prepare: Callable[[], Callable[[File], _Result]],
+    none: Callable[[], None],
 ) -> _Result:
     """One read or write of strings. If it cannot be prepared, this rank takes part with `none`."""
     with file.lock, _noting_failure(file) if writes else contextlib.nullcontext():

@@ -185,7 +185,9 @@ class Variable(Attributes):
 
     def __getitem__(self, key: Any) -> Any:
         if self._dtype == STRING:
-            return self._move_strings(False, lambda it: _strings.reader(self._varid, self._select(key), it))
+            return self._move_strings(
+                False, lambda it: _strings.reader(self._varid, self._select(key), it)
+            )
         with _transfer.reading(self._file) as requests:
             selection, packing = self._select(key), self._packing()
             stored = np.empty(selection.shape, self._dtype)

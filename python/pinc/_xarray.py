@@ -36,7 +36,9 @@ class _LazyArray(BackendArray):
         self.manager, self.name = manager, variable._home + variable.name
         is_string = variable.dtype is str
         self.shape = variable.shape
-        self.dtype = np.dtype(object, metadata={"element_type": str}) if is_string else variable.dtype
+        self.dtype = (
+            np.dtype(object, metadata={"element_type": str}) if is_string else variable.dtype
+        )
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
         support = indexing.IndexingSupport.OUTER
@@ -67,7 +69,11 @@ def _storage(variable: Variable) -> dict[str, Any]:
     encoding = {"dtype": variable.dtype, **filters, "contiguous": True, "chunksizes": None}
     if isinstance(chunks, list):
         preferred = dict(zip(variable.dimensions, chunks, strict=True))
-        encoding |= {"contiguous": False, "chunksizes": tuple(chunks), "preferred_chunks": preferred}
+        encoding |= {
+            "contiguous": False,
+            "chunksizes": tuple(chunks),
+            "preferred_chunks": preferred,
+        }
     return encoding
 
 
@@ -149,7 +155,9 @@ class Backend(BackendEntrypoint):
             store.close()
             raise
 
-    def open_groups_as_dict(self, filename_or_obj: Any, **options: Any) -> dict[str, xarray.Dataset]:
+    def open_groups_as_dict(
+        self, filename_or_obj: Any, **options: Any
+    ) -> dict[str, xarray.Dataset]:
         top = (options.pop("group", None) or "").strip("/")
         top += "/" if top else ""
         with Dataset(os.path.expanduser(filename_or_obj)) as dataset:

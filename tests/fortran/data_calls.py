@@ -84,7 +84,9 @@ def fortran_90(kind):
         given = array + ", req" * is_queued
         arguments = f"{given}, start=corner{options(kind, rank, turn)}"
         call(kind, verb, f"nf90mpi_{stem}{ending}", var, array, arguments)
-        arguments = f"{given}, 2, corners{', singles' * (turn % 2)}" if rank else f"{given}, corners"
+        arguments = (
+            f"{given}, 2, corners{', singles' * (turn % 2)}" if rank else f"{given}, corners"
+        )
         call(kind, verb, f"nf90mpi_{stem}n{ending}", var, array, arguments)
 
 

@@ -30,7 +30,9 @@ def assert_alike(own, other):
         group.set_auto_maskandscale(False)
         group.set_auto_chartostring(False)
     assert_equal(list(own.__dict__.items()), list(other.__dict__.items()))
-    sizes = [[(n, len(d), d.isunlimited()) for n, d in it.dimensions.items()] for it in (own, other)]
+    sizes = [
+        [(n, len(d), d.isunlimited()) for n, d in it.dimensions.items()] for it in (own, other)
+    ]
     assert sizes[0] == sizes[1]
     assert (list(own.variables), list(own.groups)) == (list(other.variables), list(other.groups))
     for name, theirs in other.variables.items():
@@ -72,7 +74,7 @@ def test_corpus_files_are_changed_whole_or_refused_untouched(path):
                 ds.visited = "yes"
         except OSError as error:
             refused += 1
-            assert "not change it" in str(error) and path.read_bytes() == original.read_bytes()  # noqa: PT017, PT018
+            assert "not change it" in str(error) and path.read_bytes() == original.read_bytes()
             continue
         with netCDF4.Dataset(path, "r+") as ds:
             ds.delncattr("visited")
@@ -94,7 +96,9 @@ def test_corpus_files_open_in_xarray_as_with_its_own_engine():
 def some_slices(rng, shape):
     starts = [rng.integers(length) if length else 0 for length in shape]
     pairs = zip(starts, shape, strict=True)
-    return tuple(slice(it, rng.integers(it, end) + 1 if end else 0, rng.integers(1, 4)) for it, end in pairs)
+    return tuple(
+        slice(it, rng.integers(it, end) + 1 if end else 0, rng.integers(1, 4)) for it, end in pairs
+    )
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -112,7 +116,9 @@ def test_every_container_and_chunk_index_of_h5py(seed, path):
             storage = {"fillvalue": 9} if rng.integers(2) else {}
             if rng.integers(4):
                 storage |= {
-                    "chunks": tuple(rng.integers(1, 2 * it, endpoint=True).clip(1, it) for it in shape),
+                    "chunks": tuple(
+                        rng.integers(1, 2 * it, endpoint=True).clip(1, it) for it in shape
+                    ),
                     "maxshape": tuple([it, it, it + 9, None][rng.integers(4)] for it in shape),
                     "compression": [None, "gzip"][rng.integers(2)],
                     "shuffle": bool(rng.integers(2)),
@@ -188,7 +194,10 @@ def write_some(module, path, seed, mode="w"):
                 var = group.createVariable(name, dtype, axes, **(storage if axes else {}))
                 var.setncatts({f"a{it}": it for it in range(rng.choice([0, 2, 40]))})
             for var in [it for name, it in group.variables.items() if name[0] == "v"][::2]:
-                shape = [it + 2 * dim.isunlimited() for it, dim in zip(var.shape, var.get_dims(), strict=True)]
+                shape = [
+                    it + 2 * dim.isunlimited()
+                    for it, dim in zip(var.shape, var.get_dims(), strict=True)
+                ]
                 key = some_slices(rng, shape)
                 var[key or ...] = rng.integers(100, size=np.empty(shape)[key].shape)
             group.setncattr(f"note{seed}", ["a", "b"] if rng.integers(2) else "c" * 70_000)
@@ -232,7 +241,9 @@ def test_each_library_appends_to_the_deep_index_of_the_other(path):
     with pinc.Dataset(path, "w", format="NETCDF4") as ds:
         axes = ds.createDimension("t"), ds.createDimension("x", 2)
         ds.createVariable("v", "i4", axes, chunksizes=(1, 1), fill_value=-1)
-    for turn, key in enumerate([np.s_[1000:6000:2], np.s_[1:7000:3], np.s_[:8000:5], np.s_[4:9000:5]]):
+    for turn, key in enumerate(
+        [np.s_[1000:6000:2], np.s_[1:7000:3], np.s_[:8000:5], np.s_[4:9000:5]]
+    ):
         with [pinc, netCDF4][turn % 2].Dataset(path, "r+") as ds:
             expected[key] = turn
             ds["v"][key] = expected[key]
@@ -273,8 +284,14 @@ def test_quantisation_gives_libnetcdfs_bits(mode, dtype, path):
         with module.Dataset(path, "w", format="NETCDF4") as ds:
             axes = ds.createDimension("y", 33), ds.createDimension("x", 51)
             for digits in (1, 3, 5):
-                rounding = {"significant_digits": digits, "quantize_mode": mode, "fill_value": -7e20}
-                ds.createVariable(f"v{digits}", dtype, axes, chunksizes=(5, 7), **rounding)[:] = values
+                rounding = {
+                    "significant_digits": digits,
+                    "quantize_mode": mode,
+                    "fill_value": -7e20,
+                }
+                ds.createVariable(f"v{digits}", dtype, axes, chunksizes=(5, 7), **rounding)[:] = (
+                    values
+                )
         with netCDF4.Dataset(path) as ds:
             found.append((values_of(ds), ds["v3"].quantization(), ds["v3"].__dict__))
     assert_equal(*found)

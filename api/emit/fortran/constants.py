@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from emit.fortran.names import Flavor
 from table import CONSTANTS, unused
+
+from emit.fortran.names import Flavor
 
 #: A constant's type, name and value.
 Declared = tuple[str, str, str]
@@ -107,7 +108,9 @@ def of_pnetcdf() -> Iterator[Declared]:
 
 
 def of_libpinc() -> Iterator[Declared]:
-    names = [it for it in C if it.startswith("PINC_") and not re.search("COMMUX|TRANSPORT|WIRE", it)]
+    names = [
+        it for it in C if it.startswith("PINC_") and not re.search("COMMUX|TRANSPORT|WIRE", it)
+    ]
     yield from (("integer", it, value_of(it)) for it in names if it != "PINC_NO_RECORD")
     yield from (("integer", f"PINC_{it}", value_of(f"PINC_{c}")) for it, c in DATATYPES.items())
     yield "integer*8", "PINC_NO_RECORD", "0"
@@ -131,4 +134,8 @@ def for_include(flavor: Flavor) -> list[str]:
     """Each statement has a short line, which suits both fixed and free form."""
     constants = [*prefixed("NF_"), *of_pnetcdf(), ("integer*8", f"{flavor.f77}_UNLIMITED", "0")]
     constants.append(("character*16", "PNETCDF_VERSION_PRE", "''"))
-    return [it for kind, name, value in constants for it in (f"{kind} {name}", f"parameter ({name} = {value})")]
+    return [
+        it
+        for kind, name, value in constants
+        for it in (f"{kind} {name}", f"parameter ({name} = {value})")
+    ]

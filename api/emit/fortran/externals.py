@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from model import RANK, Flow, Function, Parameter, Role
+
 from emit.c import NOTICE
 from emit.fortran.names import Flavor
-from model import RANK, Flow, Function, Parameter, Role
 
 
 @dataclass

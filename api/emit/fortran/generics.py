@@ -23,7 +23,10 @@ TYPES = {
     "name": "character(len=*), intent(in) :: name",
     "buftype": "integer(c_int), optional, intent(in) :: buftype",
     **{it: f"integer(offset), optional, intent(in) :: {it}" for it in ["bufcount", "record"]},
-    **{it: f"integer(offset), optional, intent(in) :: {it}(:)" for it in ["start", "count", "stride", "map"]},
+    **{
+        it: f"integer(offset), optional, intent(in) :: {it}(:)"
+        for it in ["start", "count", "stride", "map"]
+    },
 }
 LIST_TYPES = {
     "start": "integer(offset), intent(in) :: start(:, :)",
@@ -60,8 +63,14 @@ def describer(kind: Kind, rank: int) -> list[str]:
 
     lines = [f"it%type = {kind.xtype}", f"it%size = {kind.size}", f"it%rank = {rank}"]
     if rank:
-        lines += [f"it%extents(:{rank}) = shape(values, offset)", "if (any(it%extents == 0)) return"]
-    lines += [f"it%first = {address(None)}", *(f"it%next({i + 1}) = {address(i)}" for i in range(rank))]
+        lines += [
+            f"it%extents(:{rank}) = shape(values, offset)",
+            "if (any(it%extents == 0)) return",
+        ]
+    lines += [
+        f"it%first = {address(None)}",
+        *(f"it%next({i + 1}) = {address(i)}" for i in range(rank)),
+    ]
     inner = [f"{kind.declared}, target :: values{shape(rank)}", *lines]
     head = f"type(section) function of_{rank}d_{kind.f77}(values) result(it)"
     return [head, *(f"  {line}" for line in inner), "end function"]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from emit.fortran.names import Flavor, kind_of
 from model import Flow, Function, Parameter, Role
+
+from emit.fortran.names import Flavor, kind_of
 
 #: PnetCDF's keywords, where they differ from the names in C.
 KEYWORDS = {

@@ -166,7 +166,7 @@ fn a_long_list_keeps_its_index() {
     let mut header = Header::default();
     (0..40).for_each(|n| header.put_attribute(None, &format!("a{n}"), n.into()).unwrap());
     header.remove_attribute(None, "a3").unwrap();
-    header.rename_attribute(None, "a30", "a3").unwrap();
+    header.rename_attribute(None, ["a30", "a3"], 30.into()).unwrap();
     let found = ["a2", "a3", "a30", "a39"].map(|name| header.attributes.position(name));
     assert_eq!(found, [Some(2), Some(29), None, Some(38)]);
 }

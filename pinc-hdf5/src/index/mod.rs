@@ -99,9 +99,11 @@ impl Index {
     }
 }
 
+type Node = Arc<dyn Any + Send + Sync>;
+
 /// The nodes that were read last. It holds a few MiB, and a thread never waits for it.
 #[derive(Debug, Default)]
-pub struct Nodes(Mutex<(HashMap<u64, Arc<dyn Any + Send + Sync>>, u64)>);
+pub struct Nodes(Mutex<(HashMap<u64, Node>, u64)>);
 
 impl Nodes {
     const CAPACITY: u64 = 4 << 20;

@@ -67,7 +67,7 @@ impl Writer {
         used.extend([metadata.clone()]);
         used.retain(|it| !it.is_empty());
         used.sort_unstable_by_key(|it| it.start);
-        for Range { start, end } in used.into_iter().chain([superblock.end..superblock.end]) {
+        for Range { start, end } in used.into_iter().chain(Some(superblock.end..superblock.end)) {
             ensure!(next <= start, Damaged, "two of its structures overlap at byte {start}");
             release(&mut space, next..start);
             next = end;

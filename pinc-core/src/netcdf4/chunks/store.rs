@@ -19,6 +19,9 @@ use crate::netcdf4::view::View;
 use crate::selection::Strip;
 use crate::transfer::garbled;
 
+/// A write to one chunk: where it goes, and its values.
+type Kept = (Vec<Strip>, Vec<u8>);
+
 /// The default of the hint `chunk_cache`.
 const CHUNK_CACHE: u64 = 32 << 20;
 /// The default of the hint `independent_buffer`.
@@ -49,7 +52,7 @@ pub(crate) struct Store {
     pub(super) gaps: BTreeMap<Key, u64>,
 
     /// This rank's independent writes, until the next collective call.
-    pub(super) kept: BTreeMap<Key, Vec<(Vec<Strip>, Vec<u8>)>>,
+    pub(super) kept: BTreeMap<Key, Vec<Kept>>,
     pub(super) kept_bytes: u64,
     most_kept: u64,
 }
