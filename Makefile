@@ -34,7 +34,7 @@ COMPARE := PINC_CORPUS="$(PINC_CORPUS)" PINC_PEERS="$(PINC_PEERS)" python3 -B be
 	--patience $(PATIENCE) --dir "$(BENCH_DIR)"
 E3SM := e3sm_f e3sm_f_decomp e3sm_g e3sm_g_decomp
 SCRIPTS := bench/compare bench/chart.py bench/cluster bench/commands bench/netcdf4
-PYTHON_SOURCES := $(SCRIPTS) api api/generate bench/arrays.py fuzz/seeds.py python tests/python \
+PYTHON_SOURCES := $(SCRIPTS) api api/generate bench/*.py fuzz/seeds.py python tests/python \
 	tests/fortran
 LINTERS := target/linters/bin
 WARNINGS := -Wall -Wextra -Werror
@@ -42,7 +42,7 @@ C_FLAGS := $(WARNINGS) -fsyntax-only -Iinclude -DWITH_PINC
 
 .PHONY: demo test test-cluster lint soak fuzz install install-mpi api surface bench bench-more
 .PHONY: bench-patterns bench-commands bench-python bench-hosts bench-cluster bench-rust
-.PHONY: bench-fortran bench-install bench-netcdf4 bench-wheel
+.PHONY: bench-fortran bench-install bench-netcdf4 bench-wheel bench-xarray
 
 demo:
 	cargo build --locked --release -p pinc-cli -p pinc-core --bin pinc --example heat
@@ -112,7 +112,8 @@ bench: bench-install
 
 # The same for other patterns, the commands, Python and netCDF-4; and several hosts and the Rust API.
 bench-more:
-	$(MAKE) -k -j1 bench-patterns bench-fortran bench-commands bench-python bench-netcdf4 bench-hosts bench-rust
+	$(MAKE) -k -j1 bench-patterns bench-fortran bench-commands bench-python bench-xarray \
+		bench-netcdf4 bench-hosts bench-rust
 
 bench-patterns: bench-install
 	$(COMPARE) --only strided transposed each $(if $(PINC_CORPUS),$(E3SM))
@@ -125,7 +126,7 @@ bench-commands: bench-install
 
 bench-wheel: bench-install
 	python3 -m venv target/bench-python
-	PINC_PREBUILT=$(RELEASE) target/bench-python/bin/pip install -q . netCDF4==1.7.6
+	PINC_PREBUILT=$(RELEASE) target/bench-python/bin/pip install -q . -r tests/python/requirements.txt
 
 bench-netcdf4: bench-wheel
 	PINC_PEERS="$(PINC_PEERS)" bench/netcdf4 $(BENCH_PREFIX) --ranks $(RANKS) --turns $(TURNS) \
@@ -133,6 +134,9 @@ bench-netcdf4: bench-wheel
 
 bench-python: bench-wheel
 	$(RUN) -n $(RANKS) -- target/bench-python/bin/python bench/arrays.py "$(BENCH_DIR)"
+
+bench-xarray: bench-wheel
+	target/bench-python/bin/python bench/datasets.py "$(BENCH_DIR)"
 
 bench-hosts: bench-install
 	bench/hosts $(BENCH_PREFIX) "$(BENCH_DIR)"

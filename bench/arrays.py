@@ -2,7 +2,7 @@
 
     pinc run -n 2 -- python bench/arrays.py DIR
 
-It fails if a large transfer takes over 10% longer than in C. Needs gcc.
+It fails if a large transfer takes over 10% longer than in C, or a write with fill on 25%. Needs gcc.
 """
 
 import ctypes
@@ -108,7 +108,7 @@ def against_c(c: ctypes.CDLL, path: Path, axis: int) -> bool:
         base, plain, default = race([reference, *both], TURNS, before, pinc.barrier)
         name = f"{verb} by {['rows', 'columns'][axis]}"
         say(f"| {name} | {base:.1f} | {plain:.1f} | {plain / base:.2f} | {default:.1f} |")
-        passes &= plain <= 1.1 * base
+        passes &= plain <= 1.1 * base and (verb == "read" or default <= 1.25 * base)
     back[:] = 0
     read(False)
     if not np.array_equal(back, field):
@@ -139,7 +139,7 @@ def main() -> None:
         say(f"| Read | netCDF4-python {netCDF4.__version__} | pinc | gain |\n|---|--:|--:|--:|")
         against_netcdf4(path)
         path.unlink()
-        sys.exit(None if passes else "Python is over 10% slower than C")
+        sys.exit(None if passes else "Python is too much slower than C")
 
 
 if __name__ == "__main__":

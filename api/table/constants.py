@@ -177,8 +177,7 @@ ITEMS: list[Item] = [
     "#endif\n\n/* For ncmpix_inq_fullname. */",
     Constant("NC_LIST_DIMENSIONS", "0"),
     Constant("NC_LIST_VARIABLES", "1"),
-    Constant("NC_LIST_ATTRIBUTES", "2"),
-    Constant("NC_LIST_GROUPS", "3"),
+    Constant("NC_LIST_GROUPS", "2"),
     "\n#ifndef NC_FillValue",
     Constant("NC_FillValue", '"_FillValue"'),
     """\

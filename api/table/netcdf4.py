@@ -56,13 +56,21 @@ ITEMS: list[Item] = [
         sized(out(index("dimids")), "nunlimdims"),
     ),
     """\
-/* The whole path of an item of one of the lists NC_LIST_..., which may be longer than NC_MAX_NAME.
- * Ask for the length first, and make room for one byte more. */""",
+/* The whole path of an item of one of the lists NC_LIST_..., or of an attribute. It may be longer
+ * than NC_MAX_NAME. Ask for the length first, and make room for one byte more. */""",
     Function(
         "ncmpix_inq_fullname",
         NCID,
         number("list"),
         index("index"),
+        out(offset("len")),
+        sized(out(text("path")), "len"),
+    ),
+    Function(
+        "ncmpix_inq_att_fullname",
+        NCID,
+        VARID,
+        index("attnum"),
         out(offset("len")),
         sized(out(text("path")), "len"),
     ),

@@ -134,6 +134,30 @@ ITEMS: list[Item] = [
     Function("pinc_note_failed_write", NCID, text("why"), fortran=False),
     "",
     """\
+/* ncmpix_enddef, when the next call is a collective put or wait_all. The fill of a new file is left
+ * to that call, which does not fill what it writes. */""",
+    Function("pinc_enddef_before_put", NCID, fortran=False),
+    "",
+    """\
+/* Four numbers that tell this version of the open file from others: its inode, its time of birth or
+ * 0, its length, and when it was last written. Local. */""",
+    Function("pinc_inq_file_version", NCID, array(out(offset("version"))), fortran=False),
+    "",
+    """\
+/* Copies a whole variable of a netCDF-4 file that is open for reading into one with the same type,
+ * chunks, filters and fill value, from `start` on, and compresses nothing again. It must cover whole
+ * chunks there, and that file must have one rank. So many processes can compress for one writer. */""",
+    Function(
+        "pinc_copy_chunks",
+        number("ncid_in"),
+        index("varid_in"),
+        number("ncid_out"),
+        index("varid_out"),
+        array(offset("start")),
+        fortran=False,
+    ),
+    "",
+    """\
 /* Waits for all that this process is writing in the background, as exit does. Failures stay, for
  * the calls that report them. Local. */""",
     Function("pinc_await_background"),

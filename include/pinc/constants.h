@@ -174,8 +174,7 @@ typedef int nc_type;
 /* For ncmpix_inq_fullname. */
 #define NC_LIST_DIMENSIONS 0
 #define NC_LIST_VARIABLES 1
-#define NC_LIST_ATTRIBUTES 2
-#define NC_LIST_GROUPS 3
+#define NC_LIST_GROUPS 2
 
 #ifndef NC_FillValue
 #define NC_FillValue "_FillValue"

@@ -23,9 +23,10 @@ int ncmpix_inq_var_zstandard(int ncid, int varid, int *has_filter, int *level);
 int ncmpix_def_group(int ncid, const char *path);
 int ncmpix_inq_ngroups(int ncid, int *ngroups);
 int ncmpix_inq_unlimdims(int ncid, int *nunlimdims, int *dimids);
-/* The whole path of an item of one of the lists NC_LIST_..., which may be longer than NC_MAX_NAME.
- * Ask for the length first, and make room for one byte more. */
+/* The whole path of an item of one of the lists NC_LIST_..., or of an attribute. It may be longer
+ * than NC_MAX_NAME. Ask for the length first, and make room for one byte more. */
 int ncmpix_inq_fullname(int ncid, int list, int index, PINC_Offset *len, char *path);
+int ncmpix_inq_att_fullname(int ncid, int varid, int attnum, PINC_Offset *len, char *path);
 
 /* NC_STRING. Each string that is read is allocated, and ncmpix_free_string frees it. All strings
  * that are written pass through rank 0, so only a file of one rank takes them in independent mode. */

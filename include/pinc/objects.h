@@ -87,6 +87,20 @@ int pinc_drop_file(int ncid);
  * fails to close, and the old one stays. For bindings that make checks of their own. Local. */
 int pinc_note_failed_write(int ncid, const char *why);
 
+/* ncmpix_enddef, when the next call is a collective put or wait_all. The fill of a new file is left
+ * to that call, which does not fill what it writes. */
+int pinc_enddef_before_put(int ncid);
+
+/* Four numbers that tell this version of the open file from others: its inode, its time of birth or
+ * 0, its length, and when it was last written. Local. */
+int pinc_inq_file_version(int ncid, PINC_Offset *version);
+
+/* Copies a whole variable of a netCDF-4 file that is open for reading into one with the same type,
+ * chunks, filters and fill value, from `start` on, and compresses nothing again. It must cover whole
+ * chunks there, and that file must have one rank. So many processes can compress for one writer. */
+int pinc_copy_chunks(int ncid_in, int varid_in, int ncid_out, int varid_out,
+                     const PINC_Offset *start);
+
 /* Waits for all that this process is writing in the background, as exit does. Failures stay, for
  * the calls that report them. Local. */
 int pinc_await_background(void);

@@ -6,6 +6,8 @@ use std::{fs, thread};
 
 use rustix::thread::sched_getaffinity;
 
+use crate::openmp::unbound;
+
 /// Fingerprints of where a rank runs: its host, its kernel, and the cores it may use there. Last
 /// comes the number of those.
 pub(crate) type Place = [u64; 4];
@@ -18,6 +20,10 @@ fn fingerprint(value: impl Hash) -> u64 {
 
 /// Containers and network namespaces count as hosts of their own, but share their cores.
 pub(crate) fn here() -> Place {
+    unbound(place)
+}
+
+fn place() -> Place {
     let name = rustix::system::uname().nodename().to_owned();
     let boot = fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| name.clone().into());
     let network = fs::read_link("/proc/self/ns/net").ok();
@@ -42,8 +48,8 @@ fn online_cores() -> usize {
 
 /// The cores that this rank can keep busy without taking any from another rank.
 pub(crate) fn own_cores(own: Place, all: &[Place]) -> usize {
-    let usable = thread::available_parallelism().map_or(1, usize::from);
-    let allowed = sched_getaffinity(None).map_or(usable, |cores| cores.count() as usize);
+    let usable = unbound(|| thread::available_parallelism().map_or(1, usize::from));
+    let allowed = unbound(|| sched_getaffinity(None)).map_or(usable, |it| it.count() as usize);
     // Fewer usable than allowed cores means a quota, which is shared however ranks are pinned.
     let total = if usable < allowed { usable } else { online_cores() };
     share(own, all, allowed, total)

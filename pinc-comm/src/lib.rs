@@ -33,6 +33,7 @@ mod launch;
 mod log;
 mod native;
 mod number;
+mod openmp;
 mod session;
 mod stall;
 mod start_up;
@@ -59,6 +60,7 @@ pub mod internal {
     pub use crate::launch::{Launch, MeetingPoint, nodes};
     pub use crate::log::{Level, log, log_enabled};
     pub use crate::native::{reserve_standard_descriptors, without_signals};
+    pub use crate::openmp::unbound;
     pub use crate::session::Session;
     pub use crate::stall::expect_threads;
     pub use crate::tcp::{decode_any, random};

@@ -89,7 +89,7 @@ pub mod internal {
     pub use crate::api::raw::{Foreign, Part, Raw, Slab, Transfer, Unaligned};
     pub use crate::api::{Failures, await_background, conformance, first_failure, tools, worse};
     pub use crate::classic::MOST_MADE_UP;
-    pub use crate::dataset::Facts;
+    pub use crate::dataset::{Block, Facts};
     pub use crate::error::{Flaw, Violation};
     pub use crate::fork::{Global, generation};
     pub use crate::format::{Change, Examination, Finding, Repair, check_name, normalize, utf8};

@@ -27,6 +27,9 @@
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_set_wait_hook(hook: Option<pinc_core::comm::internal::WaitHook>) -> i32 { guard("pinc_set_wait_hook", &|| pinc::set_wait_hook(hook)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_drop_file(ncid: i32) -> i32 { guard("pinc_drop_file", &|| pinc::drop_file(ncid)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_note_failed_write(ncid: i32, why: Text) -> i32 { guard("pinc_note_failed_write", &|| pinc::note_failed_write(ncid, why)) }
+#[unsafe(no_mangle)] unsafe extern "C" fn pinc_enddef_before_put(ncid: i32) -> i32 { guard("pinc_enddef_before_put", &|| pinc::enddef_before_put(ncid)) }
+#[unsafe(no_mangle)] unsafe extern "C" fn pinc_inq_file_version(ncid: i32, version: Out<i64>) -> i32 { guard("pinc_inq_file_version", &|| pinc::inq_file_version(ncid, version)) }
+#[unsafe(no_mangle)] unsafe extern "C" fn pinc_copy_chunks(ncid_in: i32, varid_in: i32, ncid_out: i32, varid_out: i32, start: In<i64>) -> i32 { guard("pinc_copy_chunks", &|| pinc::copy_chunks(ncid_in, varid_in, ncid_out, varid_out, start)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_await_background() -> i32 { guard("pinc_await_background", &|| pinc::await_background()) }
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_inq_last_error(message: Out<*const c_char>, os_error: Out<i32>) -> i32 { guard("pinc_inq_last_error", &|| pinc::inq_last_error(message, os_error)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_info_create(info: Out<Handle>) -> i32 { guard("pinc_info_create", &|| pinc::info_create(info)) }
@@ -985,6 +988,7 @@
 #[unsafe(no_mangle)] unsafe extern "C" fn ncmpix_inq_ngroups(ncid: i32, ngroups: Out<i32>) -> i32 { guard("ncmpix_inq_ngroups", &|| ncmpix::inq_ngroups(ncid, ngroups)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn ncmpix_inq_unlimdims(ncid: i32, nunlimdims: Out<i32>, dimids: Out<i32>) -> i32 { guard("ncmpix_inq_unlimdims", &|| ncmpix::inq_unlimdims(ncid, nunlimdims, dimids)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn ncmpix_inq_fullname(ncid: i32, list: i32, index: i32, len: Out<i64>, path: Out<u8>) -> i32 { guard("ncmpix_inq_fullname", &|| ncmpix::inq_fullname(ncid, list, index, len, path)) }
+#[unsafe(no_mangle)] unsafe extern "C" fn ncmpix_inq_att_fullname(ncid: i32, varid: i32, attnum: i32, len: Out<i64>, path: Out<u8>) -> i32 { guard("ncmpix_inq_att_fullname", &|| ncmpix::inq_att_fullname(ncid, varid, attnum, len, path)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn ncmpix_put_att_string(ncid: i32, varid: i32, name: Text, len: i64, strings: In<Text>) -> i32 { guard("ncmpix_put_att_string", &|| ncmpix::put_att_string(ncid, varid, name, len, strings)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn ncmpix_get_att_string(ncid: i32, varid: i32, name: Text, strings: Out<*mut c_char>) -> i32 { guard("ncmpix_get_att_string", &|| ncmpix::get_att_string(ncid, varid, name, strings)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn ncmpix_put_vara_string_all(ncid: i32, varid: i32, start: In<i64>, count: In<i64>, strings: In<Text>) -> i32 { guard("ncmpix_put_vara_string_all", &|| ncmpix::put_vara_string_all(ncid, varid, start, count, strings)) }

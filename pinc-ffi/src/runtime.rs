@@ -1,12 +1,14 @@
 //! The one job of this process, which C and every other language in it share.
 
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pinc_core::World;
 use pinc_core::internal::{Global, generation};
 
-use crate::fault::{Result, fault};
+use crate::fault::{Result, ensure, fault};
 
 #[derive(Debug)]
 struct Job {
@@ -49,12 +51,17 @@ pub(crate) fn joined() -> Result<Arc<World>> {
 
 /// The job, which `join` joins unless that has been done.
 pub(crate) fn join_with(join: impl FnOnce() -> Result<World>) -> Result<Arc<World>> {
+    thread_local!(static IS_JOINING: Cell<bool> = const { Cell::new(false) });
+    ensure!(!IS_JOINING.get(), NC_EMPI, "a signal handler cannot use the job while it is joined");
     let turn = with_job(|job| job.turn.get_or_insert_default().clone());
     let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(world) = with_job(|job| job.world.clone()) {
         return Ok(world);
     }
-    let world = Arc::new(join()?);
+    IS_JOINING.set(true);
+    let joined = catch_unwind(AssertUnwindSafe(join));
+    IS_JOINING.set(false);
+    let world = Arc::new(joined.unwrap_or_else(|panic| resume_unwind(panic))?);
     RANK.store(world.rank(), Relaxed);
     with_job(|job| job.world = Some(world.clone()));
     Ok(world)

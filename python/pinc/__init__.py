@@ -9,6 +9,7 @@
 shares this package's job.
 """
 
+from ._dates import date2index, date2num, num2date
 from ._dataset import Dataset
 from ._decomposition import Decomposition
 from ._dimension import Dimension
@@ -27,26 +28,40 @@ from ._job import (
 )
 from ._library import include_dir, library_dir
 from ._library import version as __version__
+from ._multifile import MFDataset, MFTime
+from ._packing import default_fillvals
+from ._text import chartostring, stringtoarr, stringtochar
 from ._variable import Variable
+from ._xarray import to_netcdf
 
 __all__ = [
     "Dataset",
     "Decomposition",
     "Dimension",
     "Group",
+    "MFDataset",
+    "MFTime",
     "ReduceOp",
     "Variable",
     "__version__",
     "allreduce_int64",
     "barrier",
+    "chartostring",
+    "date2index",
+    "date2num",
+    "default_fillvals",
     "finalize",
     "include_dir",
     "init",
     "init_env",
     "library_dir",
+    "num2date",
     "rank",
     "recv_int64",
     "send_int64",
     "size",
+    "stringtoarr",
+    "stringtochar",
+    "to_netcdf",
     "world",
 ]

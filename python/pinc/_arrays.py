@@ -1,6 +1,5 @@
 """NetCDF's types, and the way from any array to one that libpinc can use in place."""
 
-import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,67 +28,27 @@ def type_number(dtype: DTypeLike) -> int:
     return _NUMBERS[native]
 
 
-def _is_tensor(values: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(values, torch.Tensor)
-
-
-def _is_narrow(tensor: Any) -> bool:
-    """NumPy has neither bfloat16 nor floats of 8 bits."""
-    return bool(tensor.is_floating_point() and tensor.element_size() < 4)
-
-
-def source(values: Any) -> Array:
-    """Values to be written. They are copied only from a device, or from what is no array."""
-    if _is_tensor(values):
-        return np.asarray((values.float() if _is_narrow(values) else values).numpy(force=True))
-    if not isinstance(values, np.ndarray) and hasattr(values, "__dlpack__"):
-        is_on_host = values.__dlpack_device__()[0] == 1
-        return np.from_dlpack(values) if is_on_host else np.from_dlpack(values, device="cpu")
-    array = np.asanyarray(values)
-    return array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
-
-
-def _is_out_of_reach(tensor: Any) -> bool:
-    return bool(not tensor.is_cpu or _is_narrow(tensor))
-
-
-def destination(out: Any) -> Array:
-    """The memory of an array to be read into, or a stand-in that `deliver` copies to it."""
-    if _is_tensor(out):
-        if _is_out_of_reach(out):
-            out = out.new_empty(out.shape, device="cpu")
-        out = source(out)
-    elif not isinstance(out, np.ndarray):
-        if not hasattr(out, "__dlpack__"):
-            raise TypeError(f"cannot read into a {type(out).__name__}")
-        out = np.from_dlpack(out)
-    array = np.asarray(out)
-    if not array.flags.writeable:
-        raise ValueError("the array to read into is read-only")
-    return array
+def is_float(dtype: np.dtype[Any]) -> bool:
+    """Those of ml_dtypes count too."""
+    return dtype.kind == "f" or dtype.name.startswith(("bfloat", "float"))
 
 
 def convert(values: Array, target: Array, mask: Array | None) -> None:
     """Copies as libpinc converts: fractions are cut off, and no value wraps around."""
-    if (values.dtype == CHAR) != (target.dtype == CHAR) or target.dtype.kind not in "Siuf":
+    if (values.dtype == CHAR) != (target.dtype == CHAR) or not (
+        target.dtype.kind in "Siu" or is_float(target.dtype)
+    ):
         raise TypeError(f"{values.dtype} does not convert to {target.dtype}")
     with np.errstate(all="ignore"):
         np.copyto(target, values, casting="unsafe")
         if np.can_cast(values.dtype, target.dtype):
             return
-        if target.dtype.kind == "f":
-            is_lost = np.isinf(target) & np.isfinite(values)
+        if is_float(target.dtype):
+            is_lost = ~np.isfinite(target) & np.isfinite(values)
         else:
             is_lost = target != (np.trunc(values) if values.dtype.kind == "f" else values)
     if (is_lost if mask is None else is_lost & ~mask).any():
         raise OverflowError(f"a value does not fit {target.dtype}")
-
-
-def deliver(values: Array, out: Any) -> None:
-    """Ends a read into `values`, the `destination` of `out`."""
-    if _is_tensor(out) and _is_out_of_reach(out):
-        out.detach().copy_(sys.modules["torch"].from_numpy(values))
 
 
 def is_usable(array: Array) -> bool:
@@ -106,7 +65,7 @@ def usable(array: Array, stored: np.dtype[Any]) -> Array:
     dtype = array.dtype.newbyteorder("=")
     if dtype.kind == "b":
         return array.view(np.uint8)
-    if dtype.kind == "f" and dtype not in DATATYPES:
+    if is_float(dtype) and dtype not in DATATYPES:
         dtype = np.dtype("f4" if dtype.itemsize < 4 else "f8")
     elif dtype.kind == "O":
         # Python's integers keep all their bits. Anything else may yet be scaled, so is not cut.

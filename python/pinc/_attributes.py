@@ -8,16 +8,10 @@ from typing import Any
 import numpy as np
 
 from . import _strings
-from ._arrays import CHAR, DTYPES, Array, source, type_number
+from ._arrays import CHAR, DTYPES, Array, type_number
 from ._file import File
+from ._foreign import source
 from ._library import encode, ffi, lib
-
-
-def name_from(file: File, function: Any, *arguments: int) -> str:
-    """Asks for a name."""
-    name = ffi.new("char[]", lib.NC_MAX_NAME + 1)
-    file.call(function, *arguments, name)
-    return str(ffi.string(name).decode())
 
 
 def normal(name: str) -> str:
@@ -69,16 +63,15 @@ class Attributes:
         """The names of the attributes."""
         file, varid = self._file, self._varid
         count = file.ask("int", lib.ncmpix_inq_varnatts, varid)
-        if varid == lib.NC_GLOBAL:
-            paths = (file.split(file.path_of(lib.NC_LIST_ATTRIBUTES, it)) for it in range(count))
-            return [name for home, name in paths if home == self._home]
-        return [name_from(file, lib.ncmpix_inq_attname, varid, index) for index in range(count)]
+        paths = [file.path_of(varid, it, lib.ncmpix_inq_att_fullname) for it in range(count)]
+        if varid != lib.NC_GLOBAL:
+            return paths
+        return [name for home, name in map(file.split, paths) if home == self._home]
 
     def _which(self, name: str) -> tuple[int, bytes]:
         """An attribute, for libpinc."""
-        return self._varid, encode(self._home if self._varid == lib.NC_GLOBAL else "") + encode(
-            name
-        )
+        home = self._home if self._varid == lib.NC_GLOBAL else ""
+        return self._varid, encode(home) + encode(name)
 
     def getncattr(self, name: str, encoding: str | None = "utf-8") -> Any:
         """An attribute: a str, a NumPy scalar, or an array if it has not just one number.

@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass, field
 
-from ._dimension import Dimension, unlimited_ids
+from ._dimension import Dimension
 from ._file import File
 from ._library import lib
 from ._names import Names
@@ -37,7 +37,7 @@ class Contents:
         for path in itertools.islice(file.groups, len(self.groups) - 1, None):
             self.groups[path] = Members()
         if new := range(len(self.dimensions), file.ask("int", lib.ncmpix_inq_ndims)):
-            unlimited = unlimited_ids(file)
+            unlimited = file.unlimited_ids()
             for dimid in new:
                 dimension = Dimension(file, dimid, dimid in unlimited)
                 self.groups[dimension._home].dimensions.add(dimension)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
+import math
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,16 +13,18 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _transfer
+from . import _tensors, _transfer
 from ._arrays import DTYPES, type_number
 from ._attributes import Attributes, normal, printable
+from ._comm import SELF
 from ._contents import Contents, Members
 from ._dimension import Dimension
 from ._encoding import Encoding
-from ._file import File, refuse
-from ._group import SELF, WORLD, Group
+from ._file import File
+from ._group import Group, world
 from ._library import encode, ffi, lib
 from ._names import Names
+from ._opening import Memory, refuse
 from ._packing import as_fill_value
 from ._variable import Settings, Variable
 
@@ -106,6 +108,8 @@ class Dataset(Attributes):
         background: Collective writes copy their values and return, within this many bytes, such
             as "512M". Their failures come from a later batch, `flush`, `sync` or `close`.
         hints: Any others of libpinc's hints.
+        memory: The bytes of a file, to read. They are copied, and `filename` is only a name.
+        diskless: A new file stays in memory, and is gone at `close`, unless `persist` is set.
     """
 
     __slots__ = ("_contents", "_dimensions", "_variables")
@@ -122,9 +126,13 @@ class Dataset(Attributes):
         atomic: bool = False,
         background: int | str = 0,
         hints: Mapping[str, object] | None = None,
+        memory: Any = None,
+        diskless: bool = False,
+        persist: bool = False,
     ) -> None:
-        group = None if comm is None else Group(comm)
-        handle = group._handle if group else WORLD if parallel else SELF
+        group = Group(comm) if comm is not None else world() if parallel else None
+        handle = group._handle if group else SELF
+        is_fleeting = diskless and not persist and mode not in ("r", "rs")
         access = _UNBUFFERED.get(mode, mode) if isinstance(mode, str) else mode
         try:
             path = os.fsdecode(filename)
@@ -134,6 +142,10 @@ class Dataset(Attributes):
                 raise ValueError(f"the format is one of {', '.join(_FORMATS)}, not {format!r}")
             if atomic and access not in ("w", "x"):
                 raise ValueError(f"atomic is for the modes 'w' and 'x', not {mode!r}")
+            if memory is not None and (access != "r" or group):
+                raise ValueError("memory is for the mode 'r', in one process")
+            if is_fleeting and (access not in ("w", "x") or group):
+                raise ValueError("diskless is for a new file, in one process")
             named = {"atomic": bool(atomic), "background": background}
             given = {"infinity": "keep", **(hints or {})}
             given |= {key: value for key, value in named.items() if value}
@@ -143,7 +155,12 @@ class Dataset(Attributes):
             raise
         flags, _ = _FORMATS.get(format, (0, 0))
         access = "x" if access == "w" and not clobber else access
-        file = _open(handle, path, access, flags, texts)
+        if memory is not None:
+            file = File(path, texts, memory=Memory(memory))
+        elif is_fleeting:
+            file = File(path, texts, flags=flags, create=True, memory=Memory())
+        else:
+            file = _open(handle, path, access, flags, texts)
         self._adopt(file, Contents(file), "")
 
     def _adopt(self, file: File, contents: Contents, home: str) -> None:
@@ -175,8 +192,10 @@ class Dataset(Attributes):
         if isinstance(dimension, Dimension) and dimension._file is self._file:
             return dimension._dimid
         name = dimension.name if isinstance(dimension, Dimension) else dimension
-        visible = collections.ChainMap(*(it.dimensions for it in self._around(home)))  # type: ignore[arg-type]
-        return int(_find(visible, name, ValueError, "dimension")._dimid)
+        for members in self._around(home):
+            with contextlib.suppress(KeyError):
+                return _find(members.dimensions, name, KeyError, "dimension")._dimid
+        raise ValueError(f"there is no dimension {name!r}")
 
     def _all_variables(self) -> Iterator[Variable]:
         """Those of this group, and of the groups in it."""
@@ -211,8 +230,25 @@ class Dataset(Attributes):
 
     file_format = data_model
 
-    def filepath(self) -> str:
-        """The path that it was opened by."""
+    @property
+    def disk_format(self) -> str:
+        """What holds the data model: "NETCDF3" or "HDF5"."""
+        return "HDF5" if self._file.is_netcdf4 else "NETCDF3"
+
+    @property
+    def ncid(self) -> int:
+        """libpinc's id of the file, for a C extension that reads or writes it too.
+
+        The file is laid out first, so this is collective after a definition. The C code must leave
+        it open and in data mode, and must not change definitions.
+        """
+        with self._file.lock:
+            self._file.check_no_batch("give the file to C")
+            self._file.begin_writes()
+            return self._file.ncid
+
+    def filepath(self, encoding: str | None = None) -> str:
+        """The path that it was opened by. It is decoded already, so `encoding` has no effect."""
         return self._file.path
 
     def isopen(self) -> bool:
@@ -245,6 +281,7 @@ class Dataset(Attributes):
         dimensions: str | Dimension | Iterable[str | Dimension] = (),
         *,
         fill_value: object = None,
+        least_significant_digit: int | None = None,
         **encoding: Any,
     ) -> Variable:
         """Adds a variable.
@@ -252,8 +289,10 @@ class Dataset(Attributes):
         Args:
             varname: Its name, or in netCDF-4 its path.
             datatype: A NumPy type of integers, "f4", "f8", "S1" for characters, or in netCDF-4 `str`.
+                PyTorch's types serve too; its narrow floats, such as bfloat16, are stored as "f4".
             dimensions: Its dimensions or their names; none for a scalar.
             fill_value: What unwritten values hold: by default NetCDF's. False saves the filling.
+            least_significant_digit: Values are rounded to at least this decimal place.
             encoding: How netCDF-4 stores it; a classic file ignores all but `significant_digits`.
                 `compression` is "zlib" (or `zlib=True`) or "zstd", with `complevel` (4) and
                 `shuffle` (True). `chunksizes` is the shape of a chunk. `significant_digits` and
@@ -264,6 +303,7 @@ class Dataset(Attributes):
         with file.definition():
             if unknown := encoding.keys() - Encoding._fields:
                 raise TypeError(f"createVariable has no argument {min(unknown)!r}")
+            datatype = _tensors.stored_type(datatype)
             is_string = file.has_groups and _is_string(datatype)
             number = lib.NC_STRING if is_string else type_number(datatype)
             listed = [dimensions] if isinstance(dimensions, (str, Dimension)) else dimensions
@@ -281,6 +321,9 @@ class Dataset(Attributes):
                 file.call(lib.ncmpix_def_var_fill, varid, 1, ffi.NULL)
             elif fill is not None:
                 variable.setncattr("_FillValue", fill)
+            if least_significant_digit is not None:
+                variable._settings.quantum = 2.0 ** -math.ceil(least_significant_digit * math.log2(10))
+                variable.setncattr("least_significant_digit", least_significant_digit)
         return variable
 
     def renameDimension(self, oldname: str, newname: str) -> None:
@@ -384,6 +427,7 @@ class Dataset(Attributes):
             with _followed_by(self._take_in_new):
                 # A reader may get other attributes.
                 self._file.packings.clear()
+                self._file.pinned_lengths.clear()
                 self._file.call(lib.ncmpix_sync)
 
     def close(self) -> None:

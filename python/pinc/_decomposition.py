@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, source
+from ._arrays import Array
+from ._foreign import source
 from ._library import call, ffi, lib
 
 

@@ -1,7 +1,7 @@
 """Dimensions."""
 
 from ._file import File
-from ._library import ffi, lib
+from ._library import lib
 
 
 class Dimension:
@@ -10,8 +10,9 @@ class Dimension:
     def __init__(self, file: File, dimid: int, is_unlimited: bool) -> None:
         self._file, self._dimid = file, dimid
         self._home, self._name = file.split(file.path_of(lib.NC_LIST_DIMENSIONS, dimid))
-        self._fixed_length: int | None = None
-        self._fixed_length = None if is_unlimited else len(self)
+        self._fixed_length: int | None = (
+            None if is_unlimited else file.ask("PINC_Offset", lib.ncmpix_inq_dimlen, dimid)
+        )
 
     @property
     def name(self) -> str:
@@ -30,20 +31,10 @@ class Dimension:
     def __len__(self) -> int:
         if self._fixed_length is not None:
             return self._fixed_length
-        return int(self._file.ask("PINC_Offset", lib.ncmpix_inq_dimlen, self._dimid))
+        return self._file.length_of(self._dimid)
 
     def __repr__(self) -> str:
         if not self.isunlimited():
             return f"<pinc.Dimension {self._name!r}: {len(self)}>"
         records = f", now {len(self)}" if self._file.is_open else ""
         return f"<pinc.Dimension {self._name!r}: unlimited{records}>"
-
-
-def unlimited_ids(file: File) -> list[int]:
-    """Those of the dimensions that grow."""
-    with file.lock:
-        count = ffi.new("int *")
-        file.call(lib.ncmpix_inq_unlimdims, count, ffi.NULL)
-        dimids = ffi.new("int[]", count[0])
-        file.call(lib.ncmpix_inq_unlimdims, count, dimids)
-    return list(dimids)

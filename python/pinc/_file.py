@@ -10,59 +10,19 @@ import threading
 import warnings
 import weakref
 from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from ._group import SELF
-from ._library import Function, ask, call, encode, ffi, lib
+from ._comm import SELF
+from ._interrupts import block
+from ._library import Function, ask, call, ffi, is_called_back, lib
+from ._opening import Memory, Version, is_atomic, open_id
 
 if TYPE_CHECKING:
     from ._packing import Packing
 
 _OPEN: weakref.WeakSet[File] = weakref.WeakSet()
-
-
-def _open(function: Function, comm: Any, path: str, flags: int, hints: Mapping[str, str]) -> int:
-    info = ffi.new("PINC_Info *")
-    call(lib.pinc_info_create, info)
-    try:
-        try:
-            for key, value in hints.items():
-                call(lib.pinc_info_set, info[0], encode(key), encode(value))
-            if "\0" in path:
-                raise ValueError(f"{path!r} holds a NUL")
-        except Exception:
-            refuse(function, comm)
-            raise
-        return int(ask("int", function, comm, os.fsencode(path), flags, info[0]))
-    finally:
-        call(lib.pinc_info_free, info)
-
-
-def refuse(function: Function, comm: Any) -> None:
-    """Takes part in a create or an open, and makes it fail on the other ranks."""
-    with contextlib.suppress(Exception):
-        ask("int", function, comm, ffi.NULL, 0, ffi.NULL)
-
-
-def _is_atomic(ncid: int) -> bool:
-    """Whichever hint has asked for it."""
-    info = ffi.new("PINC_Info *", ask("PINC_Info", lib.ncmpix_inq_file_info, ncid))
-    try:
-        value = ffi.new("char[8]")
-        call(lib.pinc_info_get, info[0], b"atomic", len(value) - 1, value, ffi.NULL)
-        return bool(ffi.string(value) == b"true")
-    finally:
-        call(lib.pinc_info_free, info)
-
-
-def _identity(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
 
 
 @dataclass
@@ -72,6 +32,10 @@ class Queued:
     ids: array[int] = field(default_factory=lambda: array("i"))
     # The arrays that they will use.
     kept: list[object] = field(default_factory=list)
+    # By dimension: the length that they will give it.
+    lengths: dict[int, int] = field(default_factory=dict)
+    # For those that were packed in define mode: whether the attributes still say the same.
+    checks: dict[int, Callable[[], None]] = field(default_factory=dict)
 
 
 class File:
@@ -86,8 +50,10 @@ class File:
         comm: Any = SELF,
         flags: int = lib.NC_NOWRITE,
         create: bool = False,
+        memory: Memory | None = None,
     ) -> None:
-        self.path, self._hints = path, hints
+        self.path, self._hints, self._memory = path, hints, memory
+        path = memory.path if memory else path
         self._absolute_path = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
         self.writable = create or bool(flags & lib.NC_WRITE)
         self.shared = comm != SELF and ask("int", lib.pinc_comm_size, comm) > 1
@@ -99,19 +65,22 @@ class File:
         self.batch: Queued | None = None
         # By variable. Asking libpinc for attributes would wait for output in the background.
         self.packings: dict[int, Packing] = {}
+        # Whether an attribute that packs has been set since ranks last agreed on rank 0's.
+        self.may_pack_differently = False
+        # By dimension: the lengths that a pickle was made with. They hold until `sync`.
+        self.pinned_lengths: dict[int, int] = {}
         # None while the modes are being changed: Ctrl-C may come before or after libpinc has.
         self._defining: bool | None = create
         self._busy, self._inherited = False, False
-        self._ncid = _open(
-            lib.ncmpix_create if create else lib.ncmpix_open, comm, path, flags, hints
-        )
-        self.is_atomic = create and _is_atomic(self._ncid)
+        function = lib.ncmpix_create if create else lib.ncmpix_open
+        self._ncid = open_id(function, comm, path, flags, hints)
+        self.is_atomic = create and is_atomic(self._ncid)
         self.format: int = ask("int", lib.ncmpix_inq_format, self._ncid)
         self.has_groups = self.format == lib.NC_FORMAT_NETCDF4
         self.is_netcdf4 = self.has_groups or self.format == lib.NC_FORMAT_NETCDF4_CLASSIC
         # Their paths in order, each with a slash at the end.
         self.groups: dict[str, None] = {}
-        self._identity = None if self.writable else _identity(path)
+        self._opened = Version.of(self._ncid)
         # To turn fill on is a definition, which must not touch a file that is only looked at.
         self._awaits_fill = self.writable
         _OPEN.add(self)
@@ -125,40 +94,62 @@ class File:
             raise ValueError(f"{self.path!r} is closed")
         if self.writable:
             raise RuntimeError(f"{self.path!r} is open for writing in the parent of this process")
-        if _identity(self._absolute_path) != self._identity:
-            message = "the file was replaced or removed since the parent process opened it"
-            raise OSError(errno.ESTALE, message, self.path)
-        self._ncid = _open(lib.ncmpix_open, SELF, self._absolute_path, lib.NC_NOWRITE, self._hints)
-        self._inherited = False
-        return self._ncid
+        with contextlib.suppress(FileNotFoundError):
+            ncid = open_id(lib.ncmpix_open, SELF, self._absolute_path, lib.NC_NOWRITE, self._hints)
+            if Version.of(ncid).is_same_file(self._opened):
+                self._ncid, self._inherited = ncid, False
+                return ncid
+            call(lib.ncmpix_close, ncid)
+        message = "the file was replaced or removed since the parent process opened it"
+        raise OSError(errno.ESTALE, message, self.path)
+
+    @property
+    def ncid(self) -> int:
+        return self._ncid or self._reopen()
 
     def call(self, function: Function, *arguments: object, accept: int = 0) -> None:
         """Calls a function whose first argument is the file's id."""
         with self.lock:
             self._check_idle()
+            was_busy = self._busy
             try:
                 self._busy = True
                 call(function, self._ncid or self._reopen(), *arguments, accept=accept)
             finally:
-                self._busy = False
+                self._busy = was_busy
 
     def _check_idle(self) -> None:
-        if self._busy:
-            raise RuntimeError(f"a signal handler cannot use {self.path!r} during a call on it")
+        if self._busy and is_called_back():
+            raise RuntimeError(f"a signal handler cannot use {self.path!r} while it waits for ranks")
 
     def ask(self, c_type: str, function: Function, *arguments: object) -> Any:
         result = ffi.new(f"{c_type} *")
         self.call(function, *arguments, result)
         return result[0]
 
-    def path_of(self, kind: int, index: int) -> str:
+    def path_of(self, kind: int, index: int, function: Function = lib.ncmpix_inq_fullname) -> str:
         """The name of an item in one of libpinc's lists, after the path of its group."""
         with self.lock:
             length = ffi.new("PINC_Offset *")
-            self.call(lib.ncmpix_inq_fullname, kind, index, length, ffi.NULL)
+            self.call(function, kind, index, length, ffi.NULL)
             path = ffi.new("char[]", length[0] + 1)
-            self.call(lib.ncmpix_inq_fullname, kind, index, length, path)
+            self.call(function, kind, index, length, path)
         return str(ffi.string(path).decode())
+
+    def length_of(self, dimid: int) -> int:
+        """That of an unlimited dimension, with what this rank's open batch adds."""
+        with self.lock:
+            length: int = self.ask("PINC_Offset", lib.ncmpix_inq_dimlen, dimid)
+            queued = self.batch.lengths.get(dimid, 0) if self.batch else 0
+            return max(self.pinned_lengths.get(dimid, length), queued)
+
+    def unlimited_ids(self) -> list[int]:
+        with self.lock:
+            count = ffi.new("int *")
+            self.call(lib.ncmpix_inq_unlimdims, count, ffi.NULL)
+            dimids = ffi.new("int[]", count[0])
+            self.call(lib.ncmpix_inq_unlimdims, count, dimids)
+        return list(dimids)
 
     def take_in_groups(self) -> None:
         count = self.ask("int", lib.ncmpix_inq_ngroups) if self.has_groups else 0
@@ -172,8 +163,8 @@ class File:
             home = home[: home.rfind("/", 0, -1) + 1]
         return home, path[len(home) :]
 
-    @contextlib.contextmanager
-    def definition(self) -> Iterator[None]:
+    @block
+    def definition(self) -> Generator[None, None, None]:
         """Around each change of the header."""
         with self.lock:
             if not self._defining:
@@ -191,18 +182,24 @@ class File:
                 if not self.collective:
                     self.end_definitions()
 
-    def begin_writes(self) -> None:
-        """Before all ranks write, or any may."""
+    @property
+    def is_defining(self) -> bool:
+        return self._defining is not False
+
+    def begin_writes(self, at_once: bool = False) -> None:
+        """Before all ranks write, or any may. What they write `at_once` need not be filled."""
         if self._awaits_fill:
             with self.definition():
                 pass
-        self.end_definitions()
+        self.end_definitions(at_once and self.collective)
 
-    def end_definitions(self) -> None:
+    def end_definitions(self, before_put: bool = False) -> None:
         """Lays the file out, if there are new definitions. Collective then."""
         if self._defining is not False:
             self._defining = None
-            self.call(lib.ncmpix_enddef, accept=lib.NC_ENOTINDEFINE)
+            enddef = lib.pinc_enddef_before_put if before_put else lib.ncmpix_enddef
+            self.call(enddef, accept=lib.NC_ENOTINDEFINE)
+            self.may_pack_differently = False
             # Rank 0's attributes count.
             self.packings.clear()
             self.call(lib.ncmpix_end_indep_data if self.collective else lib.ncmpix_begin_indep_data)
@@ -224,10 +221,19 @@ class File:
         """Unless it is `orderly`, this waits for no other rank, and publishes no atomic file."""
         with self.lock:
             self._check_idle()
-            ncid, self._ncid, self._inherited = self._ncid, None, False
-            if ncid is not None:
-                drops = not orderly and (self.shared or self.is_atomic)
-                call(lib.pinc_drop_file if drops else lib.ncmpix_close, ncid)
+            ncid, self._inherited = self._ncid, False
+            if ncid is None:
+                return
+            give_up = lib.pinc_drop_file if self.shared or self.is_atomic else lib.ncmpix_close
+            try:
+                self._ncid = None
+                call(lib.ncmpix_close if orderly else give_up, ncid)
+            except BaseException:
+                # Ctrl-C may have come before the call. No other file gets this id.
+                give_up(ncid)
+                raise
+            finally:
+                self._memory = None
 
     def _abandon(self) -> None:
         self.close(orderly=False)
@@ -246,7 +252,29 @@ class File:
             raise TypeError(f"cannot pickle {self.path!r}, which is open for writing")
         if not self.is_open:
             raise ValueError(f"{self.path!r} is closed")
-        return File, (self._absolute_path, self._hints)
+        lengths = {dimid: self.length_of(dimid) for dimid in self.unlimited_ids()}
+        if self._memory:
+            return _restore_memory, (self.path, self._hints, self._memory)
+        return _restore, (self._absolute_path, self._hints, Version.of(self.ncid), lengths)
+
+
+def _restore(path: str, hints: Mapping[str, str], then: Version, lengths: dict[int, int]) -> File:
+    """The version that was pickled. Records that have been added since do not show."""
+    file = File(path, hints)
+    now, grows = file._opened, file.unlimited_ids() == list(lengths)
+    is_longer = now.length > then.length or any(
+        grows and file.length_of(dimid) > length for dimid, length in lengths.items()
+    )
+    has_grown = now.is_same_file(then) and now.birth != 0 and grows and is_longer
+    if now != then and not has_grown:
+        file.close()
+        raise OSError(errno.ESTALE, "the file was replaced or changed since it was pickled", path)
+    file.pinned_lengths = lengths
+    return file
+
+
+def _restore_memory(path: str, hints: Mapping[str, str], memory: Memory) -> File:
+    return File(path, hints, memory=memory)
 
 
 def _after_fork() -> None:

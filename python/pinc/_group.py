@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import sys
-import weakref
 from typing import Any
 
+import numpy as np
+
+from ._comm import NONE, WORLD, Comm
 from ._library import ask, call, ffi, lib
-
-WORLD, SELF, NONE = (ffi.cast("PINC_Comm", number) for number in range(3))
-
-
-def _free(handle: Any, process: int) -> None:
-    if process == os.getpid():
-        call(lib.pinc_comm_free, ffi.new("PINC_Comm *", handle))
 
 
 class Group:
@@ -24,7 +18,7 @@ class Group:
     ranks, when nothing refers to it. Files that are open on it go on.
     """
 
-    _handle: Any
+    _comm: Comm
 
     def __init__(self, comm: Any) -> None:
         """Stands for a process group of torch.distributed or a communicator of mpi4py.
@@ -34,28 +28,29 @@ class Group:
         # Neither is imported here: whoever has such a group has done that.
         mpi, torch = sys.modules.get("mpi4py.MPI"), sys.modules.get("torch.distributed")
         if isinstance(comm, Group):
-            self._original = comm
+            self._comm = comm._comm
         elif mpi and isinstance(comm, mpi.Intracomm):
             from ._transport import mpi as over_mpi
 
-            self._original = over_mpi.group_of(comm)
+            self._comm = over_mpi.comm_of(comm)
         elif torch and isinstance(comm, getattr(torch, "ProcessGroup", ())):
             from ._transport import gloo
 
-            self._original = gloo.group_of(comm)
+            self._comm = gloo.comm_of(comm)
         else:
             raise TypeError(
                 "comm must be a pinc.Group, a torch.distributed.ProcessGroup that this rank is in,"
                 f" or an mpi4py Intracomm, not {type(comm).__name__}"
             )
-        self._handle = self._original._handle
+
+    @property
+    def _handle(self) -> Any:
+        return self._comm.handle
 
     @classmethod
     def _own(cls, handle: Any) -> Group:
         group = cls.__new__(cls)
-        group._handle = handle
-        if handle != WORLD:
-            weakref.finalize(group, _free, handle, os.getpid()).atexit = False
+        group._comm = Comm(handle)
         return group
 
     @property
@@ -88,6 +83,14 @@ class Group:
         """The same ranks, with messages of their own. Collective."""
         return self._own(ask("PINC_Comm", lib.pinc_comm_dup, self._handle))
 
+    def _largest(self, numbers: list[int]) -> list[int]:
+        """Of each, among all ranks. Collective."""
+        array = np.array(numbers, np.int64)
+        kind = ffi.cast("PINC_Datatype", lib.NC_INT64), lib.PINC_COMMUX_MAX
+        buffer = ffi.from_buffer(array)
+        call(lib.pinc_comm_allreduce, ffi.NULL, buffer, array.size, *kind, self._handle)
+        return list(map(int, array))
+
     def check(self) -> None:
         """Runs the checks that every backend of pinc must pass. Collective."""
         call(lib.pinc_comm_check, self._handle)
@@ -97,6 +100,14 @@ class Group:
 
 
 def world() -> Group:
-    """All ranks of the job, which this joins if need be. With no launcher, there is one rank."""
-    ask("int", lib.pinc_comm_rank, WORLD)
+    """All ranks of the job, which this joins if need be.
+
+    With no launcher there is one rank, unless torch.distributed has a default group of several, as
+    under `torch.multiprocessing.spawn`. That group is then the world.
+    """
+    torch = sys.modules.get("torch.distributed")
+    is_alone = ask("int", lib.pinc_comm_size, WORLD) == 1
+    has_torch = torch is not None and torch.is_available() and torch.is_initialized()
+    if is_alone and torch and has_torch and torch.get_world_size() > 1:
+        return Group(torch.group.WORLD)
     return Group._own(WORLD)

@@ -1,6 +1,7 @@
 """Loads libpinc, and turns its codes into exceptions. cffi releases the GIL in every call."""
 
 import atexit
+import contextlib
 import errno
 import importlib
 import os
@@ -8,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from types import TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 # The build makes this module from the headers.
@@ -26,7 +27,7 @@ def _load() -> Any:
         loaded = ffi.dlopen("libpinc.so.0", os.RTLD_NOW | os.RTLD_NOLOAD)
     except OSError:
         return ffi.dlopen(str(library_dir / "libpinc.so.0"))
-    if not hasattr(loaded, "ncmpix_inq_fullname"):
+    if not hasattr(loaded, "pinc_copy_chunks"):
         raise ImportError(f"this process has loaded an older libpinc than the one in {library_dir}")
     return loaded
 
@@ -69,6 +70,7 @@ class _Pending(threading.local):
 
 
 _pending = _Pending()
+_CALLBACKS: set[CodeType] = set()
 
 
 def _exception(code: int) -> BaseException:
@@ -110,7 +112,16 @@ def _keep(_: type[BaseException], exception: BaseException, __: TracebackType | 
 
 def callback(c_type: str, function: Callable[..., object], error: int | None = None) -> Any:
     """A C function. If it raises, it returns `error`, and `call` raises that exception."""
+    _CALLBACKS.add(function.__code__)
     return ffi.callback(c_type, function, error, _keep)
+
+
+def is_called_back() -> bool:
+    """Whether this thread is inside libpinc, as a signal handler is that runs during a wait."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_code not in _CALLBACKS:
+        frame = frame.f_back
+    return frame is not None
 
 
 def encode(text: str) -> bytes:
@@ -123,6 +134,8 @@ def encode(text: str) -> bytes:
 
 
 # Python runs its signal handlers on entering any function, so this one raises KeyboardInterrupt.
-_wait_hook = callback("PINC_WaitHook", lambda: _pending.exception is not None, error=1)
-lib.pinc_set_wait_hook(_wait_hook)
-atexit.register(lib.pinc_set_wait_hook, ffi.NULL)
+# A callback needs executable memory. Where that is forbidden, handlers run after a wait instead.
+with contextlib.suppress(MemoryError):
+    _wait_hook = callback("PINC_WaitHook", lambda: _pending.exception is not None, error=1)
+    lib.pinc_set_wait_hook(_wait_hook)
+    atexit.register(lib.pinc_set_wait_hook, ffi.NULL)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ._arrays import Array, source
+from ._arrays import Array
 from ._decomposition import Decomposition
 from ._dimension import Dimension
+from ._foreign import source
 from ._library import lib
 
 # Positions in the order of their values. An array is never one that a range could stand for.
@@ -22,6 +23,16 @@ class Selection(NamedTuple):
     axes: list[Axis]
     # That of the values: without the axes of integers, and with those of None.
     shape: Shape
+    # For each axis of the values, the variable's.
+    places: list[int | None]
+
+    def narrowed(self, box: list[range]) -> "Selection":
+        """The part that these ranges of the values stand for."""
+        axes = list(self.axes)
+        for place, part in zip(self.places, box, strict=True):
+            if place is not None:
+                axes[place] = axes[place][part.start : part.stop]
+        return Selection(axes, tuple(map(len, box)), self.places)
 
 
 class Share(NamedTuple):
@@ -34,6 +45,8 @@ def _item(item: Any) -> Any:
     """An int, a slice, None, an ellipsis, or an array of one dimension."""
     if item is None or item is ... or type(item) in (int, slice):
         return item
+    if isinstance(item, Decomposition):
+        raise IndexError("a Decomposition must be the last index, and cover all axes that are left")
     array = source(item)
     if isinstance(array, np.ma.MaskedArray):
         if array.dtype.kind != "b" and np.ma.is_masked(array):
@@ -98,19 +111,55 @@ def _positions(indices: Array, dimension: Dimension, grows: bool) -> Axis:
     return range(first, first + step * len(indices), step) if is_even else indices
 
 
-def _new_records(item: slice, count: int | None) -> range | None:
-    """The records of a slice that does not depend on how many there are. `count` are given."""
-    start = operator.index(item.start or 0)
-    step = 1 if item.step is None else operator.index(item.step)
-    if start < 0 or step <= 0:
+def _long(shape: Sequence[int | None]) -> list[int | None]:
+    return [length for length in shape if length != 1]
+
+
+def _count(written: Shape, shape: list[int | None], place: int) -> int | None:
+    """How many the values have along an axis with no end; None if they lack it."""
+    if len(written) != len(shape) and shape.count(None) == 1:
+        # Axes of length 1 may be spare, or left out.
+        given, before, after = _long(written), _long(shape[:place]), _long(shape[place + 1 :])
+        if len(given) > len(before) and given[: len(before)] + given[len(before) + 1 :] == before + after:
+            return given[len(before)]
+        if len(written) > len(shape) and given == before + after:
+            return 1
+    from_end = len(shape) - place
+    return written[-from_end] if from_end <= len(written) else None
+
+
+def _start_and_step(item: slice) -> tuple[int, int]:
+    return operator.index(item.start or 0), 1 if item.step is None else operator.index(item.step)
+
+
+def _open_records(item: slice, dimension: Dimension, count: int | None) -> range:
+    """Values that lack the axis go to all records from the start on, or else make a new one."""
+    start, step = _start_and_step(item)
+    if start < 0:
+        there = range(len(dimension))[item]
+        if not there and count != 0:
+            raise IndexError(f"index {start} is outside {dimension.name!r} (length 0)")
+        return there
+    if count is None:
+        count = len(range(len(dimension))[item]) or 1
+    return range(start, start + count * step, step)
+
+
+def _slice(item: slice, dimension: Dimension, grows: bool) -> range | None:
+    """None if it depends on the values."""
+    start, step = _start_and_step(item)
+    if grows and step > 0 and item.stop is None:
         return None
-    if item.stop is None:
-        return None if count is None else range(start, start + count * step, step)
-    return range(start, min(item.stop, _MOST_RECORDS), step) if item.stop >= 0 else None
+    if grows and step > 0 and start >= 0 and item.stop >= 0:
+        return range(start, min(item.stop, _MOST_RECORDS), step)
+    return range(len(dimension))[item]
 
 
 def _share(key: tuple[Any, ...], dimensions: Sequence[Dimension], grows: bool) -> Share:
     *front, decomposition = key
+    if len(dimensions) != len(front) + len(decomposition.shape):
+        axes = f"{len(front)} indices and a Decomposition of the shape {decomposition.shape}"
+        raise ValueError(f"{axes} do not suit a variable of {len(dimensions)} dimensions")
     record = lib.PINC_NO_RECORD
     if front:
         if len(front) > 1 or not dimensions or not isinstance(index := _item(front[0]), int):
@@ -129,10 +178,13 @@ def select(key: Any, dimensions: Sequence[Dimension], written: Shape | None) -> 
         return _share(key, dimensions, written is not None)
     items = _spell_out(key, len(dimensions))
     axes: list[Axis] = []
-    shape: list[int] = []
+    shape: list[int | None] = []
+    places: list[int | None] = []
+    endless: list[tuple[int, int, slice]] = []
     for item in items:
         if item is None:
             shape.append(1)
+            places.append(None)
             continue
         dimension = dimensions[len(axes)]
         grows = written is not None and dimension.isunlimited()
@@ -140,28 +192,23 @@ def select(key: Any, dimensions: Sequence[Dimension], written: Shape | None) -> 
             first = _position(item, dimension, grows)
             axes.append(range(first, first + 1))
             continue
-        axis: Axis | None = None
-        if not isinstance(item, slice):
-            axis = _positions(item, dimension, grows)
-        elif written is not None and grows:
-            from_end = sum(not isinstance(other, int) for other in items) - len(shape)
-            count = written[-from_end] if from_end <= len(written) else None
-            # One record's values are broadcast over no records: they are meant to be the first.
-            is_one_record = len(written) + 1 == from_end == len(dimensions)
-            if is_one_record and not axes and item == slice(None) and len(dimension) == 0:
-                count = 1
-            axis = _new_records(item, count)
-        axes.append(range(len(dimension))[item] if axis is None else axis)
-        shape.append(len(axes[-1]))
-    return Selection(axes, tuple(shape))
+        is_slice = isinstance(item, slice)
+        axis = _slice(item, dimension, grows) if is_slice else _positions(item, dimension, grows)
+        if axis is None:
+            endless.append((len(axes), len(shape), item))
+        places.append(len(axes))
+        axes.append(range(0) if axis is None else axis)
+        shape.append(None if axis is None else len(axis))
+    for number, place, item in endless:
+        axes[number] = _open_records(item, dimensions[number], _count(written or (), shape, place))
+    return Selection(axes, tuple(1 if it is None else len(axes[it]) for it in places), places)
 
 
 def fit(values: Array, shape: Shape) -> Array:
     """Broadcasts. Values that are flat, or differ only in axes of length 1, are reshaped too."""
     if values.shape == shape:
         return values
-    long_axes = [[length for length in it if length != 1] for it in (values.shape, shape)]
-    if long_axes[0] == long_axes[1] or values.shape == (np.prod(shape),):
+    if _long(values.shape) == _long(shape) or values.shape == (np.prod(shape),):
         return values.reshape(shape)
     given = values.shape
     while values.ndim > len(shape) and len(values) == 1:

@@ -1,6 +1,7 @@
 """Strings, as characters along the last axis."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ._arrays import CHAR, Array
 
@@ -41,3 +42,30 @@ def to_characters(strings: Array, length: int) -> Array:
         raise ValueError(f"a string of {longest} bytes does not fit {length} characters")
     padded = np.array(strings, f"S{max(length, 1)}", order="C")
     return padded[..., np.newaxis].view(CHAR)[..., :length]
+
+
+def chartostring(b: ArrayLike, encoding: str = "utf-8") -> Array:
+    """Joins the characters along the last axis. The encodings "none" and "bytes" give bytes."""
+    characters = np.ma.filled(np.asanyarray(b), b"")
+    if characters.dtype.kind not in "SU":
+        raise ValueError(f"characters are needed, not {characters.dtype}")
+    return to_strings(characters.astype(CHAR), encoding)
+
+
+def stringtochar(a: ArrayLike, encoding: str = "utf-8", n_strlen: int | None = None) -> Array:
+    """Strings as characters along a new last axis: `n_strlen` of them, or as many as they need."""
+    given = np.asanyarray(a)
+    strings = to_bytes(given, None if encoding in ("none", "None", "bytes") else encoding)
+    room = given.itemsize // 4 if given.dtype.kind == "U" else 0
+    return to_characters(strings, n_strlen or max(room, strings.itemsize))
+
+
+def stringtoarr(string: str | bytes, NUMCHARS: int, dtype: str = "S") -> Array:
+    """One string as `NUMCHARS` characters, padded with NULs. `dtype` is "S" or "U"."""
+    if dtype not in ("S", "U"):
+        raise ValueError(f"dtype is 'S' or 'U', not {dtype!r}")
+    if dtype == "S":
+        return to_characters(to_bytes(np.array(string), None), NUMCHARS)
+    characters = np.zeros(NUMCHARS, "U1")
+    characters[: len(string)] = list(string.decode() if isinstance(string, bytes) else string)
+    return characters

@@ -6,7 +6,7 @@ In collective access, a read or a write is one collective call whatever this ran
 import contextlib
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from ._arrays import DATATYPES, Array, is_usable
 from ._decomposition import Decomposition
 from ._dimension import Dimension
 from ._file import File, Queued
+from ._interrupts import block
 from ._library import ffi, lib
 from ._selection import Axis, Selection, Shape, Share
 
@@ -81,6 +82,17 @@ def _decomposition(axes: list[Axis], shape: Shape, outer: int, length: int) -> D
 
 def _end(axis: Axis) -> int:
     return 1 + (max(axis[0], axis[-1]) if isinstance(axis, range) else int(axis.max()))
+
+
+def reach(dimensions: Sequence[Dimension], selection: Selection | Share) -> dict[int, int]:
+    """By unlimited dimension: the length that a write needs."""
+    if isinstance(selection, Share):
+        shape = selection.decomposition.shape
+        ends = [selection.record + 1] * (len(dimensions) - len(shape)) + [0] * len(shape)
+    else:
+        ends = [_end(axis) if len(axis) else 0 for axis in selection.axes]
+    pairs = zip(dimensions, ends, strict=True)
+    return {it._dimid: end for it, end in pairs if it.isunlimited() and 0 not in selection.shape}
 
 
 def can_fill(selection: Selection | Share, out: Array) -> bool:
@@ -171,18 +183,23 @@ def _wait(file: File) -> None:
     file.call(wait, lib.NC_REQ_ALL, ffi.NULL, ffi.NULL)
 
 
-@contextlib.contextmanager
-def _queuing(file: File, queued: Queued) -> Iterator[Queued]:
+def _cancel(file: File, queued: Queued, first: int) -> None:
+    # Some may have been run, or the file be closed.
+    with contextlib.suppress(Exception):
+        if count := len(queued.ids) - first:
+            file.call(lib.ncmpix_cancel, count, _ids(queued, first), ffi.NULL)
+    del queued.ids[first:]
+
+
+@block
+def _queuing(file: File, queued: Queued) -> Generator[Queued, None, None]:
     """If the block fails, the requests that it has queued are cancelled."""
-    before = len(queued.ids)
+    before, lengths = len(queued.ids), queued.lengths.copy()
     try:
         yield queued
     except BaseException:
-        # Some may have been run, or the file be closed.
-        with contextlib.suppress(Exception):
-            if count := len(queued.ids) - before:
-                file.call(lib.ncmpix_cancel, count, _ids(queued, before), ffi.NULL)
-        del queued.ids[before:]
+        _cancel(file, queued, before)
+        queued.lengths = lengths
         raise
 
 
@@ -207,8 +224,8 @@ def _step(file: File, verb: str) -> Iterator[list[Request]]:
     _run_now(file, verb, requests)
 
 
-@contextlib.contextmanager
-def reading(file: File) -> Iterator[list[Request]]:
+@block
+def reading(file: File) -> Generator[list[Request], None, None]:
     """One read."""
     with file.lock:
         file.check_no_batch("read")
@@ -230,12 +247,12 @@ def _noting_failure(file: File) -> Iterator[None]:
         raise
 
 
-@contextlib.contextmanager
-def writing(file: File) -> Iterator[list[Request]]:
+@block
+def writing(file: File) -> Generator[list[Request], None, None]:
     """One write, or a part of the open batch."""
     with file.lock, _noting_failure(file):
         if file.batch is None:
-            file.begin_writes()
+            file.begin_writes(at_once=True)
             with _step(file, "put") as requests:
                 yield requests
             return
@@ -262,24 +279,33 @@ def strings(
         return run(file)
 
 
-@contextlib.contextmanager
-def batch(file: File) -> Iterator[None]:
+def _end_batch(file: File, checks: Iterable[Callable[[], None]]) -> None:
+    file.batch = None
+    file.begin_writes(at_once=True)
+    with _taking_part(file, lambda: file.call(lib.ncmpix_wait_all, 0, ffi.NULL, ffi.NULL)):
+        for check in checks:
+            check()
+    _wait(file)
+
+
+@block
+def batch(file: File) -> Generator[None, None, None]:
     """Queues writes. An inner batch is a part of the outer one."""
-
-    def end() -> None:
-        file.batch = None
-        file.begin_writes()
-        _wait(file)
-
     with file.lock, _noting_failure(file):
         if file.batch is not None:
             with _queuing(file, file.batch):
                 yield
             return
+        if file.may_pack_differently:
+            file.begin_writes()
+        queued = Queued()
         try:
-            with _queuing(file, Queued()) as queued:
-                with _taking_part(file, end), _queuing(file, queued) as file.batch:
-                    yield
-                end()
+            with _taking_part(file, lambda: _end_batch(file, [])), _queuing(file, queued):
+                file.batch = queued
+                yield
+            _end_batch(file, queued.checks.values())
+        except BaseException:
+            _cancel(file, queued, 0)
+            raise
         finally:
             file.batch = None

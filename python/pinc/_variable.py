@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arrays, _encoding, _packing, _strings, _text, _transfer
+from . import _arrays, _encoding, _foreign, _packing, _strings, _tensors, _text, _transfer
 from ._arrays import CHAR, DTYPES, STRING, Array
 from ._attributes import Attributes, printable
-from ._dimension import Dimension, unlimited_ids
+from ._dimension import Dimension
 from ._file import File
 from ._library import encode, ffi, lib
 from ._packing import Packing
@@ -29,6 +29,8 @@ class Settings:
     scales: bool = True
     always_masks: bool = True
     joins_characters: bool = True
+    # Values that are written are rounded to whole multiples of this.
+    quantum: float | None = None
 
 
 class Variable(Attributes):
@@ -151,20 +153,27 @@ class Variable(Attributes):
         """Writes a scalar variable."""
         self[...] = val
 
-    def read_into(self, out: Any, key: Any = ...) -> None:
+    def read_into(self, out: Any, key: Any = ..., missing: float | None = None) -> None:
         """Reads `self[key]` into an array or a tensor of that shape, with any strides.
 
-        Values are converted to its type, and must fit it. A masked array gets its mask; in any
-        other, missing values stay as they are stored.
+        Values are converted to its type, and must fit it. Of a DTensor, each rank reads its shard.
+        Missing values become `missing`, such as NaN. Without that they stay as they are stored, and a
+        masked array gets its mask.
         """
         with _transfer.reading(self._file) as requests:
-            target, packing = _arrays.destination(out), self._packing()
-            selection = self._select(key)
+            shard, packing = self._shard(out, is_written=False), self._packing()
+            destination = _foreign.Destination(shard.local if shard else out)
+            target, selection = destination.values, self._select(key)
+            selection = _narrowed(selection, out, shard) if shard else selection
             if target.shape != selection.shape:
                 raise ValueError(f"the selection {selection.shape} does not fit {target.shape}")
+            marker = np.empty((), target.dtype)
+            if missing is not None:
+                _arrays.convert(np.array(missing), marker, None)
+            hides = missing is not None or np.ma.isMaskedArray(out)
             dtype = target.dtype.newbyteorder("=")
             scales = self._settings.scales and packing.scales
-            masks = self._settings.masks and (scales or np.ma.isMaskedArray(out))
+            masks = missing is not None or (self._settings.masks and (scales or hides))
             if masks or scales or dtype not in _arrays.DATATYPES:
                 dtype = self._dtype
             in_place = dtype == target.dtype and _transfer.can_fill(selection, target)
@@ -172,8 +181,10 @@ class Variable(Attributes):
             requests += self._plan(selection, values)
         values, mask = packing.unpack(values, masks, scales)
         if values is not target:
-            _arrays.convert(values, target, mask if np.ma.isMaskedArray(out) else None)
-        _arrays.deliver(target, out)
+            _arrays.convert(values, target, mask if hides else None)
+        if missing is not None and mask is not None:
+            np.copyto(target, marker, where=mask)
+        destination.deliver()
         if np.ma.isMaskedArray(out):
             out.mask = False if mask is None else mask
 
@@ -182,6 +193,12 @@ class Variable(Attributes):
         none = functools.partial(_strings.take_part, self._file, self._varid, self.ndim, writes)
         encoding = str(self.__dict__.get("_Encoding", "utf-8"))
         return _transfer.strings(self._file, writes, lambda: prepare(encoding), none)
+
+    def _skip_strings(self) -> None:
+        """Takes part in a collective write of strings, with none."""
+        with self._file.lock:
+            self._file.begin_writes()
+            _strings.take_part(self._file, self._varid, self.ndim, writes=True)
 
     def __getitem__(self, key: Any) -> Any:
         if self._dtype == STRING:
@@ -208,22 +225,55 @@ class Variable(Attributes):
         values = np.asanyarray(given, object)
         return _strings.writer(self._varid, self._select(key, values.shape), values, encoding)
 
-    def __setitem__(self, key: Any, given: object) -> None:
+    def __setitem__(self, key: Any, given: Any) -> None:
         if self._dtype == STRING:
             self._move_strings(True, functools.partial(self._string_writer, key, given))
             return
         with _transfer.writing(self._file) as requests:
-            values, packing = _arrays.source(given), self._packing()
+            packing = self._packing()
+            shard = self._shard(given, is_written=True)
+            values = _foreign.source(shard.local if shard else given)
             if self._dtype == CHAR and _text.are_strings(given, values, packing.encoding):
                 values = _text.to_bytes(values, packing.encoding)
                 selection = self._select(key, (*values.shape, values.itemsize))
                 values = _text.to_characters(values, selection.shape[-1] if selection.shape else 1)
             else:
-                selection = self._select(key, values.shape)
+                selection = self._select(key, tuple(given.shape) if shard else values.shape)
+            self._note_in_batch(selection, packing)
+            if shard:
+                selection = _narrowed(selection, given, shard)
+                if not shard.is_first:
+                    return
             values = _arrays.usable(values, self._dtype)
+            if (quantum := self._settings.quantum) and values.dtype.kind == "f":
+                values = np.asanyarray(np.around(values / quantum) * quantum)
             values = packing.pack(values, self._settings.masks, self._settings.scales)
             values = fit(_arrays.usable(values, self._dtype), selection.shape)
             requests += self._plan(selection, values)
+
+    def _shard(self, values: object, is_written: bool) -> _tensors.Shard | None:
+        if not _tensors.is_sharded(values):
+            return None
+        if is_written and not self._file.shared and values.device_mesh.size() > 1:  # type: ignore[attr-defined]
+            raise ValueError("a DTensor needs a file that its ranks have opened with parallel=True")
+        return _tensors.shard(values, is_written)
+
+    def _note_in_batch(self, selection: Selection | Share, packing: Packing) -> None:
+        """Later writes of the batch count with its records."""
+        if (batch := self._file.batch) is None:
+            return
+        for dimid, length in _transfer.reach(self._dimensions, selection).items():
+            batch.lengths[dimid] = max(length, batch.lengths.get(dimid, 0))
+
+        def check() -> None:
+            if not packing.is_like(self._packing()):
+                raise RuntimeError(
+                    f"{self._name!r} was packed by other attributes than rank 0's, which are stored;"
+                    " set them before the batch"
+                )
+
+        if self._file.may_pack_differently:
+            batch.checks.setdefault(self._varid, check)
 
     def setncattr(self, name: str, value: object) -> None:
         """Sets an attribute to a str (as UTF-8), to bytes, or to numbers of their own type.
@@ -237,6 +287,10 @@ class Variable(Attributes):
             if name == "_FillValue":
                 value = _packing.as_fill_value(value, self._dtype)
             self._put_attribute(name, value)
+
+    def _put_attribute(self, name: str, value: object) -> None:
+        self._file.may_pack_differently |= self._file.shared and name in _packing.NAMES
+        super()._put_attribute(name, value)
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in _packing.MASKING:
@@ -283,7 +337,8 @@ class Variable(Attributes):
         return _restore, (self._file, self._home + self._name, self._settings)
 
     def _declaration(self) -> str:
-        return f"{'str' if self._dtype == STRING else self._dtype} {printable(self._name)}({printable(', '.join(self.dimensions))})"
+        dtype = "str" if self._dtype == STRING else self._dtype
+        return printable(f"{dtype} {self._name}({', '.join(self.dimensions)})")
 
     def __repr__(self) -> str:
         if not self._file.is_open:
@@ -292,9 +347,15 @@ class Variable(Attributes):
         return "\n".join([title, *self._describe_attributes()])
 
 
+def _narrowed(selection: Selection | Share, tensor: Any, shard: _tensors.Shard) -> Selection:
+    if isinstance(selection, Share) or selection.shape != tuple(tensor.shape):
+        raise ValueError(f"a DTensor of the shape {tuple(tensor.shape)} does not fit {selection.shape}")
+    return selection.narrowed(shard.box)
+
+
 def _restore(file: File, path: str, settings: Settings) -> Variable:
     file.take_in_groups()
-    unlimited, count = unlimited_ids(file), file.ask("int", lib.ncmpix_inq_ndims)
+    unlimited, count = file.unlimited_ids(), file.ask("int", lib.ncmpix_inq_ndims)
     dimensions = [Dimension(file, dimid, dimid in unlimited) for dimid in range(count)]
     variable = Variable(file, file.ask("int", lib.ncmpix_inq_varid, encode(path)), dimensions)
     variable._settings = settings

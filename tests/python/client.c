@@ -15,3 +15,10 @@ int write_ranks(const char *path) {
         return status;
     return ncmpix_close(nc);
 }
+
+/* Writes a record of four values to a file that Python has open. */
+int write_record(int nc, const char *name, int record) {
+    int var, status = ncmpix_inq_varid(nc, name, &var);
+    PINC_Offset start[] = {record, 0}, count[] = {1, 4};
+    return status ? status : ncmpix_put_vara_int_all(nc, var, start, count, (int[]){1, 2, 3, 4});
+}

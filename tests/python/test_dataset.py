@@ -45,7 +45,7 @@ def test_the_errors_of_the_system(ds, path):
     ("options", "kind", "message"),
     [
         ({"mode": "rw"}, ValueError, "the mode is"),
-        ({"mode": "w", "format": "NETCDF4"}, ValueError, "NETCDF3_64BIT_DATA"),
+        ({"mode": "w", "format": "NETCDF5"}, ValueError, "NETCDF3_64BIT_DATA"),
         ({"mode": "a", "atomic": True}, ValueError, "atomic"),
         ({"mode": "w", "hints": {"round_size": "many"}}, ValueError, "round_size"),
         ({"mode": "w", "comm": 3}, TypeError, "comm must be"),
@@ -235,7 +235,7 @@ def test_a_batch_keeps_its_arrays(ds):
         alive = weakref.ref(values)
         del values
         ds["m"][0] = 2
-        assert alive() is not None and len(ds["v"]) == 0
+        assert alive() is not None and len(ds["v"]) == 5000
         with pytest.raises(RuntimeError, match="inside a batch"):
             ds["m"][0]
     assert alive() is None and ds["v"][:].sum() == 20000 and ds["m"][0, 0] == 2

@@ -133,8 +133,6 @@ def test_records_grow(path, start, step, count, form):
 
 def test_the_values_of_one_record_make_the_first(ds):
     v = ds["v"]
-    v[:] = 0
-    assert len(v) == 0
     v[:] = [1, 2, 3, 4]
     assert v[:].tolist() == [[1, 2, 3, 4]]
     v[1] = 0

@@ -132,6 +132,10 @@ def test_masking_and_scaling(tmp_path, code, fill, attributes, numbers, memory):
         fill = 9
     # It writes this one, cut to an integer, and does not read it back as missing.
     assume(attributes.get("missing_value") != 2.5 or None not in numbers)
+    # It ignores a limit of another type, and cuts values to the type of a factor that is 1.
+    assume(attributes.get("valid_max") != 7.5 or code[0] == "f")
+    factor = np.asarray(attributes.get("scale_factor", 2))
+    assume(factor != 1 or attributes.get("add_offset") != 0 or np.can_cast(code, factor.dtype))
     values = np.ma.array([it or 0 for it in numbers], memory, mask=[it is None for it in numbers])
     for library in pinc, netCDF4:
         with library.Dataset(tmp_path / library.__name__, "w", format="NETCDF3_64BIT_DATA") as ds:

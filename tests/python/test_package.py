@@ -109,7 +109,7 @@ def test_install_from_a_git_url(tmp_path):
 
 
 def test_conda_the_oldest_python_and_numpy(tmp_path):
-    files = ["indexing", "dataset", "ranks"]
+    files = ["indexing", "dataset", "ranks", "values"]
     tests = [ROOT / f"tests/python/test_{name}.py" for name in files]
     assert run(WORK / "oldest/bin/python", "-V").startswith("Python 3.10.")
     options = ["-q", "-o", f"cache_dir={tmp_path}", f"--basetemp={tmp_path}/inner"]
@@ -119,6 +119,32 @@ def test_conda_the_oldest_python_and_numpy(tmp_path):
 def test_conda_the_example_under_torchrun(tmp_path):
     output = run(*torchrun(2), EXAMPLES / "train.py", tmp_path / "field.nc")
     assert output.count("read 16 samples") == 2
+
+
+def test_conda_a_checkpoint_is_read_on_other_ranks(tmp_path):
+    path = tmp_path / "model.nc"
+    run(*torchrun(3), EXAMPLES / "checkpoint.py", "save", path)
+    assert run(*torchrun(2), EXAMPLES / "checkpoint.py", "load", path).count("all right") == 2
+
+
+def test_the_example_with_dask(tmp_path):
+    assert "24 months" in run(sys.executable, EXAMPLES / "pipeline.py", tmp_path)
+    with pinc.Dataset(tmp_path / "anomaly.nc") as ds:
+        assert ds["temp"].filters()["zlib"] and abs(ds["temp"][:].mean()) < 0.01
+
+
+def test_c_writes_to_the_same_file(tmp_path, ds):
+    flags = ["-shared", "-fPIC", f"-I{pinc.include_dir}", pinc.library_dir / "libpinc.so"]
+    run("gcc", ROOT / "tests/python/client.c", *flags, "-o", tmp_path / "client.so")
+    assert ctypes.CDLL(tmp_path / "client.so").write_record(ds.ncid, b"v", 1) == 0
+    assert ds["v"][:].tolist() == [[None] * 4, [1, 2, 3, 4]]
+
+
+def test_it_needs_no_executable_memory(tmp_path):
+    """The call forbids memory that is both writable and executable, from Linux 6.3 on."""
+    forbid = "import ctypes; assert ctypes.CDLL(None).prctl(65, 1, 0, 0, 0) == 0"
+    write = "import pinc; pinc.Dataset('a.nc', 'w', parallel=True).close()"
+    run(*pinc_run(2), "-c", f"{forbid}; {write}", cwd=tmp_path)
 
 
 def test_the_example_that_plots(ds, path, tmp_path):

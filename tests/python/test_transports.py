@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pinc
@@ -21,6 +22,9 @@ def use(comm, part, twin):
     write_and_read(pinc.Group(part), f"part{group.rank % 2}.nc", comm=part)
     with pytest.raises(RuntimeError, match="not initialised"):
         pinc.rank()
+    with ThreadPoolExecutor(2) as pool:
+        twins = [(group.dup(), f"twin{it}.nc") for it in range(2)][:: -1 if group.rank else 1]
+        list(pool.map(lambda it: write_and_read(*it, comm=it[0]), twins))
 
     kind, message = (RuntimeError, "rank 0 left") if group.rank else (KeyboardInterrupt, None)
     with pytest.raises(kind, match=message), create(comm=twin) as ds:
@@ -73,6 +77,72 @@ def tensors():
         for dtype in torch.float16, torch.bfloat16:
             v.read_into(out := torch.zeros(4, dtype=dtype), torch.tensor(1))
             assert out.tolist() == [1, 4, 7, 10]
+
+        weights, batch = torch.ones(4, requires_grad=True), torch.ones(4)
+        loss = (weights * batch).sum()
+        v.read_into(batch, 0)
+        with pytest.raises(RuntimeError, match="inplace operation"):
+            loss.backward()
+        v.read_into(negated := torch.zeros(4, dtype=torch.cfloat).conj().imag, 0)
+        assert negated.tolist() == [0, 3, 6, 9]
+        with pytest.raises(ValueError, match="share their memory"):
+            v.read_into(torch.zeros(1).expand(4), 0)
+        v[0] = np.ma.array([65504, 1, 101325, 0], mask=[0, 1, 0, 0])
+        v.read_into(out := torch.zeros(2, dtype=torch.float16), (0, slice(2)), missing=np.nan)
+        assert out[0] == 65504 and out[1].isnan()
+        for dtype in torch.float16, torch.float8_e4m3fn:
+            with pytest.raises(OverflowError):
+                v.read_into(torch.zeros((), dtype=dtype), (0, 2))
+        assert ds.createVariable("half", torch.bfloat16).dtype == "f4"
+
+
+def sharded():
+    import torch
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
+
+    mesh, whole = init_device_mesh("cpu", (2, 2)), torch.arange(15.0).reshape(3, 5)
+    layouts = [Shard(0), Shard(1)], [Shard(0), Shard(0)], [Replicate(), Shard(1)], [Replicate()] * 2
+    with pinc.Dataset("sharded.nc", "w", parallel=True) as ds:
+        v = ds.createVariable("v", "f4", map(ds.createDimension, "tyx", [None, 3, 5]))
+        for step, placements in enumerate(layouts):
+            v[step] = distribute_tensor(whole + step, mesh, placements)
+            assert_array_equal(v[step], whole + step)
+            v.read_into(out := distribute_tensor(whole * 0, mesh, layouts[step - 1]), step)
+            assert_array_equal(out.full_tensor(), whole + step)
+        v[4] = DTensor.from_local(whole, mesh, [Partial(), Replicate()])
+        assert_array_equal(v[4], 2 * whole)
+        with pytest.raises(ValueError, match="does not fit"):
+            v[0, :2] = out
+    with pinc.Dataset(f"own{mesh.get_rank()}.nc", "w") as ds, pytest.raises(ValueError, match="parallel"):
+        ds.createVariable("v", "f4", map(ds.createDimension, "yx", [3, 5]))[:] = out
+    torch.distributed.destroy_process_group()
+
+
+def test_conda_dtensors(tmp_path):
+    assert launch(torchrun(4), sharded, tmp_path).count("done\n") == 4
+
+
+def spawned(rank):
+    import torch.distributed as dist
+
+    dist.init_process_group("gloo", f"file://{os.getcwd()}/store", None, 2, rank)
+    assert (pinc.world().rank, pinc.world().size) == (rank, 2)
+    with pinc.Dataset("out.nc", "w", parallel=True) as ds:
+        ds.createVariable("v", "i4", ds.createDimension("x", 2))[rank] = rank + 1
+    dist.destroy_process_group()
+
+
+def spawn():
+    import torch.multiprocessing
+
+    torch.multiprocessing.spawn(spawned, nprocs=2)
+    with pinc.Dataset("out.nc") as ds:
+        assert ds["v"][:].tolist() == [1, 2]
+
+
+def test_conda_torchs_group_is_the_world_of_spawned_ranks(tmp_path):
+    assert launch([TORCH], spawn, tmp_path).count("done\n") == 1
 
 
 def over_torch():

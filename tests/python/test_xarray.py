@@ -65,8 +65,9 @@ def test_threads_with_more_files_than_stay_open(weather):
 
 def test_it_knows_its_files(weather):
     backend = xarray.backends.list_engines()["pinc"]
-    assert backend.guess_can_open(weather)
-    assert not any(map(backend.guess_can_open, [__file__, weather.parent, b"CDF\x05", 0]))
+    with open(weather, "rb") as file:
+        assert all(map(backend.guess_can_open, [weather, file, weather.read_bytes()]))
+    assert not any(map(backend.guess_can_open, [__file__, weather.parent, b"CDF\x07", 0]))
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -81,3 +82,23 @@ def test_corpus_opens_as_with_netcdf4():
         else:
             own = xarray.load_dataset(path, engine="pinc", decode_times=False)
             xarray.testing.assert_identical(own, other)
+
+
+def test_bytes_file_objects_and_trees(weather):
+    expected = xarray.load_dataset(weather, engine="netcdf4")
+    with open(weather, "rb") as file:
+        for source in weather.read_bytes(), file, memoryview(weather.read_bytes()):
+            with xarray.open_dataset(source, engine="pinc", lock=False, group=None) as ds:
+                xarray.testing.assert_identical(pickle.loads(pickle.dumps(ds)), expected)
+        with xarray.open_datatree(file, engine="pinc") as tree:
+            xarray.testing.assert_identical(tree.to_dataset(), expected)
+
+
+def test_another_version_is_never_read(weather):
+    with xarray.open_dataset(weather, engine="pinc") as lazy:
+        pass
+    with pinc.Dataset(weather, "w") as ds:
+        dimensions = ds.createDimension("t"), ds.createDimension("x", 4)
+        ds.createVariable("v", "f4", dimensions)[:9000] = 0
+    with pytest.raises(OSError, match="replaced or changed"):
+        lazy.v.load()

@@ -71,6 +71,9 @@ impl Classic {
     /// Says whether independent calls may come. It needs the other ranks only if their hosts have
     /// writes to flush.
     pub(super) fn expect_independent(&mut self, expected: bool) -> Result<()> {
+        if expected && !self.unfilled_vars.is_empty() {
+            self.write_and_read(Some("begin_indep_data"), &[], &mut [])?;
+        }
         self.defers_flush = !expected && self.hints.defers_flush != Some(false);
         if self.defers_flush || self.io.pending().is_none() {
             return Ok(());
@@ -172,7 +175,7 @@ impl Classic {
         (envelope.parcels, envelope.largest_parcel) = (parcel.len, parcel.len);
         envelope.has_reads = (!gets.is_empty()).into();
         // A rank with no writes hopes that the others have none either, and starts on its reads.
-        let is_flushed = self.io.pending().is_none();
+        let is_flushed = self.io.pending().is_none() && self.unfilled_vars.is_empty();
         let hopeful = envelope.writes.bytes == 0 && is_flushed;
         let reads = self.read_first(if hopeful { gets } else { &[] }, &mut envelope);
         let all;

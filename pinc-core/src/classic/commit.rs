@@ -186,6 +186,9 @@ impl Classic {
             (self.commit.filled, self.commit.counted) = (self.commit.filled.max(filled), counted);
         }
         self.company.reach = self.company.reach.max(self.header.sections.file_len(all.records));
+        if !self.unfilled_vars.is_empty() {
+            self.fill_deferred(session, puts)?;
+        }
         Ok((all, parcels))
     }
 

@@ -9,6 +9,7 @@ use crate::format::{Change, Header, Spacing};
 use crate::plan::Direction;
 use crate::request::Request;
 use crate::selection::Pattern;
+use crate::storage::Identity;
 use crate::{DataType, Error, Result};
 
 impl Container for Classic {
@@ -89,6 +90,14 @@ impl Container for Classic {
 
     fn abort(self: Box<Self>) -> Result<()> {
         Self::abort(*self)
+    }
+
+    fn identity(&self) -> std::io::Result<Identity> {
+        self.io.storage.identity()
+    }
+
+    fn defer_fill(&mut self) {
+        self.may_defer_fill = self.is_new;
     }
 
     fn facts(&self) -> Facts {

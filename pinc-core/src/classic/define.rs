@@ -7,7 +7,7 @@ use crate::dataset::Draft;
 use crate::dataset::identity::remove_own;
 use crate::error::{Result, error};
 use crate::format::{Difference, Header, Spacing};
-use crate::transfer::{Envelope, agree_on_first, announce, garbled};
+use crate::transfer::{self, Envelope, Fill, Placed, agree_on_first, announce, garbled};
 
 impl Classic {
     /// Settles the records before the header changes. Collective.
@@ -42,10 +42,32 @@ impl Classic {
     pub(super) fn store_definitions(&mut self, old: &Header, spacing: &Spacing) -> Result<()> {
         let world = self.world.clone();
         let session = world.begin("finish");
-        self.reconcile(&session, spacing)?;
-        self.store(&session, old, spacing)?;
+        let stored =
+            self.reconcile(&session, spacing).and_then(|()| self.store(&session, old, spacing));
+        let (is_deferred, vars) =
+            (std::mem::take(&mut self.may_defer_fill), &self.model.header.vars);
+        stored?;
+        if is_deferred {
+            self.unfilled_vars
+                .extend((0..vars.len()).filter(|&it| vars[it].fill && !vars[it].is_record));
+        }
         self.commit.adopt_variables(&self.model.header);
         self.is_new = false;
+        Ok(())
+    }
+
+    /// Fills the variables that the last definitions have left, but not where `puts` go. Collective.
+    pub(super) fn fill_deferred(
+        &mut self,
+        session: &Session<'_>,
+        puts: &[Placed<'_>],
+    ) -> Result<()> {
+        let vars = self.unfilled_vars.iter().map(|&var| &self.header.vars[var]);
+        let fills = Fill::of(&self.header, vars, 0..0);
+        let spared = puts.iter().filter(|put| self.unfilled_vars.binary_search(&put.var).is_ok());
+        let spared = spared.map(|put| &put.footprint).collect();
+        self.io.agree_flushed(session, transfer::fill(session, &self.io, &fills, spared)?)?;
+        self.unfilled_vars.clear();
         Ok(())
     }
 

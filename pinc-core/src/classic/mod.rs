@@ -49,6 +49,9 @@ pub(crate) struct Classic {
     is_new: bool,
     /// Whether it has contents that must survive a power cut: it was there before, or was synced.
     is_durable: bool,
+    /// Whether the next definitions may leave their fill to a write, and the variables that wait.
+    may_defer_fill: bool,
+    unfilled_vars: Vec<usize>,
     commit: Commit,
     company: Company,
     /// Whether collective writes may stay in their hosts' caches until another needs them.

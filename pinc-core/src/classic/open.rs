@@ -58,6 +58,8 @@ impl Classic {
             io,
             defers_flush: model.hints.defers_flush == Some(true),
             is_new: creates,
+            may_defer_fill: false,
+            unfilled_vars: Vec::new(),
             is_durable: !creates,
             commit: Commit::new(&model.header),
             company: Company::new(file_len, has_company),

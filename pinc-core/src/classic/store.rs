@@ -194,7 +194,7 @@ impl Classic {
             moved_records,
             whole_records,
             new_len,
-            filled: filled.collect(),
+            filled: filled.filter(|_| !self.may_defer_fill).collect(),
             data,
         })
     }

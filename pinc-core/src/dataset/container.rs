@@ -10,9 +10,10 @@ use crate::format::{Change, Header, Spacing};
 use crate::plan::Direction;
 use crate::request::Request;
 use crate::selection::{Frame, Pattern};
-use crate::storage::Capabilities;
+use crate::storage::{Capabilities, Identity};
 use crate::transfer::Io;
-use crate::{DataType, Error, Result};
+use crate::types::Scalar;
+use crate::{DataType, Encoding, Error, Result};
 
 /// Places a [`Model`] in a file. A method is collective unless it says otherwise.
 pub(crate) trait Container: DerefMut<Target = Model> + Debug + Send + Sync {
@@ -79,6 +80,23 @@ pub(crate) trait Container: DerefMut<Target = Model> + Debug + Send + Sync {
     /// Local.
     fn facts(&self) -> Facts;
 
+    /// Of the file that is open, whatever has its name now. Local.
+    fn identity(&self) -> std::io::Result<Identity>;
+
+    /// The next [`store_definitions`](Self::store_definitions) may leave its fill to the collective
+    /// write that follows, which then need not fill what it writes. Local.
+    fn defer_fill(&mut self) {}
+
+    /// All chunks of `var`, as they are stored. Local.
+    fn export_chunks(&self, _var: usize) -> Result<Block> {
+        Err(error!(Unsupported, "{} has no chunks", self.header.format))
+    }
+
+    /// Stores them from `start` on, in a file of one rank.
+    fn import_chunks(&mut self, var: usize, _start: &[u64], _: Block) -> Result<()> {
+        self.export_chunks(var).map(drop)
+    }
+
     /// The strings at these indices of `var`: as the collective `call`, or else independently. A rank
     /// with nothing to read still takes part.
     fn read_strings(
@@ -93,6 +111,16 @@ pub(crate) trait Container: DerefMut<Target = Model> + Debug + Send + Sync {
     fn write_strings(&mut self, _: Option<(Strings<'_>, &[&[u8]])>) -> Result<()> {
         self.read_strings(None, None).map(drop)
     }
+}
+
+/// The chunks of a variable, still compressed, on their way to another file.
+#[derive(Debug)]
+pub struct Block {
+    /// What must be the same there for them to mean the same.
+    pub(crate) kind: (DataType, Encoding, Scalar),
+    pub(crate) shape: Vec<u64>,
+    /// The place of each among the chunks, the filters that it has skipped, and its bytes.
+    pub(crate) chunks: Vec<(Vec<u64>, u32, Vec<u8>)>,
 }
 
 /// A variable of strings, and some indices in it.

@@ -45,7 +45,7 @@ impl Claim {
         let (mount, inode) = (input.number()?, input.number()?);
         let version = [input.number()?, input.number()?];
         Some(Self {
-            identity: Identity { mount, inode, version, is_linked: true },
+            identity: Identity { mount, inode, version, birth: 0, is_linked: true },
             shared: input.number()? != 0,
             preallocate: input.number()? != 0,
             striping: Striping { size: input.number()?, count: input.number()? },

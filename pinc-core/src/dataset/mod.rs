@@ -21,7 +21,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use pinc_comm::World;
 use pinc_comm::internal::{Level, Session, log};
 
-pub use self::container::Facts;
+pub use self::container::{Block, Facts};
 pub(crate) use self::container::{Container, Strings};
 pub(crate) use self::draft::Draft;
 use crate::Error;

@@ -270,7 +270,10 @@ impl Decoder<'_> {
         let (width, mut has_unlimited) = (self.format.count_size(), false);
         self.list(NC_DIMENSION, |input| {
             let dim = Dim { name: input.name()?, len: input.count()? };
-            if dim.len == 0 && std::mem::replace(&mut has_unlimited, true) {
+            // SciPy writes several empty dimensions, and libnetcdf gives each the records. One with
+            // no name is only zeros, of which a sparse file has any number.
+            let is_another = dim.len == 0 && std::mem::replace(&mut has_unlimited, true);
+            if is_another && dim.name.as_str().is_empty() {
                 return Err(input
                     .damaged(width, "more than one dimension is unlimited")
                     .with_flaw(Flaw::Unlimited));

@@ -201,7 +201,7 @@ impl Var {
 impl Header {
     pub(crate) fn dim_len(&self, dim: usize) -> u64 {
         match self.dims[dim].len {
-            0 if self.unlimited == Some(dim) => self.records,
+            0 if self.unlimited == Some(dim) || self.format != Format::Netcdf4 => self.records,
             0 => self.enhanced.lens.get(&dim).copied().unwrap_or(0),
             len => len,
         }

@@ -87,13 +87,14 @@ impl Name {
         Ok(Self { text: small(&path), stored: None })
     }
 
-    /// A name as found in a file. Some old writers count trailing NULs as part of it.
+    /// A name as found in a file. Some old writers count trailing NULs as part of it. One that is
+    /// not UTF-8 is taken for Latin-1, which keeps different names apart.
     pub(crate) fn stored(bytes: &[u8]) -> Self {
         let bytes = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
         match utf8(bytes) {
             Some(text) => Self { text: small(text), stored: None },
             None => Self {
-                text: String::from_utf8_lossy(bytes).into(),
+                text: bytes.iter().copied().map(char::from).collect(),
                 stored: Some(Box::new(bytes.into())),
             },
         }

@@ -156,7 +156,7 @@ fn names_of_other_writers_are_found_and_kept() {
     for stored in [&b"e\xcc\x81"[..], b"caf\xe9", b"old\0\0"] {
         header.dims.push(Dim { name: Name::stored(stored), len: 1 });
     }
-    let found = ["é", "e\u{301}", "caf\u{fffd}", "old"].map(|name| header.dims.find(name));
+    let found = ["é", "e\u{301}", "café", "old"].map(|name| header.dims.find(name));
     assert_eq!(found, [Some(0), Some(0), Some(1), Some(2)]);
     assert!(header.encode(0).windows(4).any(|bytes| bytes == b"caf\xe9"));
 }

@@ -154,7 +154,7 @@ impl Netcdf4 {
     }
 
     /// The lengths of the unlimited dimensions once `tasks` are written.
-    fn lens_after(&self, tasks: &[Task<'_>]) -> Vec<u64> {
+    pub(super) fn lens_after(&self, tasks: &[Task<'_>]) -> Vec<u64> {
         let dims = Vec::from_iter(self.header.unlimited_dims());
         let mut lens = Vec::from_iter(dims.iter().map(|&dim| self.header.dim_len(dim)));
         for task in tasks {
@@ -168,7 +168,7 @@ impl Netcdf4 {
     }
 
     /// Fails if a variable could not be as large as these lengths make it.
-    fn check_lens(&self, lens: &[u64]) -> Result<()> {
+    pub(super) fn check_lens(&self, lens: &[u64]) -> Result<()> {
         let dims = Vec::from_iter(self.header.unlimited_dims());
         if dims.iter().zip(lens).all(|(&dim, &len)| len == self.header.dim_len(dim)) {
             return Ok(());
@@ -186,7 +186,7 @@ impl Netcdf4 {
         Ok(())
     }
 
-    fn set_lens(&mut self, lens: &[u64]) {
+    pub(super) fn set_lens(&mut self, lens: &[u64]) {
         for (dim, &len) in Vec::from_iter(self.header.unlimited_dims()).into_iter().zip(lens) {
             self.commits.is_dirty |= self.header.dim_len(dim) != len;
             self.header.set_dim_len(dim, len);

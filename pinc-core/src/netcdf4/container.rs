@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use super::Netcdf4;
 use crate::convert::Conversion;
-use crate::dataset::{Container, Facts, Strings};
+use crate::dataset::{Block, Container, Facts, Strings};
 use crate::format::{Change, Header, Spacing};
 use crate::plan::Direction;
 use crate::request::Request;
 use crate::selection::Pattern;
+use crate::storage::Identity;
 use crate::transfer::Envelope;
 use crate::{DataType, Error, Result};
 
@@ -122,6 +123,18 @@ impl Container for Netcdf4 {
 
     fn facts(&self) -> Facts {
         self.facts_with(&self.io, self.draft.is_some())
+    }
+
+    fn identity(&self) -> std::io::Result<Identity> {
+        self.io.storage.identity()
+    }
+
+    fn export_chunks(&self, var: usize) -> Result<Block> {
+        self.export(var)
+    }
+
+    fn import_chunks(&mut self, var: usize, start: &[u64], block: Block) -> Result<()> {
+        self.import(var, start, block).inspect_err(|why| self.spoil(why))
     }
 
     fn read_strings(

@@ -3,6 +3,7 @@
 //! A variable that lies in one piece is moved as a classic one is. All others go through [`chunks`].
 
 mod access;
+mod blocks;
 mod catalog;
 mod chunks;
 mod commit;

@@ -49,6 +49,8 @@ pub struct Identity {
     pub mount: u64,
     /// Its number in its file system.
     pub inode: u64,
+    /// When it was made, in nanoseconds, as a number is used again; 0 if that is not kept.
+    pub birth: u64,
     /// Its length, and when it was last written, in nanoseconds.
     pub version: [u64; 2],
     /// Whether it has a name still.

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::os::fd::IntoRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use rustix::fs::{FallocateFlags, OFlags, SeekFrom, fallocate, fcntl_setfl, fstatvfs, seek};
 use rustix::io::Errno;
@@ -61,7 +62,9 @@ impl Storage for PosixFile {
     fn identity(&self) -> io::Result<Identity> {
         let found = self.file()?.metadata()?;
         let modified = found.mtime().wrapping_mul(1_000_000_000).wrapping_add(found.mtime_nsec());
+        let birth = found.created().ok().and_then(|it| it.duration_since(UNIX_EPOCH).ok());
         Ok(Identity {
+            birth: birth.map_or(0, |it| it.as_nanos() as u64),
             mount: mount::fingerprint(found.dev()),
             inode: found.ino(),
             version: [found.len(), modified as u64],

@@ -3,15 +3,20 @@
 use pinc_core::internal::Change;
 use pinc_core::{Attribute, AttributeValue, DataType, Format, VarId};
 
-use super::define::{check_has_values, check_not_longer, data_type, given_name, set_name};
+use super::define::{check_has_values, check_not_longer, data_type, known_name, set_name};
 use super::file::{File, with_file};
 use crate::constants::NC_CHAR;
 use crate::fault::{Result, ensure, fault};
 use crate::pointer::{In, Out, Text};
 
 impl File {
-    fn attribute(&self, varid: i32, name: Text) -> Result<&Attribute> {
-        Ok(self.raw.attribute(self.owner(varid)?, given_name(name)?)?)
+    pub(super) fn attribute(&self, varid: i32, name: Text) -> Result<&Attribute> {
+        let owner = self.owner(varid)?;
+        Ok(self.raw.attribute(owner, self.attribute_name(owner, name)?)?)
+    }
+
+    fn attribute_name<'a>(&self, owner: Option<VarId>, name: Text<'a>) -> Result<&'a str> {
+        known_name(name, |name| self.raw.attribute(owner, name).is_ok())
     }
 
     /// A value that is out of range is stored all the same; `range` then says so.
@@ -180,7 +185,8 @@ pub(crate) fn copy_att(from: i32, from_var: i32, name: Text, to: i32, to_var: i3
 pub(crate) fn rename_att(ncid: i32, varid: i32, old: Text, new: Text) -> Result {
     with_file(ncid, |file| {
         file.change_header(|file, defining| {
-            let (owner, old, new) = (file.owner(varid)?, given_name(old)?, file.new_name(new)?);
+            let owner = file.owner(varid)?;
+            let (old, new) = (file.attribute_name(owner, old)?, file.new_name(new)?);
             let stored = file.raw.attribute(owner, old)?;
             ensure!(
                 file.raw.attribute(owner, new).is_err(),
@@ -211,7 +217,8 @@ pub(crate) fn del_att(ncid: i32, varid: i32, name: Text) -> Result {
     with_file(ncid, |file| {
         file.check_writable().and(file.check_defining())?;
         let owner = file.owner(varid)?;
-        Ok(file.raw.schema().remove_attribute(owner, given_name(name)?)?)
+        let name = file.attribute_name(owner, name)?;
+        Ok(file.raw.schema().remove_attribute(owner, name)?)
     })
 }
 
@@ -233,7 +240,8 @@ pub(crate) fn inq_attlen(ncid: i32, varid: i32, name: Text, len: Out<i64>) -> Re
 
 pub(crate) fn inq_attid(ncid: i32, varid: i32, name: Text, index: Out<i32>) -> Result {
     with_file(ncid, |file| {
-        index.give(file.raw.attribute_index(file.owner(varid)?, given_name(name)?)? as i32)
+        let owner = file.owner(varid)?;
+        index.give(file.raw.attribute_index(owner, file.attribute_name(owner, name)?)? as i32)
     })
 }
 
@@ -244,5 +252,22 @@ pub(crate) fn inq_attname(ncid: i32, varid: i32, index: i32, name: Out<u8>) -> R
             attribute.ok_or_else(|| fault!(NC_ENOTATT, "there is no attribute {index}"))?;
         set_name(name.required("name")?, attribute.name());
         Ok(())
+    })
+}
+
+pub(crate) fn inq_att_fullname(
+    ncid: i32,
+    varid: i32,
+    index: i32,
+    len: Out<i64>,
+    path: Out<u8>,
+) -> Result {
+    with_file(ncid, |file| {
+        let attribute = file.raw.attribute_at(file.owner(varid)?, index as usize);
+        let name =
+            attribute.ok_or_else(|| fault!(NC_ENOTATT, "there is no attribute {index}"))?.name();
+        // SAFETY: the caller has asked for the length first, and made room.
+        unsafe { path.set_text(name.as_bytes(), usize::MAX) };
+        len.give(name.len() as i64)
     })
 }

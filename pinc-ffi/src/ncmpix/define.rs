@@ -18,6 +18,13 @@ pub(super) fn given_name(name: Text<'_>) -> Result<&str> {
     utf8(bytes).ok_or_else(|| fault!(NC_EBADNAME, "the name is not UTF-8"))
 }
 
+/// A name to look up. Other writers make longer ones than may be given, so it passes if it `exists`.
+#[inline]
+pub(super) fn known_name(name: Text<'_>, exists: impl FnOnce(&str) -> bool) -> Result<&str> {
+    given_name(name)
+        .or_else(|fault| name.bytes().and_then(utf8).filter(|it| exists(it)).ok_or(fault))
+}
+
 impl File {
     /// A name to give. In netCDF-4 it may be a path.
     #[inline]

@@ -2,8 +2,8 @@
 
 use super::data::{self, Buffer, Item, Place, Verb};
 pub(crate) use super::file::drop_file;
-use super::file::with_definitions;
-use crate::fault::Result;
+use super::file::{with_definitions, with_file};
+use crate::fault::{Result, fault};
 use crate::handle::Handle;
 use crate::pointer::{In, Out, Text};
 
@@ -12,6 +12,40 @@ pub(crate) fn note_failed_write(ncid: i32, why: Text) -> Result {
     with_definitions(ncid, |file| {
         file.raw.note_refusal(&why);
         Ok(())
+    })
+}
+
+pub(crate) fn enddef_before_put(ncid: i32) -> Result {
+    with_file(ncid, |file| file.check_defining().map(|()| file.raw.defer_fill()))?;
+    super::enddef(ncid)
+}
+
+pub(crate) fn inq_file_version(ncid: i32, version: Out<i64>) -> Result {
+    let numbers = with_file(ncid, |file| Ok(file.raw.version()?))?;
+    // SAFETY: the caller has made room for four.
+    unsafe { version.set_all(numbers.into_iter().map(u64::cast_signed)) };
+    Ok(())
+}
+
+pub(crate) fn copy_chunks(
+    from: i32,
+    from_var: i32,
+    to: i32,
+    to_var: i32,
+    start: In<i64>,
+) -> Result {
+    let block = with_file(from, |file| {
+        let var = file.var(from_var)?.id();
+        Ok(file.raw.export_chunks(var)?)
+    })?;
+    with_file(to, |file| {
+        file.check_not_defining()?;
+        let (var, axes) = file.var(to_var).map(|var| (var.id(), var.shape().len()))?;
+        // SAFETY: `start` has an entry for each axis.
+        let start = unsafe { start.or_empty(axes) }.iter().map(|it| u64::try_from(it.0).ok());
+        let start = start.collect::<Option<Vec<_>>>().filter(|start| start.len() == axes);
+        let start = start.ok_or_else(|| fault!(NC_EINVALCOORDS, "start is null or negative"))?;
+        Ok(file.raw.import_chunks(var, &start, block)?)
     })
 }
 

@@ -38,8 +38,6 @@ pub(crate) fn inq_fullname(
         let name = match list {
             NC_LIST_DIMENSIONS => file.raw.dimension(file.dim(index)?)?.name(),
             NC_LIST_VARIABLES => file.var(index)?.name(),
-            NC_LIST_ATTRIBUTES => (file.raw.attribute_at(None, index as usize).map(|it| it.name()))
-                .ok_or_else(|| fault!(NC_ENOTATT, "there is no attribute {index}"))?,
             NC_LIST_GROUPS => (file.raw.group_at(index as usize))
                 .ok_or_else(|| fault!(NC_ENOGRP, "there is no group {index}"))?,
             _ => return Err(fault!(NC_EINVAL, "there is no list {list}")),

@@ -2,7 +2,7 @@
 
 use pinc_core::internal::Facts;
 
-use super::define::{check_has_values, given_name, set_name};
+use super::define::{check_has_values, known_name, set_name};
 use super::file::{with_definitions, with_file};
 use super::library::format_numbers;
 use crate::fault::Result;
@@ -117,7 +117,8 @@ pub(crate) fn inq_header_size(ncid: i32, bytes: Out<i64>) -> Result {
 
 pub(crate) fn inq_dimid(ncid: i32, name: Text, dimid: Out<i32>) -> Result {
     with_definitions(ncid, |file| {
-        dimid.give(file.raw.dimension(given_name(name)?)?.id().index() as i32)
+        let name = known_name(name, |name| file.raw.dimension(name).is_ok())?;
+        dimid.give(file.raw.dimension(name)?.id().index() as i32)
     })
 }
 
@@ -139,7 +140,8 @@ pub(crate) fn inq_dimlen(ncid: i32, dimid: i32, len: Out<i64>) -> Result {
 
 pub(crate) fn inq_varid(ncid: i32, name: Text, varid: Out<i32>) -> Result {
     with_definitions(ncid, |file| {
-        varid.give(file.raw.variable(given_name(name)?)?.id().index() as i32)
+        let name = known_name(name, |name| file.raw.variable(name).is_ok())?;
+        varid.give(file.raw.variable(name)?.id().index() as i32)
     })
 }
 

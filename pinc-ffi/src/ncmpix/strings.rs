@@ -6,7 +6,6 @@ use pinc_core::internal::{Change, Part};
 use pinc_core::{AttributeValue, DataType, VarId};
 
 use super::data::Place;
-use super::define::given_name;
 use super::file::{File, with_file};
 use crate::fault::{Result, ensure};
 use crate::pointer::{In, Out, Text, size};
@@ -79,7 +78,7 @@ pub(crate) fn put_att_string(
 
 pub(crate) fn get_att_string(ncid: i32, varid: i32, name: Text, room: Room) -> Result {
     with_file(ncid, |file| {
-        let attribute = file.raw.attribute(file.owner(varid)?, given_name(name)?)?;
+        let attribute = file.attribute(varid, name)?;
         let (name, stored) = (attribute.name(), attribute.data_type());
         ensure!(stored == DataType::String, NC_ECHAR, "`{name}` is {stored}");
         // SAFETY: there is room for all of the attribute's strings.

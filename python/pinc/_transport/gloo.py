@@ -17,18 +17,19 @@ import torch
 import torch.distributed as dist
 
 from .._arrays import Array
-from .._group import Group
+from .._comm import Comm
 from .mailbox import BODY, HEAD, HEAD_SIZE, Done, Frame, body_length, connect, loss
 
 _UNUSED_TAG = 2
 # Deadlines are libpinc's. Gloo's would end a link that is only idle.
 _FOREVER = timedelta(days=3650)
 
-_GROUPS: weakref.WeakKeyDictionary[Any, Group] = weakref.WeakKeyDictionary()
+_GROUPS: weakref.WeakKeyDictionary[Any, Comm] = weakref.WeakKeyDictionary()
 
 
 class _Wire:
     name = "torch.distributed"
+    is_concurrent = True
 
     def __init__(self, group: Any) -> None:
         self.rank, self.size = group.rank(), group.size()
@@ -103,7 +104,7 @@ class _Wire:
             thread.join(timeout=1)
 
 
-def group_of(group: Any) -> Group:
+def comm_of(group: Any) -> Comm:
     """Collective the first time."""
     if group not in _GROUPS:
         _GROUPS[group] = connect(_Wire(group))

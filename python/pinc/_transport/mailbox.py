@@ -8,6 +8,7 @@ import atexit
 import contextlib
 import os
 import struct
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -17,7 +18,7 @@ import numpy as np
 
 from .. import _file
 from .._arrays import Array
-from .._group import Group
+from .._comm import Comm
 from .._library import ask, callback, ffi, lib
 
 # The channel, the tag, the code of a notice or else 0, and the length.
@@ -40,9 +41,11 @@ class Frame(NamedTuple):
 
 
 class Wire(Protocol):
-    """A private copy of another library's group. One thread at a time uses it."""
+    """A private copy of another library's group."""
 
     name: str
+    # Whether one thread may receive while another uses the rest.
+    is_concurrent: bool
     rank: int
     size: int
 
@@ -106,6 +109,8 @@ class _Mailbox:
         # By peer and channel, or by peer and None for all channels.
         self.notices: dict[tuple[int, int | None], _Failure] = {}
         self.linked: set[int] = set()
+        # It guards all of this. One thread receives for all that wait.
+        self.changed, self.is_receiving = threading.Condition(), False
         # Why this rank can do no more, if so.
         self.end = b""
         self.callbacks = (
@@ -130,6 +135,20 @@ class _Mailbox:
             return self.wire.send(peer, parts)
         self.sort(Frame(peer, parts[0], parts[1].copy() if len(parts) > 1 else None))
         return lambda: True
+
+    def await_change(self) -> None:
+        if self.is_receiving:
+            self.changed.wait(0.1)
+            return
+        try:
+            self.is_receiving = True
+            self.changed.release()
+            frame = self.wire.receive(0.1)
+        finally:
+            self.changed.acquire()
+            self.is_receiving = False
+            self.changed.notify_all()
+        self.sort(frame)
 
     def notice(self, peer: int, channel: int) -> _Failure | None:
         return self.notices.get((peer, channel)) or self.notices.get((peer, None))
@@ -179,7 +198,7 @@ class _Mailbox:
                 late = receives[0].peer if receives else next(iter(unsent))
                 text = f"rank {self.wire.rank} waited {exchange.timeout:g} s for rank {late}"
                 raise _Failure(lib.PINC_TIMED_OUT, text.encode())
-            self.sort(self.wire.receive(0.1))
+            self.await_change()
 
     def exchange(self, _: object, exchange: Any) -> int:
         try:
@@ -188,7 +207,8 @@ class _Mailbox:
                 raise _Failure(lib.PINC_TRANSPORT_FAILED, text.encode())
             if self.end:
                 raise _Failure(lib.PINC_RANK_LOST, self.end)
-            self.run(exchange)
+            with self.changed:
+                self.run(exchange)
         except _Failure as failure:
             code, message = failure.args
             _report(exchange, message)
@@ -203,8 +223,9 @@ class _Mailbox:
 
     def tell(self, peers: Iterable[int], channel: int, code: int, message: bytes) -> None:
         if self.process == os.getpid() and self.wire.is_alive():
-            for peer in peers:
-                self.send(peer, _notice(channel, code, message))
+            with self.changed:
+                for peer in list(peers):
+                    self.send(peer, _notice(channel, code, message))
 
     def abort(self, _: object, channel: int, code: int, message: Any) -> None:
         self.tell(range(self.wire.size), channel, code, ffi.string(message))
@@ -215,15 +236,17 @@ class _Mailbox:
             return
         with contextlib.closing(self.wire):
             _file.abandon_all()
+            lib.pinc_await_background()
             self.tell(self.linked, 0, _GOODBYE, f"rank {self.wire.rank} has left".encode())
             deadline = time.monotonic() + _LINGER
             while self.wire.is_alive() and time.monotonic() < deadline:
                 if all((peer, None) in self.notices for peer in self.linked):
                     break
-                self.sort(self.wire.receive(0.1))
+                with self.changed:
+                    self.await_change()
 
 
-def connect(wire: Wire) -> Group:
+def connect(wire: Wire) -> Comm:
     """Collective. The wire stays until the process exits, as ending it would be collective too."""
     mailbox = _Mailbox(wire)
     atexit.register(mailbox.leave)
@@ -231,5 +254,6 @@ def connect(wire: Wire) -> Group:
     transport = ffi.new("PINC_Transport *")
     transport.struct_size, transport.name = ffi.sizeof(transport[0]), name
     transport.rank, transport.size = wire.rank, wire.size
+    transport.flags = lib.PINC_TRANSPORT_CONCURRENT if wire.is_concurrent else 0
     transport.exchange, transport.abort = mailbox.callbacks
-    return Group._own(ask("PINC_Comm", lib.pinc_comm_create, transport))
+    return Comm(ask("PINC_Comm", lib.pinc_comm_create, transport))

@@ -1,4 +1,4 @@
-"""A wire over mpi4py. MPI is called only from the thread that calls pinc."""
+"""A wire over mpi4py. MPI is called only from threads that call pinc."""
 
 import os
 import time
@@ -7,12 +7,12 @@ import numpy as np
 from mpi4py import MPI
 
 from .._arrays import Array
-from .._group import Group
+from .._comm import Comm
 from .mailbox import BODY, HEAD, HEAD_SIZE, Done, Frame, body_length, connect
 
 # The seconds after which a wait sleeps between its looks.
 _SPIN = 0.01
-# Under this key, a communicator keeps its Group.
+# Under this key, a communicator keeps its Comm.
 _KEY = MPI.Comm.Create_keyval()
 
 
@@ -25,6 +25,7 @@ class _Wire:
         while not request.Test():
             time.sleep(0.001)
         self.rank, self.size = comm.Get_rank(), comm.Get_size()
+        self.is_concurrent = MPI.Query_thread() == MPI.THREAD_MULTIPLE
         self._sending: list[tuple[list[MPI.Request], list[Array]]] = []
         self._incoming: tuple[MPI.Request, Frame] | None = None
         self._last_busy = 0.0
@@ -73,10 +74,10 @@ class _Wire:
         pass
 
 
-def group_of(comm: MPI.Intracomm) -> Group:
+def comm_of(comm: MPI.Intracomm) -> Comm:
     """Collective the first time."""
     group = comm.Get_attr(_KEY)
-    if not isinstance(group, Group):
+    if not isinstance(group, Comm):
         group = connect(_Wire(comm))
         comm.Set_attr(_KEY, group)
     return group

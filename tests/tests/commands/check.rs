@@ -15,12 +15,11 @@ fn corpus_files_are_sound() {
 #[test]
 fn damage_is_given_with_its_offset() {
     let desk = Desk::with_sample();
-    let cases: [(&[u8], &[u8], usize, &str); 9] = [
+    let cases: [(&[u8], &[u8], usize, &str); 8] = [
         (b"CDF\x01", b"CDF\x07", 3, "unknown CDF version 7"),
         (b"CDF\x01", b"<htm", 0, "this is an HTML or XML page"),
         (b"\0\0\0\x0b", b"\0\0\0\x0d", 0, "a list has the tag 13, not 11"),
         (b"title\0\0\0\0\0\0\x02", b"title\0\0\0\0\0\0\x0a", 8, "CDF-1 has no type 10"),
-        (b"x\0\0\0\0\0\0\x03", b"x\0\0\0\0\0\0\0", 4, "more than one dimension is unlimited"),
         (b"flag\0\0\0\x01", b"flag\0\0\0\x01\0\0\0\x09", 8, "`flag` uses the unknown dimension 9"),
         (X_BEGIN, b"\0\0\0\x08\0\0\0\x10", 4, "`x` (bytes 16 to 22) lies in the 244-byte header"),
         (
@@ -51,7 +50,7 @@ fn oddities_are_notes_and_survive_a_copy() {
     let cases: [(&[u8], &[u8], usize, &str); 10] = [
         (b"units\0", b"units0", 5, "padding is not NUL"),
         (b"title", b"tit\0\0", 0, "the name `tit` has a NUL within its length"),
-        (b"title", b"titl\xe9", 0, "the name `titl\u{fffd}` is not UTF-8"),
+        (b"title", b"titl\xe9", 0, "the name `titlé` is not UTF-8"),
         (b"title", b"tie\xcc\x81", 0, "the name `tie\u{301}` is not in Unicode's form NFC"),
         (b"flag", b"fl/g", 0, "the name `fl/g` breaks a rule: a name has no slash"),
         (b"flag", b"temp", 0, "the name `temp` is used again"),

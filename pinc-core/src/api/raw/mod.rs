@@ -22,7 +22,7 @@ pub use self::transfer::Transfer;
 use super::output::Output;
 use super::{DimId, File, Schema, VarId};
 use crate::convert::Conversion;
-use crate::dataset::{Dataset, Facts};
+use crate::dataset::{Block, Dataset, Facts};
 use crate::error::error;
 use crate::format::{Attribute, AttributeValue, Change, Header, Spacing};
 use crate::hints::Hints;
@@ -242,6 +242,27 @@ impl Raw {
             record_alignment: aligned(record_alignment, hinted.record_alignment),
             as_pnetcdf,
         })
+    }
+
+    /// Lets the next [`finish`](Self::finish) leave its fill to the collective write that follows.
+    pub fn defer_fill(&mut self) {
+        self.dataset().defer_fill();
+    }
+
+    /// The file's inode, its time of birth, its length, and when it was last written.
+    pub fn version(&mut self) -> Result<[u64; 4]> {
+        let identity = self.dataset().identity()?;
+        Ok([identity.inode, identity.birth, identity.version[0], identity.version[1]])
+    }
+
+    /// All chunks of a variable, as they are stored.
+    pub fn export_chunks(&mut self, var: VarId) -> Result<Block> {
+        self.dataset().export_chunks(var.index)
+    }
+
+    /// Stores them in a variable of the same encoding, from `start` on. That has each of its axes.
+    pub fn import_chunks(&mut self, var: VarId, start: &[u64], block: Block) -> Result<()> {
+        self.dataset().import_chunks(var.index, start, block)
     }
 
     /// Agrees on the records that ranks have written independently. Collective.

@@ -79,7 +79,10 @@ impl Chunked<'_> {
             }
         }
         let threads = self.io.threads.clamp(1, 3) as u64;
-        let budget = self.model.hints.round_size.unwrap_or(ROUND * threads);
+        // Chunks without filters are only copied, which is faster while they stay in the cache.
+        let is_plain = slots.keys().all(|key| store.view.places[key.0].filters().is_empty());
+        let usual = if is_plain { ROUND / 4 } else { ROUND };
+        let budget = self.model.hints.round_size.unwrap_or(usual * threads);
         Ok(Plan { slots: slots.into_values().collect(), next: 0, budget })
     }
 }

@@ -93,7 +93,7 @@ impl Store {
     }
 
     /// Lists a chunk that has been written.
-    pub(super) fn note_stored(&mut self, key @ (var, chunk): Key, stored: Stored) {
+    pub(crate) fn note_stored(&mut self, key @ (var, chunk): Key, stored: Stored) {
         self.recent.insert(key, stored);
         self.written += self.view.places[var].chunk_bytes();
         self.writer.iter_mut().for_each(|writer| writer.stage(var, chunk, stored));
@@ -138,6 +138,11 @@ impl Store {
     pub(crate) fn newest_superblock(&self) -> Superblock {
         let newer = briefly(&self.newer).and_then(|newer| newer.clone());
         newer.as_deref().unwrap_or(&self.view).superblock.clone()
+    }
+
+    pub(crate) fn forget(&mut self, key: Key) {
+        self.cache.forget(key);
+        self.gaps.remove(&key);
     }
 
     pub(super) fn holder(&self, key: Key) -> Option<usize> {

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
+import pickle
 from collections.abc import Iterable, Iterator
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 import xarray
@@ -18,17 +21,47 @@ from xarray.backends import (
 )
 from xarray.core import indexing
 
-from ._arrays import Array
-from ._dataset import Dataset
-from ._variable import Variable
+from .._arrays import Array
+from .._dataset import Dataset
+from .._variable import Variable
 
 
-def _open(path: str, mode: str) -> Dataset:
-    """Decoding is left to xarray."""
-    dataset = Dataset(path)
-    dataset.set_auto_maskandscale(False)
-    dataset.set_auto_chartostring(False)
-    return dataset
+_MAGIC = b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF"
+_Source: TypeAlias = str | bytes
+
+
+def _source(given: Any) -> _Source:
+    """A path, or the contents of a file."""
+    if isinstance(given, (str, os.PathLike)):
+        return os.path.abspath(os.path.expanduser(os.fsdecode(given)))
+    if not hasattr(given, "read"):
+        return bytes(memoryview(given))
+    # xarray's own engines read a file object from its start too.
+    if given.seekable():
+        given.seek(0)
+    return bytes(memoryview(given.read()))
+
+
+def _dataset(source: _Source) -> Dataset:
+    return Dataset(source) if isinstance(source, str) else Dataset("<memory>", memory=source)
+
+
+@dataclass(unsafe_hash=True)
+class _Opener:
+    """Opens the same version of the file each time, in any process. Decoding is left to xarray."""
+
+    source: _Source
+    pickled: bytes = field(default=b"", compare=False)
+
+    def __call__(self, mode: str) -> Dataset:
+        if self.pickled:
+            dataset: Dataset = pickle.loads(self.pickled)
+            return dataset
+        dataset = _dataset(self.source)
+        dataset.set_auto_maskandscale(False)
+        dataset.set_auto_chartostring(False)
+        self.pickled = pickle.dumps(dataset) if isinstance(self.source, str) else b""
+        return dataset
 
 
 class _LazyArray(BackendArray):
@@ -78,8 +111,9 @@ def _storage(variable: Variable) -> dict[str, Any]:
 
 
 class _Store(AbstractDataStore):
-    def __init__(self, path: str, group: str | None) -> None:
-        self.path, self.manager = path, CachingFileManager(_open, path, mode="r")
+    def __init__(self, source: _Source, group: str | None) -> None:
+        self.path = source if isinstance(source, str) else "<memory>"
+        self.manager = CachingFileManager(_Opener(source), mode="r")
         self.group = (group or "").strip("/")
 
     @contextlib.contextmanager
@@ -121,8 +155,16 @@ class Backend(BackendEntrypoint):
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:
         try:
+            if isinstance(filename_or_obj, (bytes, bytearray, memoryview)):
+                return bytes(filename_or_obj[:4]) in _MAGIC
+            if isinstance(filename_or_obj, io.IOBase):
+                position = filename_or_obj.tell()
+                filename_or_obj.seek(0)
+                magic = filename_or_obj.read(4)
+                filename_or_obj.seek(position)
+                return magic in _MAGIC
             with open(os.path.expanduser(filename_or_obj), "rb") as file:
-                return file.read(4) in (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
+                return file.read(4) in _MAGIC
         except (OSError, TypeError, ValueError):
             return False
 
@@ -138,8 +180,13 @@ class Backend(BackendEntrypoint):
         use_cftime: Any = None,
         decode_timedelta: Any = None,
         group: str | None = None,
+        lock: Any = None,
+        mode: str = "r",
     ) -> xarray.Dataset:
-        store = _Store(os.path.abspath(os.path.expanduser(filename_or_obj)), group)
+        """pinc needs no `lock`, and takes none."""
+        if mode != "r":
+            raise ValueError(f"the engine only reads, so its mode is 'r', not {mode!r}")
+        store = _Store(_source(filename_or_obj), group)
         try:
             return StoreBackendEntrypoint().open_dataset(
                 store,
@@ -160,10 +207,11 @@ class Backend(BackendEntrypoint):
     ) -> dict[str, xarray.Dataset]:
         top = (options.pop("group", None) or "").strip("/")
         top += "/" if top else ""
-        with Dataset(os.path.expanduser(filename_or_obj)) as dataset:
+        source = _source(filename_or_obj)
+        with _dataset(source) as dataset:
             inner = [path for path in dataset._file.groups if path.startswith(top) and path != top]
         return {
-            "/" + path[len(top) : -1]: self.open_dataset(filename_or_obj, group=path, **options)
+            "/" + path[len(top) : -1]: self.open_dataset(source, group=path, **options)
             for path in [top, *inner]
         }
 
