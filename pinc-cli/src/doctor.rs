@@ -39,7 +39,7 @@ impl Report {
 
 /// Gives the exit status.
 pub(crate) fn run(arguments: &Arguments) -> u8 {
-    let examined: Result<()> = Launch::from_env(&[]).map_err(Into::into).and_then(|launch| {
+    let examined: Result<()> = Launch::of_command().map_err(Into::into).and_then(|launch| {
         examine(&launch, &arguments.folder)
             .map_err(|it| format!("rank {}: {it}", launch.rank).into())
     });

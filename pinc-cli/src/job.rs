@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use pinc_comm::internal::Launch;
 use pinc_core::{Reduce, World, comm};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -23,7 +24,7 @@ pub(crate) struct Report {
 
 /// Runs `body` on every rank, to work through `file`, and gives the exit status.
 pub(crate) fn run(file: &Path, body: impl Fn(&World) -> Result<Report> + Sync) -> Result<u8> {
-    let world = World::from_env()?;
+    let world = World::join(&Launch::of_command()?)?;
     let worthwhile = file.metadata().map_or(0, |it| it.len() / BYTES_PER_THREAD) as usize;
     let threads = world.cores().min(MOST_THREADS).min(worthwhile);
     if world.size() > 1 || threads < 2 {

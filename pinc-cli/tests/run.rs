@@ -1,6 +1,7 @@
 //! `pinc run`, with shell scripts for ranks.
 
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Output, Stdio};
 
 use nix::sys::signal::{Signal, kill};
@@ -116,4 +117,26 @@ fn mistakes_are_named() {
         let (status, _, errors) = outcome(start(arguments));
         assert!(status == Some(code) && errors.contains(words), "{status:?} {errors}");
     }
+}
+
+#[test]
+fn a_signal_to_the_whole_group_arrives_once() {
+    // Each signal ends one `wait`, so the shell would count a second.
+    let rank = "n=0; trap 'n=$((n + 1))' USR1; echo ready; (trap '' USR1; sleep 1) & \
+                until wait; do :; done; echo $n";
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pinc"));
+    command.args(["run", "-n", "2", "--", "sh", "-c", rank]).process_group(0);
+    let mut job = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    signal_when_ready(&mut job, 2, Signal::SIGUSR1);
+    kill(Pid::from_raw(-(job.id() as i32)), Signal::SIGUSR1).unwrap();
+    assert_eq!(outcome(job).1, ["1", "1"]);
+}
+
+#[test]
+fn a_command_that_a_rank_starts_works_alone() {
+    let doctor = format!("{} doctor {}", env!("CARGO_BIN_EXE_pinc"), env!("CARGO_TARGET_TMPDIR"));
+    let (status, lines, _) = outcome(script("2", &format!("[ $RANK = 1 ] || {doctor}; exit")));
+    assert!(status == Some(0) && lines.concat().contains("rank 0 of 1"), "{lines:?}");
+    let (status, lines, _) = outcome(script("2", &format!("exec timeout 60 {doctor}")));
+    assert!(status == Some(0) && lines.concat().contains("rank 0 of 2"), "{lines:?}");
 }

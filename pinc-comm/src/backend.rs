@@ -76,6 +76,7 @@ impl FromStr for Backend {
 
 /// Joins the job over TCP, and opens the backend that its ranks ask for. Collective.
 pub(crate) fn join(launch: &Launch) -> Result<Box<dyn Comm>> {
+    let launch = &launch.guarded()?;
     let mut tcp = tcp::join(launch)?;
     let launch = &Launch { one_host: launch.one_host || tcp.is_on_loopback(), ..launch.clone() };
     let (guest, start_up) = (tcp.guest(), Arc::new(StartUp::new(launch, &tcp)));

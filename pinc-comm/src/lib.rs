@@ -57,13 +57,13 @@ pub use world::World;
 pub mod internal {
     pub use crate::backend::Backend;
     pub use crate::interrupt::{WaitHook, set_wait_hook};
-    pub use crate::launch::{Launch, MeetingPoint, nodes};
+    pub use crate::launch::{Launch, MeetingPoint, nodes, random};
     pub use crate::log::{Level, log, log_enabled};
     pub use crate::native::{reserve_standard_descriptors, without_signals};
     pub use crate::openmp::unbound;
     pub use crate::session::Session;
     pub use crate::stall::expect_threads;
-    pub use crate::tcp::{decode_any, random};
+    pub use crate::tcp::decode_any;
     pub use crate::text::{Escaped, drives_terminals};
     pub use crate::wire::{Reader, Writer};
 }

@@ -44,7 +44,11 @@ impl ThreadComm {
     /// The `size` ranks of a new job, in order.
     pub fn job(size: usize) -> Vec<Self> {
         let hub = Arc::new(Hub {
-            ranks: Mutex::new((0..size).map(|_| Rank::default()).collect()),
+            ranks: Mutex::new(
+                (0..size)
+                    .map(|_| Rank { ledger: Ledger::of_thread(), ..Rank::default() })
+                    .collect(),
+            ),
             bells: (0..size).map(|_| Condvar::new()).collect(),
         });
         (0..size).map(|rank| Self { rank, hub: hub.clone() }).collect()

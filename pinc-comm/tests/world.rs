@@ -36,7 +36,8 @@ impl Port {
             }),
             interface: None,
             backend: Backend::Tcp,
-            secret: "key".into(),
+            secret: Some("key".into()),
+            identity: String::new(),
             timeout: Duration::from_secs(60),
         }
     }
@@ -265,8 +266,11 @@ fn different_calls_are_named() {
 #[test]
 fn a_circle_of_waits_is_found_long_before_the_deadline() {
     let job = |world: World| world.receive((world.rank() + 1) % 3, 7, &mut [0]);
-    for result in on_each(3, job).iter().flatten() {
-        assert_fails(result, ErrorKind::Mismatch, &["wait for each other", "rank 2", "tag 7"]);
+    let comms = pinc_comm::ThreadComm::job(3).into_iter();
+    let ranks = comms.map(|comm| thread::spawn(move || job(World::new(comm).unwrap())));
+    for rank in Vec::from_iter(ranks) {
+        let words = ["wait for each other", "rank 2", "tag 7"];
+        assert_fails(&rank.join().unwrap(), ErrorKind::Mismatch, &words);
     }
 }
 
@@ -316,7 +320,7 @@ fn strangers_are_refused_and_the_job_goes_on() {
     let sizes = in_parallel(2, |rank| {
         if rank == 1 {
             let refused = |launch| World::join(&launch).map(drop);
-            let thief = refused(Launch { secret: "guess".into(), ..port.launch(1, 2) });
+            let thief = refused(Launch { secret: Some("guess".into()), ..port.launch(1, 2) });
             assert_fails(&thief, ErrorKind::Transport, &["PINC_JOB_TOKEN"]);
             assert_fails(&refused(port.launch(1, 3)), ErrorKind::Transport, &["2 ranks, not 3"]);
             let connect = || TcpStream::connect((Ipv4Addr::LOCALHOST, port.0)).unwrap();

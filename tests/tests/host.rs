@@ -28,6 +28,16 @@ fn a_child_of_a_threaded_program_can_use_libpinc() {
 }
 
 #[test]
+fn ranks_are_stuck_only_if_no_other_thread_can_go_on() {
+    let program = Program::build("tests/c/threads.c", "-pthread");
+    for backend in ["tcp", "ucx"] {
+        for other_thread in ["parked", "asleep", "polling"] {
+            succeed(program.on(2, "").env("PINC_BACKEND", backend).arg(other_thread));
+        }
+    }
+}
+
+#[test]
 fn what_memory_cannot_hold_is_an_error() {
     succeed(host().on(1, "").arg("memory"));
 }

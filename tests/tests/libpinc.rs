@@ -156,6 +156,13 @@ fn pkg_config_links_statically() {
 }
 
 #[test]
+fn a_wholly_static_program_runs_with_the_default_backend() {
+    let source = [repository("pinc-ffi/examples/write.c")];
+    let flags = Program::flags("--static --cflags --libs");
+    succeed(&mut Program::compile(Command::new("gcc").arg("-static"), &source, &flags).on(2, ""));
+}
+
+#[test]
 fn cmake_finds_both_libraries() {
     let (path, source) = (scratch(), repository("pinc-ffi/examples/write.c"));
     let (folder, mut project) = (path.parent().unwrap(), String::new());

@@ -2,6 +2,7 @@
 
 mod family;
 mod supervise;
+mod witness;
 
 use std::ffi::OsString;
 use std::io;

@@ -18,9 +18,10 @@ use nix::sys::prctl::set_child_subreaper;
 use nix::sys::signal::Signal::{self, SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
 use nix::sys::signal::{SigHandler, SigSet, kill, signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpgid};
 
 use super::family::descendants;
+use super::witness::Witness;
 use crate::output::say;
 
 const FORWARDED: [Signal; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, Signal::SIGUSR1, Signal::SIGUSR2];
@@ -29,6 +30,8 @@ const TO_NOTICE: Duration = Duration::from_secs(1);
 /// From SIGTERM to SIGKILL.
 const TO_TIDY_UP: Duration = Duration::from_secs(3);
 const KILL_INTERVAL: Duration = Duration::from_millis(50);
+/// `timeout` and schedulers signal the launcher, and the rest of the job within this time.
+const TO_REACH_ALL: Duration = Duration::from_millis(50);
 /// An interrupt this long after the first is a second one, not the same by another route.
 const INSISTENCE: Duration = Duration::from_millis(500);
 
@@ -43,6 +46,7 @@ pub(super) struct Supervisor {
     /// When to send which signal to all that is left.
     next_blow: Option<(Instant, Signal)>,
     interrupted: Option<Instant>,
+    witness: Option<Witness>,
 }
 
 impl Supervisor {
@@ -56,6 +60,7 @@ impl Supervisor {
         let signals =
             SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
         Ok(Self {
+            witness: Witness::new(),
             signals,
             running: HashMap::new(),
             bystanders: descendants(&[]),
@@ -81,12 +86,13 @@ impl Supervisor {
     /// Waits until no process of the job is left, and gives the job's status.
     pub(super) fn finish(mut self) -> io::Result<u8> {
         loop {
-            while let Some(received) = self.signals.read_signal()? {
-                match Signal::try_from(received.ssi_signo as i32)? {
-                    // Of children that ended together, the signal names the first.
-                    SIGCHLD => self.reap(received.ssi_pid as i32),
-                    signal => self.forward(signal, received.ssi_code == libc::SI_KERNEL),
-                }
+            let mut signals = self.received()?;
+            if signals.iter().next().is_some() {
+                std::thread::sleep(TO_REACH_ALL);
+                signals.extend(&self.received()?);
+                signals.iter().for_each(|signal| self.forward(signal));
+                self.witness = Witness::new();
+                self.bystanders.extend(self.witness.iter().map(Witness::pid));
             }
             self.reap(-1);
             if self.running.is_empty() && descendants(&self.bystanders).is_empty() {
@@ -111,11 +117,24 @@ impl Supervisor {
         }
     }
 
-    fn forward(&mut self, signal: Signal, from_terminal: bool) {
-        // The terminal's keys have reached the whole process group already.
-        if !(from_terminal && matches!(signal, SIGINT | SIGQUIT)) {
-            self.running.keys().for_each(|&pid| _ = kill(pid, signal));
+    /// Collects children that have ended, and gives the other signals.
+    fn received(&mut self) -> io::Result<SigSet> {
+        let mut signals = SigSet::empty();
+        while let Some(received) = self.signals.read_signal()? {
+            match Signal::try_from(received.ssi_signo as i32)? {
+                // Of children that ended together, the signal names the first.
+                SIGCHLD => self.reap(received.ssi_pid as i32),
+                signal => signals.add(signal),
+            }
         }
+        Ok(signals)
+    }
+
+    /// A rank that has left the process group has not got what was sent to that.
+    fn forward(&mut self, signal: Signal) {
+        let is_seen = self.witness.as_ref().is_some_and(|it| it.has_seen(signal));
+        let lacks_it = |pid: &&Pid| !is_seen || getpgid(Some(**pid)) != getpgid(None);
+        self.running.keys().filter(lacks_it).for_each(|&pid| _ = kill(pid, signal));
         if matches!(signal, SIGINT | SIGTERM)
             && self.interrupted.get_or_insert_with(Instant::now).elapsed() > INSISTENCE
         {

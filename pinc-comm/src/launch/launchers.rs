@@ -1,9 +1,7 @@
 //! The launchers, and what each tells a rank.
 
-use std::fs;
-
-use super::Variables;
 use super::node_list::nodes;
+use super::{Variables, process};
 use crate::text::Escaped;
 use crate::{Error, Result};
 
@@ -98,8 +96,11 @@ const LAUNCHERS: [&Launcher; 8] = [&OWN, &TORCHRUN, &PLAIN, &OPEN_MPI, &HYDRA, &
 impl Launcher {
     fn is_present(&self, variables: &Variables<'_>) -> bool {
         let is_set = |name| variables.text(name).is_some();
-        let step = || variables.text("SLURM_STEP_ID")?.parse::<i64>().ok();
-        if *self == SLURM && step().is_some_and(|step| step as u32 >= FIRST_SPECIAL_STEP) {
+        // Slurm's plugin for Cray sets those of PALS too.
+        let step = || values(variables, &["SLURM_JOB_ID", "SLURM_STEP_ID"]);
+        let is_slurms =
+            *self == SLURM || *self == PALS && variables.text("PALS_APID") == Some(step());
+        if is_slurms && (*self == PALS || is_outside_step(variables)) {
             return false;
         }
         if self.mark.is_empty() {
@@ -186,6 +187,14 @@ impl Seat {
         company.filter(|_| self.size == 1 && *self.launcher != OWN)
     }
 
+    /// Whether the seat is that of a process which has started this one.
+    pub(super) fn is_inherited(&self) -> bool {
+        let Launcher { rank, size, identity, .. } = *self.launcher;
+        // `pinc run` gives each job a port of its own, also within another.
+        let names = [&[rank, size, "MASTER_PORT"], identity].concat();
+        self.size > 1 && process::has_inherited(&names)
+    }
+
     pub(super) fn is_slurm(&self) -> bool {
         *self.launcher == SLURM
     }
@@ -207,7 +216,7 @@ impl Seat {
         match *self.launcher {
             // Its run id is `none` by default.
             TORCHRUN => values(variables, &["MASTER_PORT", "TORCHELASTIC_RESTART_COUNT"]),
-            _ if self.identity.is_empty() => starter(self.launcher.rank).to_string(),
+            _ if self.identity.is_empty() => process::starter(self.launcher.rank).to_string(),
             _ => String::new(),
         }
     }
@@ -217,15 +226,28 @@ fn values(variables: &Variables<'_>, names: &[&str]) -> String {
     names.iter().filter_map(|name| variables.text(name)).collect::<Vec<_>>().join(".")
 }
 
-/// The launcher's own process on this host: the nearest ancestor that has no rank.
-fn starter(rank_variable: &str) -> u32 {
-    let setting = format!("{rank_variable}=");
-    let parent_of_rank = |process: &u32| {
-        let environment = fs::read(format!("/proc/{process}/environ")).ok()?;
-        environment.split(|&byte| byte == 0).find(|it| it.starts_with(setting.as_bytes()))?;
-        let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
-    };
-    let parent = std::os::unix::process::parent_id();
-    std::iter::successors(Some(parent), parent_of_rank).last().unwrap_or(parent)
+const SHELLS: [&str; 8] = ["sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"];
+
+/// Whether Slurm's variables describe a step that this process is no task of.
+fn is_outside_step(variables: &Variables<'_>) -> bool {
+    let step = variables.text("SLURM_STEP_ID").and_then(|it| it.parse::<i64>().ok());
+    let task = variables.text("SLURM_TASK_PID").and_then(|it| it.parse().ok());
+    let words = task.map(process::arguments).unwrap_or_default();
+    let words = Vec::from_iter(words.iter().map(|word| word.to_string_lossy()));
+
+    // A batch script inherits the variables of the step that has submitted it.
+    let on_first_node = variables.text("SLURM_STEP_TASKS_PER_NODE").unwrap_or_default();
+    let is_alone_there = ["", "1"].contains(&on_first_node.split([',', '(']).next().unwrap_or(""));
+    let is_script = words.iter().take(2).any(|word| word.ends_with("/slurm_script"))
+        || variables.text("ENVIRONMENT").is_some_and(|it| it == "BATCH")
+            && ["SLURM_GTIDS", "SLURM_NODEID"].map(|it| variables.text(it))
+                == ["0"; 2].map(|it| Some(it.into()))
+            && !is_alone_there;
+    // The other tasks of `srun --pty bash` have no input, and are gone.
+    let is_prompt = variables.text("SLURM_PTY_PORT").is_some()
+        && words.split_first().is_some_and(|(program, options)| {
+            let name = program.rsplit(['/', '-']).next().unwrap_or("");
+            SHELLS.contains(&name) && options.iter().all(|it| it.starts_with('-'))
+        });
+    step.is_some_and(|step| step as u32 >= FIRST_SPECIAL_STEP) || is_script || is_prompt
 }

@@ -1,7 +1,9 @@
 //! What the environment says about this process's place in a job.
 
+mod key;
 mod launchers;
 mod node_list;
+mod process;
 #[cfg(test)]
 mod tests;
 mod variables;
@@ -14,6 +16,8 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
+pub(crate) use self::key::KEY_FILE;
+pub use self::key::random;
 use self::launchers::Seat;
 pub use self::node_list::nodes;
 pub(crate) use self::variables::Variables;
@@ -24,8 +28,8 @@ use crate::{Error, Result};
 
 /// `MASTER_PORT` itself belongs to torch's store; pinc meets this far above it.
 const PORT_OFFSET: u16 = 101;
-/// Slurm promises no port, so ranks derive a few from the step's identity. They are below those
-/// that Linux hands out.
+/// No launcher promises pinc a port, so ranks derive a few from the job's identity. They are below
+/// those that Linux hands out.
 const DERIVED_PORTS: std::ops::Range<u16> = 20000..29000;
 const TIMEOUT: Duration = Duration::from_secs(1800);
 const START_UP_TIMEOUT: Duration = Duration::from_secs(300);
@@ -42,6 +46,8 @@ pub enum MeetingPoint {
     },
     /// At any port, which it notes in this file.
     File(PathBuf),
+    /// At any port of loopback, which it tells at the abstract Unix socket of this name.
+    Local(String),
 }
 
 impl FromStr for MeetingPoint {
@@ -64,6 +70,7 @@ impl fmt::Display for MeetingPoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => write!(f, "file://{}", Escaped(path.display())),
+            Self::Local(name) => write!(f, "@{name}"),
             Self::Address { hosts, ports } => {
                 let ports = Vec::from_iter(ports.iter().map(u16::to_string)).join(" or ");
                 match &hosts[..] {
@@ -97,8 +104,10 @@ pub struct Launch {
     pub interface: Option<String>,
     /// The transport that was asked for.
     pub backend: Backend,
-    /// What a rank must know to be let in: the token and the launcher's name for the job.
-    pub secret: String,
+    /// What a rank must know to be let in: the token, or else the key in the user's home.
+    pub secret: Option<String>,
+    /// What tells the job from its neighbours. It is no secret.
+    pub identity: String,
     /// How long to wait for the others to start.
     pub timeout: Duration,
 }
@@ -120,6 +129,31 @@ impl Launch {
         Self::read(&Variables(&find))
     }
 
+    /// The same for a command. If a rank has started it, and not the launcher, it is a job of one.
+    pub fn of_command() -> Result<Self> {
+        let is_child = Seat::find(&Variables::PROCESS).is_ok_and(|seat| seat.is_inherited());
+        let alone = [("PINC_RANK", "0".into()), ("PINC_SIZE", "1".into())];
+        Self::from_env(if is_child { &alone } else { &[] })
+    }
+
+    /// With the key in the user's home, if nothing else guards the meeting point. Only a job that
+    /// stays on loopback may go without.
+    pub(crate) fn guarded(&self) -> Result<Self> {
+        let (Some(MeetingPoint::Address { hosts, .. }), None) = (&self.meeting_point, &self.secret)
+        else {
+            return Ok(self.clone());
+        };
+        let is_local = hosts.iter().all(|host| host == "localhost" || is_loopback(host));
+        match key::home_key() {
+            Ok(key) => Ok(Self { secret: Some(key), ..self.clone() }),
+            Err(_) if is_local && self.interface.is_none() => Ok(self.clone()),
+            Err(why) => Err(Error::invalid(format!(
+                "a job on the network needs a secret, and ~/{KEY_FILE} cannot serve: {why}. \
+                 Set PINC_JOB_TOKEN to the same secret on all ranks"
+            ))),
+        }
+    }
+
     /// Whether anything gave this process a rank.
     pub fn has_launcher(&self) -> bool {
         self.launcher != launchers::NONE.name
@@ -135,7 +169,6 @@ impl Launch {
                 format_args!("this is a job of one rank, despite {name}; {advice}"),
             );
         }
-        let token = variables.text("PINC_JOB_TOKEN").unwrap_or_default();
         Ok(Self {
             launcher: seat.launcher.name,
             rank: seat.rank,
@@ -145,7 +178,8 @@ impl Launch {
             meeting_point: (seat.size > 1).then(|| meeting_point(variables, &seat)).transpose()?,
             interface: variables.text("PINC_INTERFACE"),
             backend: variables.parsed("PINC_BACKEND")?.unwrap_or_default(),
-            secret: format!("{token}\0{}", seat.identity),
+            secret: variables.text("PINC_JOB_TOKEN"),
+            identity: seat.identity.clone(),
             timeout: variables.timeout()?.unwrap_or(START_UP_TIMEOUT),
         })
     }
@@ -164,16 +198,17 @@ fn meeting_point(variables: &Variables<'_>, seat: &Seat) -> Result<MeetingPoint>
         variables.number("PINC_COMMUX_MASTER_PORT", "a port from 1 to 65535", |port| *port > 0)?;
     // torchrun may pick any port for itself, and the one that lies above it need not be free.
     if seat.one_host && exact.is_none() && seat.launcher.knows_its_jobs() {
-        return Ok(MeetingPoint::File(local_file(variables, seat)));
+        return Ok(MeetingPoint::Local(local_name(variables, seat)));
     }
-    let port = exact.map_or_else(|| port_above_master(variables), |port| Ok(Some(port)))?;
+    let base = variables.number("MASTER_PORT", "a port", |_: &u16| true)?;
     let master = variables.text("MASTER_ADDR");
     let mut hosts = master.map_or_else(|| seat.first_hosts(variables), |host| Ok(vec![host]))?;
     // Whatever its host is called, a job on one needs no port on the network.
     if seat.one_host && hosts.iter().any(|host| !is_loopback(host)) {
         hosts = vec!["127.0.0.1".into()];
     }
-    let ports = port.map(|port| vec![port]).or_else(|| seat.is_slurm().then(|| derive_ports(seat)));
+    let derived = || (base.is_some() || seat.is_slurm()).then(|| derive_ports(seat, base));
+    let ports = exact.map(|port| vec![port]).or_else(derived);
     match ports {
         Some(ports) if !hosts.is_empty() => Ok(MeetingPoint::Address { hosts, ports }),
         _ => Err(Error::invalid(format!(
@@ -190,25 +225,20 @@ fn is_loopback(host: &str) -> bool {
     host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
-fn port_above_master(variables: &Variables<'_>) -> Result<Option<u16>> {
-    let wanted = "a port up to 65434, as pinc adds 101 (or set PINC_COMMUX_MASTER_PORT)";
-    let base = variables.number("MASTER_PORT", wanted, |p: &u16| *p <= u16::MAX - PORT_OFFSET)?;
-    Ok(base.map(|base| base + PORT_OFFSET))
-}
-
-fn derive_ports(seat: &Seat) -> Vec<u16> {
-    let digest = Sha256::digest(&seat.identity);
+/// The one above `base` comes first, if there is one.
+fn derive_ports(seat: &Seat, base: Option<u16>) -> Vec<u16> {
+    let digest = Sha256::digest(format!("{}:{base:?}", seat.identity));
     let port = |bytes: &[u8; 2]| {
         DERIVED_PORTS.start + u16::from_le_bytes(*bytes) % DERIVED_PORTS.len() as u16
     };
-    digest.as_chunks().0.iter().take(4).map(port).collect()
+    let above = base.and_then(|base| base.checked_add(PORT_OFFSET));
+    above.into_iter().chain(digest.as_chunks().0.iter().map(port)).take(4).collect()
 }
 
-/// A path that all ranks of a job on this host derive, and no other job does.
-fn local_file(variables: &Variables<'_>, seat: &Seat) -> PathBuf {
-    let host = rustix::system::uname().nodename().to_owned();
-    let job = (rustix::process::getuid(), host, &seat.identity, seat.local_identity(variables));
+/// A name that all ranks of a job on this host derive, and no other job does.
+fn local_name(variables: &Variables<'_>, seat: &Seat) -> String {
+    let job = (&seat.identity, seat.local_identity(variables));
     let digest = Sha256::digest(format!("{job:?}"));
     let name: String = digest[..12].iter().map(|byte| format!("{byte:02x}")).collect();
-    PathBuf::from(variables.text("TMPDIR").unwrap_or("/tmp".into())).join(format!("pinc-{name}"))
+    format!("pinc-{}-{name}", rustix::process::geteuid().as_raw())
 }

@@ -44,7 +44,7 @@ fn on_one_host_no_launcher_needs_a_setting() {
         (SRUN, "srun"),
         (SRUN_PMI2, "srun"),
     ] {
-        assert_finds(settings, &format!("{name}: rank 1 of 2 at file:///tmp/pinc-"));
+        assert_finds(settings, &format!("{name}: rank 1 of 2 at @pinc-"));
         assert_eq!(launch(settings).unwrap().local_rank, Some(1));
     }
 }
@@ -76,6 +76,14 @@ fn the_innermost_launcher_counts() {
 }
 
 #[test]
+fn slurms_variables_may_mislead() {
+    let cray = "SLURM_JOB_ID=7 SLURM_STEP_ID=0 PALS_APID=7.0 PALS_RANKID=1 PMI_SIZE=4";
+    assert_finds(&format!("{SRUN_TWO_NODES} {cray}"), "srun: rank 1 of 4 at n08:");
+    assert_finds(&format!("{SRUN} {SBATCH} ENVIRONMENT=BATCH"), "no launcher");
+    assert_finds(&format!("{SBATCH} ENVIRONMENT=BATCH {SRUN}"), "srun: rank 1 of 2");
+}
+
+#[test]
 fn several_hosts_meet_where_they_are_told_or_at_slurms_first_node() {
     assert_finds(JOB, "RANK and WORLD_SIZE: rank 1 of 4 at node0:29601");
     let point =
@@ -83,10 +91,11 @@ fn several_hosts_meet_where_they_are_told_or_at_slurms_first_node() {
     assert_eq!(point(&[JOB, "PINC_COMMUX_MASTER_PORT=7"]), "node0:7");
     assert_eq!(point(&[JOB, "PINC_MEETING_POINT=tcp://[fd00::1]:7"]), "[fd00::1]:7");
     assert_eq!(point(&[JOB, "PINC_MEETING_POINT=file:///a/b"]), "file:///a/b");
-    assert_eq!(point(&[TORCHRUN, JOB]), "node0:29601");
-    assert_eq!(point(&[SRUN_TWO_NODES, "MASTER_PORT=1"]), "n08:102");
+    assert_eq!(point(&[JOB, "MASTER_PORT=65500"]).matches(" or 2").count(), 3);
+    assert!(point(&[TORCHRUN, JOB]).starts_with("node0:29601 or 2"));
+    assert!(point(&[SRUN_TWO_NODES, "MASTER_PORT=1"]).starts_with("n08:102 or 2"));
     let anywhere = "SLURM_DISTRIBUTION=arbitrary SLURM_STEP_NODELIST=n[1-3] MASTER_PORT=1";
-    assert_eq!(point(&[SRUN_TWO_NODES, anywhere]), "one of n1 to n3:102");
+    assert!(point(&[SRUN_TWO_NODES, anywhere]).starts_with("one of n1 to n3:102"));
     let derived = point(&[SRUN_TWO_NODES]);
     assert!(derived.starts_with("n08:2") && derived.matches(" or 2").count() == 3, "{derived}");
 }
@@ -101,7 +110,7 @@ fn what_is_wrong_or_missing_is_named() {
         (JOB, "WORLD_SIZE=0", "WORLD_SIZE is `0`, but must be"),
         (JOB, "MASTER_ADDR=", "MASTER_ADDR is not set"),
         (JOB, "MASTER_PORT=", "MASTER_PORT is not set"),
-        (JOB, "MASTER_PORT=65500", "pinc adds 101"),
+        (JOB, "MASTER_PORT=70000", "must be a port"),
         (JOB, "PINC_TIMEOUT=nan", "PINC_TIMEOUT is `nan`"),
         (JOB, "PINC_BACKEND=pigeon", "no backend `pigeon`"),
         (JOB, "PINC_MEETING_POINT=file://here", "PINC_MEETING_POINT: `file://here` is not"),

@@ -36,6 +36,10 @@ impl Library {
 
     /// Loads the first of `candidates` that can be, or says why each could not.
     pub(crate) fn open(candidates: Vec<PathBuf>, flags: c_int) -> Result<Self> {
+        // SAFETY: the name ends with a NUL. Only a static program has no symbols to look up.
+        if unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"malloc".as_ptr()) }.is_null() {
+            return Err(Error::new(ErrorKind::Transport, "a static program loads no libraries"));
+        }
         let mut reasons = Vec::new();
         for path in candidates {
             // SAFETY: this runs the library's initialisers, which the user vouches for by

@@ -5,6 +5,7 @@
 //! resulting chain ends at a rank that is busy elsewhere, which is fine, or it shows ranks in
 //! different calls or waiting in a circle, which is not.
 
+mod quiet;
 mod watch;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -40,7 +41,7 @@ pub(crate) struct Wait {
     number: Option<u64>,
     name: String,
     call: String,
-    /// Only one thread of the rank has ever communicated, so no other will end this wait.
+    /// No other thread of the rank will end this wait.
     alone: bool,
     /// Whether `peer` gives no answer.
     unanswered: bool,
@@ -86,10 +87,16 @@ pub(crate) struct Ledger {
     waits: u64,
     first_thread: Option<ThreadId>,
     threaded: bool,
+    /// Other ranks are threads of the same process.
+    shares_process: bool,
     last_call: Option<&'static str>,
 }
 
 impl Ledger {
+    pub(crate) fn of_thread() -> Self {
+        Self { shares_process: true, ..Self::default() }
+    }
+
     pub(crate) fn answer(&self, channel: Channel) -> Answer {
         match self.abort_cause(channel) {
             Some(cause) => Answer::Aborted(cause.clone()),

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
+use super::quiet::is_quiet;
 use super::{Ledger, START_UP, THREADED, Wait};
 use crate::log::{Level, log};
 use crate::{Call, Error, ErrorKind, Result, text};
@@ -29,6 +30,8 @@ pub(crate) struct Watch<'a> {
     started: Instant,
     next_question: Duration,
     warned: bool,
+    /// Whether the other threads were dormant at the last review.
+    was_quiet: bool,
     /// Whether this rank hears no other host, so that a silent peer is not to blame.
     pub(crate) is_cut_off: bool,
 }
@@ -44,7 +47,15 @@ impl<'a> Watch<'a> {
         ledger.waits += 1;
         let next_question = FIRST_QUESTION.min(call.timeout);
         let (id, started) = (ledger.waits, Instant::now());
-        Self { call, id, started, next_question, warned: false, is_cut_off: false }
+        Self {
+            call,
+            id,
+            started,
+            next_question,
+            warned: false,
+            was_quiet: false,
+            is_cut_off: false,
+        }
     }
 
     pub(crate) fn stop(self, ledger: &mut Ledger) {
@@ -93,7 +104,7 @@ impl<'a> Watch<'a> {
             number: call.tag.is_none().then_some(call.number),
             name: call.name.into(),
             call: call.to_string(),
-            alone: !ledger.threaded && !THREADED.load(Relaxed),
+            alone: self.is_alone(ledger),
             unanswered: behind.is_none(),
         };
         let mut chains = peers.iter().filter_map(|(_, chain)| chain.as_deref());
@@ -113,6 +124,18 @@ impl<'a> Watch<'a> {
         let chain = [own].into_iter().chain(behind.iter().flatten().cloned());
         ledger.chains.insert(self.id, chain.take(LONGEST_CHAIN).collect());
         Ok(())
+    }
+
+    /// Where the threads cannot be looked at, any that has ever communicated may do so again.
+    fn is_alone(&mut self, ledger: &Ledger) -> bool {
+        if self.elapsed() < CIRCLE_GRACE / 8 {
+            return false;
+        }
+        let may_call = ledger.threaded || THREADED.load(Relaxed);
+        let is_quiet = (!ledger.shares_process).then(|| is_quiet(may_call)).flatten();
+        let is_quiet = is_quiet.unwrap_or(!may_call);
+        // One look could miss a thread that wakes another and then sleeps.
+        std::mem::replace(&mut self.was_quiet, is_quiet) && is_quiet
     }
 
     pub(crate) fn time_out(&self, peers: &[(usize, Option<Vec<Wait>>)]) -> Error {

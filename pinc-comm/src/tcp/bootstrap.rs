@@ -15,11 +15,11 @@ use rustix::process::{Resource, getrlimit, setrlimit};
 
 use super::TcpComm;
 use super::door::Door;
-use super::handshake::{Admission, Dial, Hello, Key, Verdict, random};
+use super::handshake::{Admission, Dial, Hello, Key, Verdict};
 use super::meeting::{Directions, Venue, chosen_ip, door_at};
 use super::reception::Reception;
 use super::socket::{Socket, poll};
-use crate::launch::{Launch, MeetingPoint};
+use crate::launch::{Launch, MeetingPoint, random};
 use crate::stall::START_UP;
 use crate::{Call, Channel, Comm, Error, ErrorKind, Expected, Message, Result, interrupt};
 

@@ -25,13 +25,21 @@ pub(super) struct Door {
     callers: Vec<Caller>,
     /// Accepting failed, mostly for want of descriptors; trying again at once would spin.
     resting_until: Instant,
+    /// Why, until it next succeeds.
+    pub(super) failure: Option<io::Error>,
 }
 
 impl Door {
     pub(super) fn open(address: SocketAddr) -> io::Result<Self> {
         let listener = Socket::listen(address)?;
         let address = listener.local_address()?;
-        Ok(Self { listener, address, callers: Vec::new(), resting_until: Instant::now() })
+        Ok(Self {
+            listener,
+            address,
+            callers: Vec::new(),
+            resting_until: Instant::now(),
+            failure: None,
+        })
     }
 
     fn is_accepting(&self) -> bool {
@@ -48,9 +56,15 @@ impl Door {
     pub(super) fn admit(&mut self, key: &Key) -> Vec<(Hello, Caller)> {
         while self.is_accepting() {
             match self.listener.accept() {
-                Ok(Some(socket)) => self.callers.push(Caller::new(socket)),
+                Ok(Some(socket)) => {
+                    self.callers.push(Caller::new(socket));
+                    self.failure = None;
+                }
                 Ok(None) => break,
-                Err(_) => self.resting_until = Instant::now() + REST_AFTER_ERROR,
+                Err(error) => {
+                    (self.resting_until, self.failure) =
+                        (Instant::now() + REST_AFTER_ERROR, Some(error));
+                }
             }
         }
         let full = self.callers.len() == MOST_CALLERS;

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! caller → door   hello      magic, version, nonce, job size, from, to, port, address
-//! door → caller   challenge  magic, version, nonce
+//! door → caller   challenge  magic, version, nonce, the job's tag
 //! caller → door   proof      HMAC(key, "caller", all that was said)
 //! door → caller   verdict    verdict, HMAC(key, "door", all that was said)
 //! ```
@@ -17,32 +17,39 @@ use std::time::{Duration, Instant};
 
 use hmac::{Hmac, KeyInit, Mac};
 use rustix::event::{PollFd, PollFlags};
-use rustix::rand::{GetRandomFlags, getrandom};
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 
 use super::socket::Socket;
+use crate::launch::{KEY_FILE, Launch, MeetingPoint, random};
 use crate::wire::{Reader, Writer};
 
 /// The last byte is the version of the protocol. A door answers any version with its own.
-const MAGIC: &[u8] = b"pinc\x01";
+const MAGIC: &[u8] = b"pinc\x02";
 const NONCE: usize = 16;
+const TAG: usize = 4;
 const PROOF: usize = 32;
 const HELLO: usize = 96;
 const VERDICT: usize = 160;
 
-/// Bytes from the kernel's generator.
-pub fn random() -> io::Result<[u8; NONCE]> {
-    let mut bytes = [0; NONCE];
-    rustix::io::retry_on_intr(|| getrandom(&mut bytes, GetRandomFlags::empty()))?;
-    Ok(bytes)
+#[derive(Clone, Debug)]
+pub(super) struct Key {
+    mac: Hmac<Sha256>,
+    /// Stands for the job, and is no secret. It tells a rank with the wrong key from a neighbour's.
+    job: [u8; TAG],
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct Key(Hmac<Sha256>);
-
 impl Key {
-    pub(super) fn new(parts: &[&[u8]]) -> Self {
-        Self(Hmac::new_from_slice(&parts.concat()).expect("HMAC takes a key of any length"))
+    /// From the job's secret and `more`.
+    pub(super) fn new(launch: &Launch, more: &[u8]) -> Self {
+        let Launch { secret, identity, size, meeting_point, .. } = launch;
+        let parts = [more, secret.as_deref().unwrap_or("").as_bytes(), b"\0", identity.as_bytes()];
+        let mac = Hmac::new_from_slice(&parts.concat()).expect("HMAC takes a key of any length");
+        let ports = match meeting_point {
+            Some(MeetingPoint::Address { ports, .. }) => &ports[..],
+            _ => &[],
+        };
+        let job = Sha256::digest(format!("{identity} {size} {ports:?} {more:?}")).as_chunks().0[0];
+        Self { mac, job }
     }
 }
 
@@ -157,7 +164,7 @@ struct Talk {
 }
 
 impl Talk {
-    const CHALLENGED: usize = HELLO + MAGIC.len() + NONCE;
+    const CHALLENGED: usize = HELLO + MAGIC.len() + NONCE + TAG;
     const PROVEN: usize = Self::CHALLENGED + PROOF;
     const JUDGED: usize = Self::PROVEN + VERDICT + PROOF;
 
@@ -185,13 +192,13 @@ impl Talk {
 
     /// Says `message`, and signs the whole talk.
     fn sign(&mut self, key: &Key, role: &[u8], message: &[u8]) -> io::Result<()> {
-        let mac = key.0.clone().chain_update(role).chain_update(&self.said).chain_update(message);
+        let mac = key.mac.clone().chain_update(role).chain_update(&self.said).chain_update(message);
         self.say(&[message, &mac.finalize().into_bytes()].concat()).map(drop)
     }
 
     fn verify(&self, key: &Key, role: &[u8]) -> io::Result<()> {
         let (said, proof) = self.said.split_at(self.said.len() - PROOF);
-        let mac = key.0.clone().chain_update(role).chain_update(said);
+        let mac = key.mac.clone().chain_update(role).chain_update(said);
         mac.verify_slice(proof).map_err(|_| stranger())
     }
 }
@@ -238,6 +245,13 @@ impl Dial {
         if !talk.hear(Talk::JUDGED)? {
             return Ok(None);
         }
+        let is_own_job = talk.said[..Talk::CHALLENGED].ends_with(&key.job);
+        if is_own_job && talk.verify(key, b"door").is_err() {
+            return Ok(Some(Verdict::Refused(format!(
+                "rank 0 has another secret. Give all ranks the same PINC_JOB_TOKEN, or the same \
+                 file ~/{KEY_FILE}"
+            ))));
+        }
         talk.verify(key, b"door")?;
         Verdict::decode(&talk.said[Talk::PROVEN..]).map(Some).ok_or_else(stranger)
     }
@@ -278,7 +292,7 @@ impl Caller {
             if !is_whole {
                 return Ok(None);
             }
-            talk.say(&[MAGIC, &random()?].concat())?;
+            talk.say(&[MAGIC, &random()?, &key.job].concat())?;
         }
         if !talk.hear(Talk::PROVEN)? {
             return Ok(None);

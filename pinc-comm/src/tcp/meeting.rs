@@ -10,8 +10,9 @@ use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 
 use super::door::Door;
-use super::handshake::{Key, random};
-use crate::launch::{Launch, MeetingPoint};
+use super::handshake::Key;
+use super::kiosk::{self, Kiosk};
+use crate::launch::{Launch, MeetingPoint, random};
 use crate::text::Escaped;
 use crate::{Error, Result};
 
@@ -54,10 +55,12 @@ fn door_on_every_interface(port: u16) -> io::Result<Door> {
 }
 
 /// A door for a rank that reaches rank 0 through `ip`, having looked up `host`. Many hosts resolve
-/// their own name to loopback, which then says nothing about where the other ranks are.
+/// their own name to loopback, which then says nothing about where the other ranks are. Nor does
+/// `localhost`, which operators give to the first pod alone.
 pub(super) fn door_at(launch: &Launch, host: &str, ip: IpAddr, port: u16) -> io::Result<Door> {
-    let named = host != "localhost" && host.trim_matches(['[', ']']).parse::<IpAddr>().is_err();
-    if ip.is_loopback() && named && !launch.one_host {
+    let is_named = host.trim_matches(['[', ']']).parse::<IpAddr>().is_err();
+    let may_stay = host == "localhost" && launch.secret.is_none();
+    if ip.is_loopback() && is_named && !launch.one_host && !may_stay {
         return door_on_every_interface(port);
     }
     Door::open((ip, port).into())
@@ -68,19 +71,28 @@ pub(super) fn door_at(launch: &Launch, host: &str, ip: IpAddr, port: u16) -> io:
 pub(super) struct Venue {
     pub(super) door: Door,
     pub(super) key: Key,
+    pub(super) kiosk: Option<Kiosk>,
     _notice: Option<Notice>,
 }
 
 impl Venue {
     pub(super) fn open(launch: &Launch, chosen: Option<IpAddr>) -> io::Result<Self> {
-        let key = Key::new(&[launch.secret.as_bytes()]);
+        let key = Key::new(launch, b"");
         let door = match &launch.meeting_point {
             None => Door::open((LOOPBACK, 0).into())?,
-            Some(MeetingPoint::File(path)) => return Self::post(launch, chosen, path),
+            Some(MeetingPoint::File(path)) => {
+                let (venue, text) = Self::anywhere(launch, chosen)?;
+                return Ok(Self { _notice: Some(Notice::post(path, &text)?), ..venue });
+            }
+            Some(MeetingPoint::Local(name)) => {
+                let (venue, text) = Self::anywhere(launch, chosen)?;
+                return Ok(Self { kiosk: Some(Kiosk::open(name, text)?), ..venue });
+            }
             Some(MeetingPoint::Address { hosts, ports }) => {
-                // Among several hosts, rank 0 does not know its own by name.
+                // Among several hosts, rank 0 does not know its own by name. A pod's name may not
+                // resolve yet.
                 let (host, ips) = match &hosts[..] {
-                    [host] => (host.as_str(), resolve(host)?),
+                    [host] => (host.as_str(), resolve(host).unwrap_or_default()),
                     _ => ("", Vec::new()),
                 };
                 let mut door = Err(io::ErrorKind::AddrNotAvailable.into());
@@ -90,7 +102,7 @@ impl Venue {
                 door?
             }
         };
-        Ok(Self { door, key, _notice: None })
+        Ok(Self { door, key, kiosk: None, _notice: None })
     }
 
     fn listen(launch: &Launch, host: &str, ips: &[IpAddr], port: u16) -> io::Result<Door> {
@@ -98,10 +110,14 @@ impl Venue {
         // Behind address translation, none of the name's addresses is this host's own.
         tries
             .find(|door| !door.as_ref().is_err_and(|it| it.kind() != io::ErrorKind::AddrInUse))
-            .unwrap_or_else(|| door_on_every_interface(port))
+            .unwrap_or_else(|| match launch.secret {
+                Some(_) => door_on_every_interface(port),
+                None => Door::open((LOOPBACK, port).into()),
+            })
     }
 
-    fn post(launch: &Launch, chosen: Option<IpAddr>, path: &Path) -> io::Result<Self> {
+    /// At a free port with a new secret, and the text that tells the others of both.
+    fn anywhere(launch: &Launch, chosen: Option<IpAddr>) -> io::Result<(Self, String)> {
         let (door, hosts) = match chosen.or(launch.one_host.then_some(LOOPBACK)) {
             Some(ip) => (Door::open((ip, 0).into())?, vec![ip.to_string()]),
             None => {
@@ -113,8 +129,8 @@ impl Venue {
         };
         let secret = format!("{:032x}", u128::from_ne_bytes(random()?));
         let text = format!("{TITLE}\n{secret}\n{}\n{}\n", door.address.port(), hosts.join("\n"));
-        let key = Key::new(&[secret.as_bytes(), launch.secret.as_bytes()]);
-        Ok(Self { door, key, _notice: Some(Notice::post(path, &text)?) })
+        let key = Key::new(launch, secret.as_bytes());
+        Ok((Self { door, key, kiosk: None, _notice: None }, text))
     }
 }
 
@@ -183,20 +199,22 @@ pub(super) struct Directions {
 
 impl Directions {
     pub(super) fn look_up(launch: &Launch, point: &MeetingPoint) -> io::Result<Self> {
-        let path = match point {
-            MeetingPoint::File(path) => path,
+        let text = match point {
+            MeetingPoint::File(path) => {
+                // Opening the folder makes an NFS client forget that the file was missing.
+                let _ = path.parent().map(File::open);
+                read(path)?.1
+            }
+            MeetingPoint::Local(name) => kiosk::ask(name)?,
             MeetingPoint::Address { hosts, ports } => {
-                let key = Key::new(&[launch.secret.as_bytes()]);
+                let key = Key::new(launch, b"");
                 let is_certain = hosts.len() == 1 && ports.len() == 1;
                 return Ok(Self { hosts: hosts.clone(), ports: ports.clone(), key, is_certain });
             }
         };
-        // Opening the folder makes an NFS client forget that the file was missing.
-        let _ = path.parent().map(File::open);
-        let text = read(path)?.1;
         let parse = || {
             let mut lines = text.strip_prefix(TITLE)?.lines().skip(1);
-            let key = Key::new(&[lines.next()?.as_bytes(), launch.secret.as_bytes()]);
+            let key = Key::new(launch, lines.next()?.as_bytes());
             let ports = vec![lines.next()?.parse().ok()?];
             Some(Self { hosts: lines.map(Into::into).collect(), ports, key, is_certain: false })
         };

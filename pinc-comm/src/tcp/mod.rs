@@ -12,6 +12,7 @@ mod fork;
 mod frame;
 mod handshake;
 mod inbox;
+mod kiosk;
 mod leave;
 mod link;
 mod meeting;
@@ -28,7 +29,6 @@ use std::time::Duration;
 pub(crate) use bootstrap::join;
 pub(crate) use fork::Descriptor;
 pub(crate) use frame::{Frame, Head};
-pub use handshake::random;
 
 use self::door::Door;
 use self::handshake::Key;
@@ -119,7 +119,7 @@ impl TcpComm {
             timeout: launch::timeout()?,
             generation: fork::generation(),
         });
-        let key = Key::new(&[run, launch.secret.as_bytes()]);
+        let key = Key::new(launch, run);
         let service = Service::new(endpoint.clone(), door, key);
         let service = without_signals(|| {
             thread::Builder::new().name("pinc-tcp".into()).spawn(|| service.run())
@@ -140,7 +140,9 @@ impl TcpComm {
 
     /// Whether all ranks are reached over loopback, and so are on this host.
     pub(crate) fn is_on_loopback(&self) -> bool {
-        self.endpoint.lock().addresses.iter().flatten().all(|it| it.ip().is_loopback())
+        // Only rank 0's own address can be unspecified.
+        let is_local = |ip: std::net::IpAddr| ip.is_loopback() || ip.is_unspecified();
+        self.endpoint.lock().addresses.iter().flatten().all(|it| is_local(it.ip()))
     }
 
     /// Whether this is a forked child, or the process is exiting.

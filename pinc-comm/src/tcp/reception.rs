@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::TcpComm;
 use super::bootstrap::{CHILDREN, Entry, LOOK_INTERVAL, check_interrupt, meeting_point};
 use super::handshake::{Admission, Caller, Hello, Verdict};
+use super::kiosk::Kiosk;
 use super::meeting::Venue;
 use super::socket::poll;
 use crate::launch::Launch;
@@ -60,7 +61,10 @@ impl<'a> Reception<'a> {
     }
 
     fn callers(&mut self, patience: Duration) -> Vec<(Hello, Caller)> {
-        poll(&mut Vec::from_iter(self.venue.door.interests()), patience.min(LOOK_INTERVAL));
+        let Venue { door, kiosk, .. } = &self.venue;
+        let interests = door.interests().chain(kiosk.iter().map(Kiosk::interest));
+        poll(&mut Vec::from_iter(interests), patience.min(LOOK_INTERVAL));
+        kiosk.iter().for_each(Kiosk::serve);
         self.venue.door.admit(&self.venue.key)
     }
 
@@ -95,7 +99,11 @@ impl<'a> Reception<'a> {
     fn time_out(&self) -> Error {
         let missing: Vec<_> = (0..self.launch.size).filter(|&rank| !self.present[rank]).collect();
         let (missing, at) = (text::ranks(&missing), meeting_point(self.launch));
-        let message = format!("{missing} did not come to {at} within {:?}", self.launch.timeout);
+        let mut message =
+            format!("{missing} did not come to {at} within {:?}", self.launch.timeout);
+        message.extend(
+            self.venue.door.failure.iter().map(|it| format!("; rank 0 cannot accept: {it}")),
+        );
         Error::new(ErrorKind::Timeout, message)
     }
 }

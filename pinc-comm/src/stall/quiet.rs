@@ -1,0 +1,32 @@
+//! Whether another thread of this process might still end a wait.
+
+use std::fs;
+use std::path::Path;
+
+/// Whether a thread can go on only if another wakes it, or is one that never makes a call.
+fn is_dormant(task: &Path, may_call: bool) -> Option<bool> {
+    let name = fs::read_to_string(task.join("comm")).ok()?;
+    if name.starts_with("pinc-") && !name.starts_with("pinc-background") {
+        return Some(true);
+    }
+    // The number of the system call that it is in, and the arguments; or "running".
+    let call = fs::read_to_string(task.join("syscall")).ok()?;
+    let words = Vec::from_iter(call.split_whitespace());
+    Some(match words.first()?.parse() {
+        Ok(libc::SYS_futex) => words.get(4) == Some(&"0x0"),
+        // The progress threads of UCX, MPI and Gloo, but also a program's own event loop.
+        #[cfg(target_arch = "x86_64")]
+        Ok(libc::SYS_epoll_wait) => !may_call,
+        Ok(libc::SYS_epoll_pwait) => !may_call,
+        _ => false,
+    })
+}
+
+/// Whether all other threads are dormant; `None` if that cannot be told. `may_call` says that some
+/// of them have communicated.
+pub(super) fn is_quiet(may_call: bool) -> Option<bool> {
+    let own = fs::read_link("/proc/thread-self").ok()?;
+    let tasks = fs::read_dir("/proc/self/task").ok()?.flatten();
+    let mut others = tasks.filter(|task| Some(&*task.file_name()) != own.file_name());
+    others.try_fold(true, |all, task| Some(all && is_dormant(&task.path(), may_call)?))
+}
