@@ -16,7 +16,8 @@ import xarray
 def observations() -> xarray.Dataset:
     """Stands for an archive: two years of daily fields."""
     days = np.arange("2001-01-01", "2003-01-01", dtype="datetime64[D]").astype("datetime64[ns]")
-    noise = dask.array.random.default_rng(0).normal(size=(len(days), 45, 90), chunks=(73, -1, -1))
+    random = dask.array.random.default_rng(0)  # type: ignore[no-untyped-call]
+    noise = random.normal(size=(len(days), 45, 90), chunks=(73, -1, -1))
     season = 10 * np.sin(2 * np.pi * np.arange(len(days)) / 365)[:, None, None]
     temp = xarray.Variable(("time", "lat", "lon"), 280 + season + noise, {"units": "K"})
     return xarray.Dataset({"temp": temp}, {"time": days})
@@ -33,5 +34,5 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    with distributed.Client(n_workers=2, host="127.0.0.1", dashboard_address=None):
+    with distributed.Client(n_workers=2, host="127.0.0.1", dashboard_address=None):  # type: ignore[no-untyped-call]
         main(Path(sys.argv[1]))

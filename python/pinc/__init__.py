@@ -9,8 +9,8 @@
 shares this package's job.
 """
 
-from ._dates import date2index, date2num, num2date
 from ._dataset import Dataset
+from ._dates import date2index, date2num, num2date
 from ._decomposition import Decomposition
 from ._dimension import Dimension
 from ._group import Group, world

@@ -322,7 +322,9 @@ class Dataset(Attributes):
             elif fill is not None:
                 variable.setncattr("_FillValue", fill)
             if least_significant_digit is not None:
-                variable._settings.quantum = 2.0 ** -math.ceil(least_significant_digit * math.log2(10))
+                variable._settings.quantum = 2.0 ** -math.ceil(
+                    least_significant_digit * math.log2(10)
+                )
                 variable.setncattr("least_significant_digit", least_significant_digit)
         return variable
 

@@ -120,7 +120,9 @@ class File:
 
     def _check_idle(self) -> None:
         if self._busy and is_called_back():
-            raise RuntimeError(f"a signal handler cannot use {self.path!r} while it waits for ranks")
+            raise RuntimeError(
+                f"a signal handler cannot use {self.path!r} while it waits for ranks"
+            )
 
     def ask(self, c_type: str, function: Function, *arguments: object) -> Any:
         result = ffi.new(f"{c_type} *")

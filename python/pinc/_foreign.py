@@ -66,7 +66,9 @@ def _memory_of(out: Any) -> Array | None:
         return np.asarray(memoryview(out))
     if hasattr(out, "__dlpack__") and _is_on_host(out):
         # JAX and Arrow export what must not change, and have `__array__` but no way to assign.
-        is_constant = hasattr(out, "at") or (hasattr(out, "__array__") and not hasattr(out, "__setitem__"))
+        is_constant = hasattr(out, "at") or (
+            hasattr(out, "__array__") and not hasattr(out, "__setitem__")
+        )
         with contextlib.suppress(*_REFUSALS):
             return None if is_constant else np.asarray(_Writable(_imported(out.__dlpack__())))
     return None

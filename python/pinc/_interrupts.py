@@ -22,7 +22,9 @@ class _Exit:
             return _Block.leave
         method, generator = functools.partial(_Block.leave, block), block.generator
         if not block.is_entered:
-            block.watch = weakref.ref(method, lambda _: block.is_entered and generator.close())
+            block.watch = weakref.ref(
+                method, lambda _: generator.close() if block.is_entered else None
+            )
         return method
 
 

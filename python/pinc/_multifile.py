@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import glob
 import math
 import os
@@ -22,7 +23,12 @@ from ._variable import Variable
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-_SETTINGS = "auto_mask auto_scale auto_maskandscale always_mask auto_chartostring".split()
+_SETTINGS = ("auto_mask", "auto_scale", "auto_maskandscale", "always_mask", "auto_chartostring")
+
+
+def _set_all(parts: Iterable[object], setter: str, value: bool) -> None:
+    for part in parts:
+        getattr(part, setter)(value)
 
 
 class _JoinedDimension(Dimension):
@@ -62,7 +68,10 @@ class _Joined:
         selection = select(key, self._dimensions, None)
         if not isinstance(selection, Selection):
             raise TypeError("a Decomposition does not select from several files")
-        records, rest = np.asarray(selection.axes[0], np.int64), list(map(_index, selection.axes[1:]))
+        records, rest = (
+            np.asarray(selection.axes[0], np.int64),
+            list(map(_index, selection.axes[1:])),
+        )
         owners = np.searchsorted(self._starts, records, "right") - 1
         pieces = [
             self._read(self._parts[it], (records[owners == it] - self._starts[it], *rest))
@@ -80,17 +89,20 @@ class _Joined:
         if name.startswith("__") or name in ("_parts", "read_into"):
             raise AttributeError(name)
         if name.removeprefix("set_") in _SETTINGS:
-            return lambda value: [getattr(it, name)(value) for it in self._parts][0]
+            return functools.partial(_set_all, self._parts, name)
         return getattr(self._parts[0], name)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asanyarray(self[...], dtype)
+        values: Array = np.asanyarray(self[...], dtype)
+        return values
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __repr__(self) -> str:
-        return f"<pinc.Variable {self._parts[0]._declaration()} of several files, shape {self.shape}>"
+        return (
+            f"<pinc.Variable {self._parts[0]._declaration()} of several files, shape {self.shape}>"
+        )
 
 
 class MFTime(_Joined):
@@ -148,7 +160,9 @@ class MFDataset:
 
     def _join(self, name: str | None, excluded: set[str], is_strict: bool) -> None:
         master = self._master
-        name = name or next((it.name for it in master.dimensions.values() if it.isunlimited()), None)
+        name = name or next(
+            (it.name for it in master.dimensions.values() if it.isunlimited()), None
+        )
         if name is None:
             raise OSError(f"{master.filepath()!r} has no unlimited dimension; give aggdim")
         for part in self._parts:
@@ -165,7 +179,9 @@ class MFDataset:
                 continue
             for part in self._parts:
                 if own not in part or form(part[own]) != form(variable):
-                    raise OSError(f"{part.filepath()!r} has no {variable._declaration()} like the master's")
+                    raise OSError(
+                        f"{part.filepath()!r} has no {variable._declaration()} like the master's"
+                    )
             variables[own] = _Joined([it[own] for it in self._parts], dimension)
         self.dimensions = MappingProxyType({**master.dimensions, name: dimension})
         self.variables = MappingProxyType(variables)
@@ -188,7 +204,7 @@ class MFDataset:
         if name.startswith("__") or name in ("_master", "_parts"):
             raise AttributeError(name)
         if name.removeprefix("set_") in _SETTINGS:
-            return lambda value: [getattr(it, name)(value) for it in self._parts][0]
+            return functools.partial(_set_all, self._parts, name)
         return getattr(self._master, name)
 
     def __enter__(self) -> Self:

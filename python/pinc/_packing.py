@@ -59,7 +59,11 @@ def as_fill_value(given: Any, dtype: np.dtype[Any]) -> Array:
 def _holding(dtypes: list[np.dtype[Any]], extremes: list[int]) -> np.dtype[Any]:
     """The smallest type of integers for these types and numbers; else the widest of their kind."""
     dtype = np.result_type(*dtypes, *map(np.min_scalar_type, extremes))
-    return dtype if dtype.kind in "iu" else np.dtype(f"{dtypes[0].kind}8" if dtypes[0].itemsize == 8 else "i8")
+    return (
+        dtype
+        if dtype.kind in "iu"
+        else np.dtype(f"{dtypes[0].kind}8" if dtypes[0].itemsize == 8 else "i8")
+    )
 
 
 def _unscaled(stored: Array, factor: Any, offset: Any, mask: Array | None) -> Array:
@@ -68,10 +72,20 @@ def _unscaled(stored: Array, factor: Any, offset: Any, mask: Array | None) -> Ar
     dtype = np.result_type(*dtypes)
     if (factor, offset) == (1, 0) and np.can_cast(stored.dtype, factor.dtype):
         dtype = factor.dtype
-    factor, offset = (1 if factor is None else factor.item()), (0 if offset is None else offset.item())
+    factor, offset = (
+        (1 if factor is None else factor.item()),
+        (0 if offset is None else offset.item()),
+    )
     if all(it.kind in "iu" for it in dtypes):
         limits = np.iinfo(stored.dtype)
-        dtype = _holding(dtypes, [it * f + o for it in (limits.min, limits.max) for f, o in [(factor, 0), (factor, offset)]])
+        dtype = _holding(
+            dtypes,
+            [
+                it * f + o
+                for it in (limits.min, limits.max)
+                for f, o in [(factor, 0), (factor, offset)]
+            ],
+        )
         shown = stored if mask is None else stored[~mask]
         if dtype.itemsize == 8 and shown.size:
             ends = [int(it) * factor + offset for it in (shown.min(), shown.max())]
@@ -162,8 +176,9 @@ class Packing:
         """What a masked value is stored as. Bytes may have only a valid range to say so."""
         first = self._markers()[0]
         others = [0, -1, 127, -128] if self._stored in (np.int8, np.uint8) else []
+        view = self._unsigned if is_unsigned and self._unsigned is not None else self._stored
         for marker in [first, *np.array(others).astype(self._stored)] if others else []:
-            shown = np.asarray(marker).view(self._unsigned if is_unsigned else self._stored)
+            shown = np.asarray(marker).view(view)
             if self.mask(shown) is not None:
                 return np.asarray(marker)
         return first
@@ -255,7 +270,9 @@ class Packing:
         return self._with_markers(values, given, mask, self._marker(is_unsigned))
 
     def _scaled(self, values: Array, factor: Any, offset: Any) -> Array:
-        dtype = np.result_type(values.dtype, *(it.dtype for it in (factor, offset) if it is not None))
+        dtype = np.result_type(
+            values.dtype, *(it.dtype for it in (factor, offset) if it is not None)
+        )
         if dtype.kind in "iu":
             # The difference must not wrap around.
             is_exact = factor in (None, 1) and values.dtype != np.uint64
@@ -274,7 +291,10 @@ class Packing:
         """Numbers that only the unsigned type holds become the signed ones of the same bits."""
         if values.dtype == unsigned:
             return values.view(self._stored)
-        signed, limits = np.array(values, "f8" if values.dtype.kind == "f" else "i8"), np.iinfo(self._stored)
+        signed, limits = (
+            np.array(values, "f8" if values.dtype.kind == "f" else "i8"),
+            np.iinfo(self._stored),
+        )
         is_negative = ~mask & (values <= -1)
         is_huge = ~mask & (values >= float(np.iinfo(unsigned).max + 1))
         if is_negative.any() and limits.bits == 64:

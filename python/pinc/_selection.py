@@ -120,7 +120,10 @@ def _count(written: Shape, shape: list[int | None], place: int) -> int | None:
     if len(written) != len(shape) and shape.count(None) == 1:
         # Axes of length 1 may be spare, or left out.
         given, before, after = _long(written), _long(shape[:place]), _long(shape[place + 1 :])
-        if len(given) > len(before) and given[: len(before)] + given[len(before) + 1 :] == before + after:
+        if (
+            len(given) > len(before)
+            and given[: len(before)] + given[len(before) + 1 :] == before + after
+        ):
             return given[len(before)]
         if len(written) > len(shape) and given == before + after:
             return 1

@@ -48,10 +48,14 @@ def destination(tensor: Any) -> Array:
     torch = sys.modules["torch"]
     if tensor.is_meta or tensor.layout != torch.strided or tensor.is_complex():
         raise TypeError("cannot read into a tensor that is sparse, complex, or has no memory")
-    if any(step == 0 and length > 1 for step, length in zip(tensor.stride(), tensor.shape, strict=True)):
+    if any(
+        step == 0 and length > 1 for step, length in zip(tensor.stride(), tensor.shape, strict=True)
+    ):
         raise ValueError("the values of the tensor to read into share their memory")
     if not _is_within_reach(tensor):
-        return np.empty(tensor.shape, stored_type(tensor.dtype) if tensor.dtype != torch.bool else bool)
+        return np.empty(
+            tensor.shape, stored_type(tensor.dtype) if tensor.dtype != torch.bool else bool
+        )
     # Autograd must hear of the change, even if the read fails halfway.
     if not tensor.is_inference():
         torch.autograd.graph.increment_version(tensor)

@@ -349,7 +349,9 @@ class Variable(Attributes):
 
 def _narrowed(selection: Selection | Share, tensor: Any, shard: _tensors.Shard) -> Selection:
     if isinstance(selection, Share) or selection.shape != tuple(tensor.shape):
-        raise ValueError(f"a DTensor of the shape {tuple(tensor.shape)} does not fit {selection.shape}")
+        raise ValueError(
+            f"a DTensor of the shape {tuple(tensor.shape)} does not fit {selection.shape}"
+        )
     return selection.narrowed(shard.box)
 
 

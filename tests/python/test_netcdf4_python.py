@@ -19,7 +19,7 @@ def script(nc, path):
         ds.createDimension("chars", 5)
         time = ds.createVariable("time", "f8", ("time",))
         time.units, time.calendar = "hours since 2000-01-01", "noleap"
-        dates = [datetime.datetime(2001, 3, day) for day in (1, 2, 3)]  # noqa: DTZ001
+        dates = [datetime.datetime(2001, 3, day) for day in (1, 2, 3)]
         time[:] = nc.date2num(dates, time.units, calendar=time.calendar)
         temp = ds.createVariable("temp", "f4", ("time",), zlib=True, least_significant_digit=1)
         temp[:] = [1.234, 5.678, nc.default_fillvals["f4"]]

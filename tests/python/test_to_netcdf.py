@@ -43,7 +43,11 @@ def load(path, **options):
 
 @st.composite
 def datasets(draw):
-    sizes = {"t": draw(st.integers(0, 4)), "y": draw(st.integers(1, 3)), "x": draw(st.integers(1, 3))}
+    sizes = {
+        "t": draw(st.integers(0, 4)),
+        "y": draw(st.integers(1, 3)),
+        "x": draw(st.integers(1, 3)),
+    }
     dataset = xarray.Dataset(attrs={"title": draw(WORDS), "numbers": [1.5, 2], "one": 1})
     for name in "abc"[: draw(st.integers(1, 3))]:
         dtype, elements, encoding = draw(st.sampled_from(KINDS))
@@ -71,7 +75,9 @@ def weather(first=0, steps=6):
 
 def test_arguments_are_xarrays(path):
     ds = weather()
-    encoding = {"temp": {"compression": "zlib", "complevel": 2, "chunksizes": (2, 5, 4), "dtype": "f4"}}
+    encoding = {
+        "temp": {"compression": "zlib", "complevel": 2, "chunksizes": (2, 5, 4), "dtype": "f4"}
+    }
     pinc.to_netcdf(ds, path, group="a/b", encoding=encoding, unlimited_dims="time")
     pinc.to_netcdf(ds.temp.rename("more"), path, mode="a", group="a/b")
     found = load(path, group="a/b")
@@ -89,7 +95,9 @@ def test_arguments_are_xarrays(path):
     ]:
         with pytest.raises(kind, match=message):
             pinc.to_netcdf(ds, path, **options)
-    failing = ds.chunk().assign(bad=("x", dask.array.ones(8).map_blocks(lambda it: it[9], dtype="f8")))
+    failing = ds.chunk().assign(
+        bad=("x", dask.array.ones(8).map_blocks(lambda it: it[9], dtype="f8"))
+    )
     with pytest.raises(IndexError):
         pinc.to_netcdf(failing, path)
     assert path.read_bytes() == before
@@ -104,7 +112,9 @@ def test_a_file_replaces_its_own_source(path):
 
 
 def test_a_tree(path):
-    tree = xarray.DataTree.from_dict({"/": weather()[["time"]], "a": weather(), "a/b": weather(0, 6)[["count"]]})
+    tree = xarray.DataTree.from_dict(
+        {"/": weather()[["time"]], "a": weather(), "a/b": weather(0, 6)[["count"]]}
+    )
     pinc.to_netcdf(tree, path)
     with xarray.open_datatree(path, engine="netcdf4") as found:
         assert_identical(found, tree)
@@ -136,7 +146,12 @@ def test_an_append_keeps_to_the_files_units(path):
 def cluster():
     import distributed
 
-    options = {"n_workers": 2, "threads_per_worker": 2, "dashboard_address": None, "host": "127.0.0.1"}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 2,
+        "dashboard_address": None,
+        "host": "127.0.0.1",
+    }
     with distributed.Client(set_as_default=False, **options) as client:
         yield client
 
@@ -148,7 +163,9 @@ def test_workers_of_other_processes(path, cluster, format):
     with dask.config.set(scheduler=cluster):
         first = weather(0, 7).drop_vars("label").chunk(time=3, y=3, x=5)
         pinc.to_netcdf(first, path, format=format, encoding=encoding, unlimited_dims="time")
-        later = pinc.to_netcdf(weather(7, 9).drop_vars("label").chunk(time=4), path, compute=False, append_dim="time")
+        later = pinc.to_netcdf(
+            weather(7, 9).drop_vars("label").chunk(time=4), path, compute=False, append_dim="time"
+        )
         assert load(path).temp[7:].isnull().all()
         later.compute()
     assert_identical(load(path), weather(0, 16).drop_vars("label"))

@@ -114,7 +114,10 @@ def sharded():
         assert_array_equal(v[4], 2 * whole)
         with pytest.raises(ValueError, match="does not fit"):
             v[0, :2] = out
-    with pinc.Dataset(f"own{mesh.get_rank()}.nc", "w") as ds, pytest.raises(ValueError, match="parallel"):
+    with (
+        pinc.Dataset(f"own{mesh.get_rank()}.nc", "w") as ds,
+        pytest.raises(ValueError, match="parallel"),
+    ):
         ds.createVariable("v", "f4", map(ds.createDimension, "yx", [3, 5]))[:] = out
     torch.distributed.destroy_process_group()
 

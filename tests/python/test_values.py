@@ -65,7 +65,9 @@ def test_all_ranks_pack_as_rank_0_says():
         with ds.batch():
             v[rank] = 12
         assert v[:].tolist() == [12] * 3
-        refusal = pytest.raises(RuntimeError, match="rank 0's") if rank else contextlib.nullcontext()
+        refusal = (
+            pytest.raises(RuntimeError, match="rank 0's") if rank else contextlib.nullcontext()
+        )
         with refusal, ds.batch():
             v.scale_factor = 2.0 + rank
             v[rank] = 48
@@ -101,7 +103,12 @@ def packed(ds, code, stored, **attributes):
         ("i2", [5000, -5000], {"scale_factor": np.int16(10)}, [50000, -50000]),
         ("u1", [0, 250], {"add_offset": np.int8(-100)}, [-100, 150]),
         ("i8", [2**60 + 1], {"add_offset": np.int8(1)}, [2**60 + 2]),
-        ("i1", [0, 7, -56, -1], {"_Unsigned": "true", "valid_range": np.int16([1, 250])}, [None, 7, 200, None]),
+        (
+            "i1",
+            [0, 7, -56, -1],
+            {"_Unsigned": "true", "valid_range": np.int16([1, 250])},
+            [None, 7, 200, None],
+        ),
         ("i1", [0, 7, -1], {"valid_min": np.int16(1), "valid_max": np.int16(250)}, [None, 7, None]),
         ("i1", [1, -1], {"_Unsigned": "true", "missing_value": np.int16(255)}, [1, None]),
         ("i2", [7, 8], {"valid_max": 7.5, "valid_min": -100_000}, [7, None]),
@@ -227,7 +234,10 @@ def test_ctrl_c_at_any_moment(path):
     for _ in range(300):
         with pinc.Dataset(path, "w") as ds:
             ds.createDimension("t")
-            with pytest.raises(KeyboardInterrupt) as kept, alarm(signal.default_int_handler, draw.uniform(1e-4, 2e-3)):
+            with (
+                pytest.raises(KeyboardInterrupt) as kept,
+                alarm(signal.default_int_handler, draw.uniform(1e-4, 2e-3)),
+            ):
                 work(ds)
             v = ds["v"] if "v" in ds else ds.createVariable("v", "i4", "t")
             v[len(v)] = len(v)

@@ -25,7 +25,6 @@ from .._arrays import Array
 from .._dataset import Dataset
 from .._variable import Variable
 
-
 _MAGIC = b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF"
 _Source: TypeAlias = str | bytes
 
@@ -158,10 +157,11 @@ class Backend(BackendEntrypoint):
             if isinstance(filename_or_obj, (bytes, bytearray, memoryview)):
                 return bytes(filename_or_obj[:4]) in _MAGIC
             if isinstance(filename_or_obj, io.IOBase):
-                position = filename_or_obj.tell()
-                filename_or_obj.seek(0)
-                magic = filename_or_obj.read(4)
-                filename_or_obj.seek(position)
+                stream: Any = filename_or_obj
+                position = stream.tell()
+                stream.seek(0)
+                magic = stream.read(4)
+                stream.seek(position)
                 return magic in _MAGIC
             with open(os.path.expanduser(filename_or_obj), "rb") as file:
                 return file.read(4) in _MAGIC

@@ -52,7 +52,9 @@ def aligned(array: Any, variable: Variable, start: Sequence[int]) -> Any:
     lengths = []
     for blocks, unit, first in zip(array.chunks, chunk, start, strict=True):
         cuts = {(first + int(end)) // unit * unit - first for end in np.cumsum(blocks[:-1])}
-        lengths.append(tuple(np.diff([0, *sorted(it for it in cuts if it > 0), sum(blocks)]).tolist()))
+        lengths.append(
+            tuple(np.diff([0, *sorted(it for it in cuts if it > 0), sum(blocks)]).tolist())
+        )
     return array.rechunk(tuple(lengths))
 
 
@@ -89,7 +91,13 @@ class Elsewhere:
     end: Sequence[int]
 
     @classmethod
-    def of(cls, variable: Variable, start: Sequence[int], shape: Sequence[int], hints: Mapping[str, object]) -> Elsewhere:
+    def of(
+        cls,
+        variable: Variable,
+        start: Sequence[int],
+        shape: Sequence[int],
+        hints: Mapping[str, object],
+    ) -> Elsewhere:
         file, chunk, twin = variable._file, variable.chunking(), None
         if isinstance(chunk, list) and variable.dtype is not str:
             filters, rounding = variable.filters() or {}, variable.quantization()
@@ -98,7 +106,9 @@ class Elsewhere:
             twin |= {"datatype": variable.dtype, "chunksizes": chunk, "endian": variable.endian()}
             twin |= zip(("significant_digits", "quantize_mode"), rounding or ())
             twin["fill_value"] = variable.__dict__.get("_FillValue")
-        end = [max(old, at + new) for old, at, new in zip(variable.shape, start, shape, strict=True)]
+        end = [
+            max(old, at + new) for old, at, new in zip(variable.shape, start, shape, strict=True)
+        ]
         name, path = variable._home + variable.name, os.path.abspath(file.path)
         quantum = variable._settings.quantum
         return cls(path, Version.of(file.ncid), hints, name, start, quantum, twin, end)
@@ -132,7 +142,9 @@ class Elsewhere:
         with Dataset(memory.path, "w", format="NETCDF4") as part:
             # Only an unlimited dimension may be shorter than a chunk.
             axes = enumerate(zip(values.shape, twin["chunksizes"], strict=True))
-            dimensions = [part.createDimension(f"d{i}", n if n >= unit else None) for i, (n, unit) in axes]
+            dimensions = [
+                part.createDimension(f"d{i}", n if n >= unit else None) for i, (n, unit) in axes
+            ]
             key = tuple(slice(0, length) for length in values.shape)
             self._put(part.createVariable("v", dimensions=dimensions, **twin), key, values)
         return memory
@@ -140,7 +152,9 @@ class Elsewhere:
     def __setitem__(self, key: Key, values: Any) -> None:
         key, twin = shifted(key, self.start), self.twin
         axes = zip(key, twin["chunksizes"], self.end, strict=True) if twin else ()
-        is_whole = all(it.start % n == 0 and (it.stop % n == 0 or it.stop == end) for it, n, end in axes)
+        is_whole = all(
+            it.start % n == 0 and (it.stop % n == 0 or it.stop == end) for it, n, end in axes
+        )
         if not (twin and is_whole and values.size):
             self._take_turn(lambda variable: self._put(variable, key, values))
             return

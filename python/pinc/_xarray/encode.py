@@ -67,7 +67,9 @@ def _take_encoding(variable: xarray.Variable, stored: Variable) -> None:
     attributes, is_time = stored.__dict__, _is_time(variable)
     coded = [it for it in _CODED if is_time or it not in ("units", "calendar")]
     variable.attrs = {key: value for key, value in variable.attrs.items() if key not in coded}
-    variable.encoding = {"_FillValue": None} | {it: attributes[it] for it in coded if it in attributes}
+    variable.encoding = {"_FillValue": None} | {
+        it: attributes[it] for it in coded if it in attributes
+    }
     if stored.dtype is not str and variable.dtype.kind != "b":
         variable.encoding["dtype"] = "S1" if stored.dtype == CHAR else stored.dtype
 
@@ -75,7 +77,9 @@ def _take_encoding(variable: xarray.Variable, stored: Variable) -> None:
 def _narrowed(values: Any, name: object) -> Any:
     narrow = values.astype(_CLASSIC[values.dtype.str[1:]])
     if (narrow != values).any():
-        raise OverflowError(f"{name!r} has a value that needs {values.dtype}, which this format lacks")
+        raise OverflowError(
+            f"{name!r} has a value that needs {values.dtype}, which this format lacks"
+        )
     return narrow
 
 
@@ -117,12 +121,14 @@ def _for_classic_types(variable: xarray.Variable, name: Hashable) -> xarray.Vari
 
     def narrow(values: Any) -> Any:
         fill = attributes.get("_FillValue")
-        return _narrowed(values if fill is None else np.where(values == no_time, fill, values), name)
+        return _narrowed(
+            values if fill is None else np.where(values == no_time, fill, values), name
+        )
 
-    if is_time and variable.dtype == np.int64 and "_FillValue" not in attributes:
-        # Times that are missing need a marker, and so may those that are not yet computed.
-        if variable.chunks is not None or (data == no_time).any():
-            attributes["_FillValue"] = np.int32(-2147483647)
+    # Times that are missing need a marker, and so may those that are not yet computed.
+    lacks_marker = is_time and variable.dtype == np.int64 and "_FillValue" not in attributes
+    if lacks_marker and (variable.chunks is not None or (data == no_time).any()):
+        attributes["_FillValue"] = np.int32(-2147483647)
     data = narrow(data) if variable.chunks is None else data.map_blocks(narrow, dtype=dtype)
     return xarray.Variable(variable.dims, data, attributes, variable.encoding)
 
@@ -153,7 +159,7 @@ def encode(
         # An append checks for itself that the units have stayed.
         if is_appended:
             warnings.filterwarnings("ignore", ".*serialized faithfully")
-        variables, attributes = conventions.cf_encoder(variables, attributes)  # type: ignore[no-untyped-call]
+        variables, attributes = conventions.cf_encoder(variables, attributes)
     coder = strings.EncodedStringCoder(allows_unicode=file.data_model == "NETCDF4")  # type: ignore[no-untyped-call]
     for name, variable in variables.items():
         variable = coder.encode(_as_text(variable), name)

@@ -94,11 +94,13 @@ def _starts(dataset: xarray.Dataset, region: Mapping[Hashable, slice | int]) -> 
 
 def _is_same_time(stored: Mapping[str, Any], encoded: Mapping[Hashable, Any]) -> bool:
     """Whether numbers mean the same. xarray spells units its own way."""
-    own, other = (str(it.get("units", "")) for it in (stored, encoded))  # type: ignore[attr-defined]
+    own, other = (str(it.get("units", "")) for it in (stored, encoded))
     if " since " not in own or " since " not in other:
         return own == other or not other
-    dates = (decode_cf_datetime(np.arange(2), it, stored.get("calendar"), True) for it in (own, other))
-    return bool(np.array_equal(*dates))
+    own_dates, other_dates = (
+        decode_cf_datetime(np.arange(2), it, stored.get("calendar"), True) for it in (own, other)
+    )
+    return bool(np.array_equal(own_dates, other_dates))
 
 
 class _Definer:
@@ -113,7 +115,9 @@ class _Definer:
         self._is_appended = appended is not None
         if appended is not None:
             if not appended.isunlimited():
-                raise ValueError(f"cannot append along {self._append_dim!r}, which is not unlimited")
+                raise ValueError(
+                    f"cannot append along {self._append_dim!r}, which is not unlimited"
+                )
             self._starts[self._append_dim] = self._starts.get(self._append_dim, 0) + len(appended)
 
     def _dimension(self, name: Hashable, is_inherited: bool = True) -> Any:
@@ -132,7 +136,9 @@ class _Definer:
             stored = self._home.variables.get(str(name)) if self._is_appended else None
             if stored is not None and stored.ndim > variables[name].ndim:
                 if length > stored.shape[-1]:
-                    raise ValueError(f"{name!r} has room for {stored.shape[-1]} characters, not {length}")
+                    raise ValueError(
+                        f"{name!r} has room for {stored.shape[-1]} characters, not {length}"
+                    )
                 text = with_characters(variables[name], name, stored.shape[-1])
                 variables[name] = xarray.Variable(stored.dimensions, text.data, text.attrs)
             else:
@@ -144,13 +150,19 @@ class _Definer:
         unlimited = self._node.unlimited | {self._append_dim}
         for name in sorted(ends, key=lambda it: it not in unlimited):
             if name not in self._starts and sizes[name] != ends[name]:
-                raise ValueError(f"ranks differ in the length of {name!r}, and give no region for it")
+                raise ValueError(
+                    f"ranks differ in the length of {name!r}, and give no region for it"
+                )
             known = self._dimension(name)
             fits = known is not None and (
                 len(known) == ends[name] or (name in self._divided and len(known) > ends[name])
             )
             own = self._dimension(name, is_inherited=False)
-            grows = known is not None and known.isunlimited() and (name in self._starts or not len(known))
+            grows = (
+                known is not None
+                and known.isunlimited()
+                and (name in self._starts or not len(known))
+            )
             if own is not None and not (fits or grows):
                 raise ValueError(f"the file has {len(own)} values along {name!r}, not {ends[name]}")
             if not (fits or grows):
@@ -177,7 +189,9 @@ class _Definer:
             pairs = zip(chunks, lengths, strict=True)
             options["chunksizes"] = [n if it.isunlimited() else min(n, len(it)) for n, it in pairs]
         fill_value = attributes.pop("_FillValue", None)
-        variable = home.createVariable(str(name), encoded.dtype, dimensions, fill_value=fill_value, **options)
+        variable = home.createVariable(
+            str(name), encoded.dtype, dimensions, fill_value=fill_value, **options
+        )
         variable.setncatts(attributes)
         return variable
 
@@ -187,7 +201,11 @@ class _Definer:
         variables = encoded.variables
         if self._is_appended:
             known = self._home.variables
-            variables = {n: it for n, it in variables.items() if self._append_dim in it.dims or n not in known}
+            variables = {
+                n: it
+                for n, it in variables.items()
+                if self._append_dim in it.dims or n not in known
+            }
         self._with_characters(variables)
         self._define_dimensions(variables.values())
         for name, value in encoded.attributes.items():
@@ -240,21 +258,29 @@ def _open(path: str, request: Request, ranks: Group | None, is_whole: bool) -> D
     return file
 
 
-def write(given: Any, path: Any, request: Request, per_group: tuple[Any, ...], who: tuple[bool, object]) -> Any:
+def write(
+    given: Any, path: Any, request: Request, per_group: tuple[Any, ...], who: tuple[bool, object]
+) -> Any:
     """`per_group` are `group`, `encoding` and `unlimited_dims`, and `who` is `parallel` and `comm`."""
     parallel, comm = who
     ranks = Group(comm) if comm is not None else world() if parallel else None
     ranks = ranks if ranks and ranks.size > 1 else None
     nodes = _nodes(given, *per_group)
     if unknown := request.region.keys() - {dim for it in nodes for dim in it.dataset.dims}:
-        raise ValueError(f"the region names {unknown.pop()!r}, which is no dimension of the dataset")
+        raise ValueError(
+            f"the region names {unknown.pop()!r}, which is no dimension of the dataset"
+        )
     if (ranks or path is None) and not request.compute:
         raise ValueError("compute=False is for one process, and for a path")
     if ranks and not request.region:
-        raise ValueError("on several ranks, each gives its region; for one dataset, call this on one")
+        raise ValueError(
+            "on several ranks, each gives its region; for one dataset, call this on one"
+        )
     memory = Memory() if path is None else None
     arrays = [it.data for node in nodes for it in node.dataset.variables.values() if it.chunks]
-    is_here = request.compute and bool(ranks or memory or not arrays or blocks.is_in_this_process(arrays))
+    is_here = request.compute and bool(
+        ranks or memory or not arrays or blocks.is_in_this_process(arrays)
+    )
     path = memory.path if memory else os.path.expanduser(path)
 
     with _open(path, request, ranks, is_here and not memory) as file:
@@ -271,7 +297,10 @@ def write(given: Any, path: Any, request: Request, per_group: tuple[Any, ...], w
             with _locally(bool(memory)):
                 blocks.store(arrays, targets).compute()
         elif not is_here:
-            places = [blocks.Elsewhere.of(it.variable, it.start, it.values.shape, request.hints) for it in lazy]
+            places = [
+                blocks.Elsewhere.of(it.variable, it.start, it.values.shape, request.hints)
+                for it in lazy
+            ]
     if is_here:
         return memoryview(memory.read()) if memory else None
     delayed = blocks.store(arrays, places)
