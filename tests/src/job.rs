@@ -36,7 +36,8 @@ fn be_rank(body: impl FnOnce(World, &Path) -> Result<()>) {
 
 fn rerun_this_test(command: &mut Command, path: &Path) {
     let test = std::thread::current().name().unwrap().to_owned();
-    command.args([&test, "--exact", "--include-ignored", "--nocapture"]);
+    // With more threads, the harness's own would keep pinc from finding a deadlock.
+    command.args([&test, "--exact", "--include-ignored", "--nocapture", "--test-threads=1"]);
     command.env(PATH_VARIABLE, path).env("PINC_TIMEOUT", "60").stdout(Stdio::null());
 }
 
@@ -166,7 +167,7 @@ impl BareJob {
             command.env("PINC_TIMEOUT", "60");
         }
         command.env("MASTER_ADDR", self.meeting_point.ip().to_string());
-        command.env("MASTER_PORT", (self.meeting_point.port() - 101).to_string());
+        command.env("PINC_COMMUX_MASTER_PORT", self.meeting_point.port().to_string());
         command.env("UCX_NET_DEVICES", "lo").stdout(Stdio::piped()).stderr(Stdio::piped());
         command.spawn().unwrap()
     }

@@ -34,6 +34,19 @@ fn the_port_may_be_too_high() {
 }
 
 #[test]
+fn a_port_is_passed_over_unless_a_job_just_like_this_one_has_it() {
+    let first = |size| {
+        format!(
+            "[ $HOST = 1 ] || WORLD_SIZE={size} PINC_TIMEOUT=3 \"$0\" &
+            [ $HOST = 1 ] || until ss -Hltn | grep -q :29601; do sleep 0.1; done"
+        )
+    };
+    assert_meet(&first(3));
+    let twins = pods(scratch().parent().unwrap(), &format!("{}; [ $HOST = 0 ] || exit", first(2)));
+    assert!(twins.errors.contains("a job just like this one is meeting there"), "{twins:?}");
+}
+
+#[test]
 fn ranks_of_one_host_need_no_file_to_meet() {
     let step = "SLURM_JOB_ID=4 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_STEP_NUM_NODES=1";
     assert_meet(&format!(

@@ -14,10 +14,10 @@ fn is_dormant(task: &Path, may_call: bool) -> Option<bool> {
     let words = Vec::from_iter(call.split_whitespace());
     Some(match words.first()?.parse() {
         Ok(libc::SYS_futex) => words.get(4) == Some(&"0x0"),
-        // The progress threads of UCX, MPI and Gloo, but also a program's own event loop.
+        // The progress threads of UCX, MPI, CUDA and Gloo, but also a program's own event loop.
         #[cfg(target_arch = "x86_64")]
-        Ok(libc::SYS_epoll_wait) => !may_call,
-        Ok(libc::SYS_epoll_pwait) => !may_call,
+        Ok(libc::SYS_epoll_wait | libc::SYS_poll) => !may_call,
+        Ok(libc::SYS_epoll_pwait | libc::SYS_ppoll) => !may_call,
         _ => false,
     })
 }

@@ -11,8 +11,8 @@
 //! has a fixed size and neither side blocks, so a silent or babbling connection costs a few hundred
 //! bytes until it is dropped.
 
-use std::io::{self, IoSlice};
-use std::net::{IpAddr, SocketAddr};
+use std::io::{self, IoSlice, Read, Write};
+use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
 use hmac::{Hmac, KeyInit, Mac};
@@ -30,6 +30,8 @@ const TAG: usize = 4;
 const PROOF: usize = 32;
 const HELLO: usize = 96;
 const VERDICT: usize = 160;
+/// For whatever else holds a port to say what it is.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub(super) struct Key {
@@ -50,6 +52,19 @@ impl Key {
         };
         let job = Sha256::digest(format!("{identity} {size} {ports:?} {more:?}")).as_chunks().0[0];
         Self { mac, job }
+    }
+
+    /// Whether a door at this address has the same job's tag.
+    pub(super) fn is_shown_at(&self, address: SocketAddr) -> bool {
+        let ask = || -> io::Result<bool> {
+            let mut door = TcpStream::connect_timeout(&address, PATIENCE)?;
+            let mut challenge = [0; Talk::CHALLENGED - HELLO];
+            door.set_read_timeout(Some(PATIENCE))?;
+            door.write_all(&[MAGIC, &[0; HELLO - MAGIC.len()]].concat())?;
+            door.read_exact(&mut challenge)?;
+            Ok(challenge.starts_with(MAGIC) && challenge.ends_with(&self.job))
+        };
+        ask().unwrap_or(false)
     }
 }
 

@@ -97,7 +97,14 @@ impl Venue {
                 };
                 let mut door = Err(io::ErrorKind::AddrNotAvailable.into());
                 for &port in ports {
-                    door = door.or_else(|_| Self::listen(launch, host, &ips, port));
+                    door = Self::listen(launch, host, &ips, port);
+                    if door.is_ok() {
+                        break;
+                    }
+                    // At two ports, two jobs that look alike would each take ranks of both.
+                    if key.is_shown_at((*ips.first().unwrap_or(&LOOPBACK), port).into()) {
+                        return Err(io::Error::other("a job just like this one is meeting there"));
+                    }
                 }
                 door?
             }

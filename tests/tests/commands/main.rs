@@ -200,7 +200,11 @@ fn what_is_no_netcdf_file_is_named() {
     let desk = Desk::with_sample();
     desk.write("page.nc", "<html>404");
     for command in ["info", "check", "diff a.nc", "3 diff a.nc", "3 info --stats"] {
-        desk.refuses(&format!("{command} page.nc"), "HTML");
+        if command == "check" {
+            assert!(desk.pinc("check page.nc", 1).contains("HTML"));
+        } else {
+            desk.refuses(&format!("{command} page.nc"), "HTML");
+        }
         desk.refuses(&format!("{command} absent.nc"), "absent.nc: No such file");
         desk.refuses(&format!("{command} ."), "Is a directory");
     }

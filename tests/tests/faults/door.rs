@@ -47,7 +47,7 @@ fn doors(child: &Child) -> Vec<SocketAddr> {
 fn pester(door: SocketAddr) -> Vec<TcpStream> {
     let mut rng = Rng::with_seed(1);
     let mut junk = |len| Vec::from_iter((0..len).map(|_| rng.u8(..)));
-    let hello = [&b"pinc\x01"[..], &[1; 91]].concat();
+    let hello = [&b"pinc\x02"[..], &[1; 91]].concat();
     let forged = [hello.clone(), junk(32)].concat();
     let mut words =
         vec![b"GET / HTTP/1.0\r\n\r\n".into(), junk(50_000), b"pin".into(), hello, forged];
@@ -128,7 +128,7 @@ fn the_token_is_neither_sent_nor_logged_and_a_replay_fails() {
     let mut replay = TcpStream::connect(job.meeting_point).unwrap();
     let mut answer = Vec::new();
     replay.write_all(&asked).and_then(|()| replay.read_to_end(&mut answer)).unwrap();
-    assert!(answer.len() == answered.len() && answer[21..].iter().all(|&byte| byte == 0));
+    assert!(answer.len() == answered.len() && answer[25..].iter().all(|&byte| byte == 0));
 
     let mut doctor = Command::new(built("pinc"));
     let mut seen =
@@ -147,16 +147,16 @@ fn other_versions_of_the_protocol_are_told_apart_on_both_sides() {
     let first = job.start(0, &mut rank(&["barrier"]));
     await_admission(&first);
     let (mut stream, mut answer) = (TcpStream::connect(job.meeting_point).unwrap(), Vec::new());
-    stream.write_all(b"pinc\x02").and_then(|()| stream.read_to_end(&mut answer)).unwrap();
-    assert_eq!(answer, b"pinc\x01");
+    stream.write_all(b"pinc\x03").and_then(|()| stream.read_to_end(&mut answer)).unwrap();
+    assert_eq!(answer, b"pinc\x02");
     assert_succeed([job.start(1, &mut rank(&["barrier"])), first]);
 
     let later = BareJob::new(2);
     let listener = TcpListener::bind(later.meeting_point).unwrap();
     let caller = later.start(1, &mut rank(&[]));
     let mut stream = listener.accept().unwrap().0;
-    stream.write_all(b"pinc\x02").unwrap();
-    assert_refused(caller, "speaks version 2 of the protocol, this one 1");
+    stream.write_all(b"pinc\x03").unwrap();
+    assert_refused(caller, "speaks version 3 of the protocol, this one 2");
 }
 
 #[test]
@@ -177,7 +177,8 @@ fn a_job_on_one_host_listens_on_loopback_only() {
     const BARE: &str = r#"RANK=0 "$0" sockets barrier & RANK=1 "$0" sockets barrier && wait $!"#;
     for (settings, script) in [
         ("", r#""$1" run -n 2 -- "$0" sockets barrier"#),
-        ("WORLD_SIZE=2 MASTER_PORT=29500 MASTER_ADDR=localhost", BARE),
+        ("WORLD_SIZE=2 MASTER_PORT=29500 MASTER_ADDR=127.0.0.1", BARE),
+        ("WORLD_SIZE=2 MASTER_PORT=29500 MASTER_ADDR=localhost HOME=/proc", BARE),
         ("WORLD_SIZE=2 MASTER_PORT=29500 MASTER_ADDR=host0 LOCAL_WORLD_SIZE=2", BARE),
     ] {
         let mut command = Command::new(repository("tests/hosts"));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use pinc_core::{Extent, File, Options, Result, Selection, World};
+use pinc_core::{Encoding, Extent, File, Options, Result, Selection, World};
 
 pub(crate) const RECORDS: usize = 3;
 pub(crate) const WIDTH: usize = 1003;
@@ -89,6 +89,11 @@ impl Case<'_> {
         let time = schema.add_unlimited_dimension("time")?;
         let (y, x) = (schema.add_dimension("y", self.height)?, schema.add_dimension("x", WIDTH)?);
         schema.add_variable::<i32>("v", &[time, y, x])?;
+        if schema.format().is_netcdf4() {
+            // Several hosts own chunks, and a commit after each record writes half of them again.
+            let chunk = [2, self.height.div_ceil(8), WIDTH];
+            schema.set_encoding("v", Encoding::new().chunks(&chunk).deflate(1).shuffle(false))?;
+        }
         Ok(schema.finish()?)
     }
 

@@ -1,13 +1,13 @@
 //! The cases of `tests/cluster/file-cases`, for ranks on three hosts that share a file system.
 //!
 //! ```text
-//! shared_file list spread|default          prints the cases that can run so
-//! shared_file spread|default CASE FOLDER   is a rank of one
-//! shared_file check CASE FOLDER            compares every value that it has left
+//! shared_file list MODE           prints the cases that can run so
+//! shared_file MODE CASE FOLDER    is a rank of one
+//! shared_file check CASE FOLDER   compares every value that it has left
 //! ```
 //!
-//! With the `default` hints, one rank may write all of a small file. With `spread`, rounds are so
-//! short that several hosts must.
+//! In the mode `default`, one rank may write all of a small file. With `spread`, rounds are so
+//! short that several hosts must. With `netcdf4`, they write compressed chunks.
 
 mod case;
 mod names;
@@ -16,7 +16,7 @@ mod writers;
 
 use std::{env, fs};
 
-use pinc_core::{Options, Reduce, Result, World};
+use pinc_core::{Format, Options, Reduce, Result, World};
 
 use crate::case::{Case, FIRST, SECOND, Values, value};
 
@@ -86,16 +86,17 @@ fn main() -> Result<()> {
     let arguments = Vec::from_iter(env::args().skip(1));
     let (mode, name, folder) = match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["list", hints] => {
-            let cases = CASES.iter().filter(|case| hints == "default" || can_spread(case));
+            let cases = CASES.iter().filter(|case| hints != "spread" || can_spread(case));
             cases.for_each(|(name, ..)| println!("{name}"));
             return Ok(());
         }
         [mode, name, folder] => (mode, name, folder),
-        _ => panic!("usage: shared_file spread|default|check CASE FOLDER"),
+        _ => panic!("usage: shared_file spread|default|netcdf4|check CASE FOLDER"),
     };
     let &(_, rows, run, values) = CASES.iter().find(|case| case.0 == name).expect("no such case");
     let options = match mode {
         "spread" => Options::new().hint("round_size", "32K"),
+        "netcdf4" => Options::new().format(Format::Netcdf4),
         _ => Options::new(),
     };
     let world = &World::from_env()?;
@@ -103,7 +104,7 @@ fn main() -> Result<()> {
     if mode != "check" {
         run(&case)?;
     }
-    if mode == "spread" || (mode == "default" && rows == MANY_ROWS) {
+    if mode == "spread" || (mode != "check" && rows == MANY_ROWS) {
         assert_spread(world)?;
     }
     case.compare_closed(values)
