@@ -17,14 +17,15 @@ check() {
     fi
 }
 
-# says COUNT PATTERN COMMAND...: COMMAND succeeds, and COUNT lines of its output match.
+# says COUNT PATTERN COMMAND...: COMMAND succeeds, and its output has COUNT matches. Ranks that
+# write at once may share a line.
 says() {
     local count=$1 pattern=$2 output status=0
     shift 2
     output=$("$@" 2>&1) || status=$?
     echo "$output"
-    echo "status $status; $count lines must match: $pattern"
-    [ $status = 0 ] && [ "$(grep -cE "$pattern" <<< "$output")" = "$count" ]
+    echo "status $status; there must be $count of: $pattern"
+    [ $status = 0 ] && [ "$(grep -oE "$pattern" <<< "$output" | wc -l)" = "$count" ]
 }
 
 # fails COMMAND...

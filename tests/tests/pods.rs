@@ -35,14 +35,14 @@ fn the_port_may_be_too_high() {
 
 #[test]
 fn a_port_is_passed_over_unless_a_job_just_like_this_one_has_it() {
-    let first = |size| {
+    let first = |setting| {
         format!(
-            "[ $HOST = 1 ] || WORLD_SIZE={size} PINC_TIMEOUT=3 \"$0\" &
+            "[ $HOST = 1 ] || {setting} PINC_TIMEOUT=3 \"$0\" &
             [ $HOST = 1 ] || until ss -Hltn | grep -q :29601; do sleep 0.1; done"
         )
     };
-    assert_meet(&first(3));
-    let twins = pods(scratch().parent().unwrap(), &format!("{}; [ $HOST = 0 ] || exit", first(2)));
+    assert_meet(&first("TORCHELASTIC_RUN_ID=other"));
+    let twins = pods(scratch().parent().unwrap(), &format!("{}; [ $HOST = 0 ] || exit", first("")));
     assert!(twins.errors.contains("a job just like this one is meeting there"), "{twins:?}");
 }
 
