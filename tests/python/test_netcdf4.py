@@ -130,6 +130,9 @@ def test_masking_and_scaling(tmp_path, code, fill, attributes, numbers, memory):
     # netCDF4-python rounds the default fill values of these through floats, or overflows.
     if code in ("i4", "u4", "i8", "u8") and fill is None and None in numbers:
         fill = 9
+    # Its masked bytes come back as data, where pinc stores one outside the valid range.
+    if code in ("i1", "u1") and fill is None and None in numbers:
+        assume(not any(name.startswith("valid") for name in attributes))
     # It writes this one, cut to an integer, and does not read it back as missing.
     assume(attributes.get("missing_value") != 2.5 or None not in numbers)
     # It ignores a limit of another type, and cuts values to the type of a factor that is 1.

@@ -76,6 +76,9 @@ fn list_up_to(path: &Path) {
     let _found = entries.iter_mut().flatten().flatten().any(|entry| {
         Some(&*entry.file_name()) == path.file_name() || started.elapsed() > GLUSTER_LIFETIME
     });
+    // After a race with a rename, the server goes on listing the old file under this name. This call
+    // reaches the server, which has lost that file, and so the kernel looks the name up anew.
+    let _ = rustix::fs::statfs(path);
 }
 
 /// Has the kernel check the folders of `path`. It then drops the names of those that have changed.

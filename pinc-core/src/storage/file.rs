@@ -43,6 +43,19 @@ impl PosixFile {
     pub(super) fn file(&self) -> io::Result<&File> {
         self.file.as_ref().ok_or_else(|| Errno::BADF.into())
     }
+
+    /// Fails if GlusterFS's server has lost the file. No cache answers this call.
+    fn check_known(&self) -> io::Result<()> {
+        if self.kind == Kind::Gluster {
+            fstatvfs(self.file()?)?;
+        }
+        Ok(())
+    }
+
+    /// GlusterFS may give a replaced file the length of its successor, so that it seems cut short.
+    fn check_end(&self) -> io::Result<()> {
+        if self.writable { Ok(()) } else { self.check_known() }
+    }
 }
 
 pub(super) fn close(file: File) -> io::Result<()> {
@@ -78,11 +91,15 @@ impl Storage for PosixFile {
             cache::invalidate(self.file()?, self.kind, false)?;
         }
         let (own, found) = (self.file()?.metadata()?, fs::metadata(path)?);
-        Ok((own.dev(), own.ino()) == (found.dev(), found.ino()))
+        let is_same = (own.dev(), own.ino()) == (found.dev(), found.ino());
+        Ok(is_same && self.check_known().is_ok())
     }
 
     fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
-        self.file()?.read_at(bytes, offset)
+        match self.file()?.read_at(bytes, offset)? {
+            0 if !bytes.is_empty() => self.check_end().map(|()| 0),
+            len => Ok(len),
+        }
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
@@ -90,7 +107,8 @@ impl Storage for PosixFile {
     }
 
     fn length(&self) -> io::Result<u64> {
-        Ok(seek(self.file()?, SeekFrom::End(0))?)
+        let len = seek(self.file()?, SeekFrom::End(0))?;
+        self.check_end().map(|()| len)
     }
 
     fn set_length(&self, len: u64) -> io::Result<()> {

@@ -41,7 +41,6 @@ const DISKS: [u32; 11] = [
 /// GPFS and CephFS.
 const PARALLEL: [u32; 2] = [0x4750_4653, 0x00c3_6400];
 const NFS: u32 = 0x6969;
-const FUSE: u32 = 0x6573_5546;
 
 /// With these options, locks are refused or hold only within the host.
 const LOCAL_LOCKS: [&str; 5] =
@@ -71,7 +70,8 @@ pub(super) fn describe(file: &File) -> io::Result<(Kind, Capabilities)> {
             (Kind::Other, Capabilities { striping: blocks, ..shared })
         }
         NFS => (Kind::Nfs, cached),
-        FUSE if says("fuse.glusterfs") => (Kind::Gluster, cached),
+        // Its `fstatfs` fails for a file that the server has just lost.
+        _ if says("fuse.glusterfs") => (Kind::Gluster, cached),
         _ => (Kind::Other, Capabilities { exact_writes: false, locks: false, ..cached }),
     })
 }
