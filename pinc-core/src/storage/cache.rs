@@ -23,12 +23,12 @@ use super::mount::{self, Kind};
 
 const GLUSTER_SMALL_FILE: u64 = 64 << 10;
 /// By then, both GlusterFS and the kernel have let go of what they had cached.
-const GLUSTER_LIFETIME: Duration = Duration::from_secs(2);
+pub(super) const GLUSTER_LIFETIME: Duration = Duration::from_secs(2);
 /// No cache is wrong about a file that has not changed for this many seconds. Most of it allows
 /// for the hosts' clocks.
 const SETTLED: i64 = 60;
 
-fn fetch_attributes(file: &File) -> io::Result<()> {
+pub(super) fn fetch_attributes(file: &File) -> io::Result<()> {
     let flags = AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC;
     Ok(statx(file, "", flags, StatxFlags::BASIC_STATS).map(drop)?)
 }

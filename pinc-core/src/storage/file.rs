@@ -14,6 +14,8 @@ use rustix::io::Errno;
 use super::mount::{self, Kind};
 use super::{Capabilities, Identity, Lock, Storage, cache, lock};
 
+const LENGTH_FETCHES: usize = 2;
+
 #[derive(Debug)]
 pub(super) struct PosixFile {
     /// `None` once closed.
@@ -96,10 +98,15 @@ impl Storage for PosixFile {
     }
 
     fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
-        match self.file()?.read_at(bytes, offset)? {
-            0 if !bytes.is_empty() => self.check_end().map(|()| 0),
-            len => Ok(len),
+        let (file, mut len) = (self.file()?, self.file()?.read_at(bytes, offset)?);
+        // FUSE keeps the old length if another process uses the file while the new one is fetched.
+        for _ in 0..LENGTH_FETCHES {
+            if len == 0 && !bytes.is_empty() && self.kind == Kind::Gluster {
+                self.check_end().and_then(|()| cache::fetch_attributes(file))?;
+                len = file.read_at(bytes, offset)?;
+            }
         }
+        Ok(len)
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {

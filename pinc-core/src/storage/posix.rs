@@ -4,7 +4,8 @@ use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags, Timespec, Timestamps, UTIME_NOW};
 use rustix::fs::{StatxAttributes, StatxFlags, renameat_with, statvfs, statx, utimensat};
@@ -46,7 +47,7 @@ fn open(path: &Path, access: Access, mode: u32, layout: Option<&[u8]>) -> io::Re
     PosixFile::new(file?, writable)
 }
 
-/// Opens a file, and once more if a cached name may have misled this host.
+/// Opens a file, and again if a cached name may have misled this host.
 fn open_current(path: &Path, access: Access, wished: Striping) -> io::Result<PosixFile> {
     let creates = matches!(access, Access::Create | Access::CreateNew);
     let layout = creates.then(|| lustre::layout_for(path, None, wished)).flatten();
@@ -62,7 +63,16 @@ fn open_current(path: &Path, access: Access, wished: Striping) -> io::Result<Pos
         Ok(_) | Err((Some(Errno::STALE | Errno::EXIST), _)) => cache::revalidate(path, true),
         Err((_, error)) => return Err(error),
     }
-    attempt().inspect(|file| _ = is_current(file))
+    // Until it expires, another process's listing can bring GlusterFS's old name back.
+    let started = Instant::now();
+    loop {
+        let file = attempt()?;
+        if is_current(&file) || started.elapsed() > cache::GLUSTER_LIFETIME {
+            return Ok(file);
+        }
+        thread::sleep(started.elapsed().min(cache::GLUSTER_LIFETIME / 10));
+        cache::revalidate(path, true);
+    }
 }
 
 /// A new file beside `target`, with the metadata of the `old` one there. Unless it must be
