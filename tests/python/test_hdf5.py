@@ -317,6 +317,16 @@ def test_what_pinc_lacks_costs_only_its_own_variable(path):
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize(("first", "why"), [(b"\0", "has no name"), (b"\xff", "not UTF-8")])
+def test_a_name_that_cannot_be_written_again_keeps_the_file_as_it_is(path, first, why):
+    with h5py.File(path, "w", libver="earliest") as file:
+        file.create_group("member")
+    path.write_bytes(before := path.read_bytes().replace(b"member", first + b"ember"))
+    with pytest.raises(OSError, match=why):
+        pinc.Dataset(path, "r+")
+    assert path.read_bytes() == before
+
+
 def test_cycles_and_deep_nesting_are_refused(path):
     with h5py.File(path, "w") as file:
         file.create_group("a")["again"] = file["/"]

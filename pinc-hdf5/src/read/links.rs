@@ -13,6 +13,7 @@ use rust_hdf5::format::symbol_table::SymbolTableNode;
 
 use super::object::find;
 use crate::Result;
+use crate::error::ensure;
 use crate::source::{Blocks, number, take};
 
 /// Names and addresses, in the order of their creation if that is known, or else by name. `None` if
@@ -40,6 +41,10 @@ pub(super) fn read(
         read_symbols(blocks, tree, None, &names, &mut links)?;
     } else {
         return Ok(None);
+    }
+    // Its bytes are lost in reading, so writing it again would rename it.
+    if let Some(link) = links.iter().find(|it| it.name.contains(char::REPLACEMENT_CHARACTER)) {
+        *obstacle = Some(format!("the name `{}`, which is not UTF-8", link.name));
     }
     links.sort_by(|a, b| (a.creation_order, &a.name).cmp(&(b.creation_order, &b.name)));
     let hard = links.into_iter().filter_map(|LinkMessage { name, target, .. }| match target {
@@ -78,6 +83,7 @@ fn read_symbols(
         let leaf = SymbolTableNode::decode(&bytes, address, length, trees.sym_leaf_max_entries())?;
         for entry in leaf.entries {
             let name = local_heap_get_bytes(names, entry.name_offset)?;
+            ensure!(!name.is_empty(), Damaged, "a member of a group has no name");
             blocks.spend(name.len() as u64)?;
             links.push(LinkMessage::hard(&String::from_utf8_lossy(name), entry.obj_header_addr));
         }

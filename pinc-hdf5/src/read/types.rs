@@ -33,7 +33,9 @@ impl Type {
                     Class::Unsigned
                 }
             }
-            FloatingPoint { .. } if message.ieee_format().is_some_and(is_ieee) => Class::Float,
+            FloatingPoint { size: 4 | 8, .. } if message.ieee_format().is_some_and(is_ieee) => {
+                Class::Float
+            }
             FixedString { size: 1, .. } => Class::Char,
             FixedString { size: 2.., .. } => Class::PaddedString,
             VarLenString { .. } => Class::String,
