@@ -15,6 +15,11 @@ static void *park(void *unused) {
     return unused;
 }
 
+static void *send_once(void *unused) {
+    OK(pinc_commux_send_int64(rank, 1 - rank, 8));
+    return unused;
+}
+
 static void *send_after_sleep(void *unused) {
     sleep(2);
     OK(pinc_commux_send_int64(rank, 1 - rank, 7));
@@ -32,10 +37,15 @@ static void *send_after_event(void *unused) {
 
 int main(int argc, char **argv) {
     CHECK(argc == 2);
-    int is_stuck = !strcmp(argv[1], "parked"), sleeps = !strcmp(argv[1], "asleep");
+    int has_ended = !strcmp(argv[1], "ended"), sleeps = !strcmp(argv[1], "asleep");
+    int is_stuck = has_ended || !strcmp(argv[1], "parked");
     pthread_t other;
     int64_t value;
     OK(pinc_comm_rank(PINC_COMM_WORLD, &rank));
+    if (has_ended) {
+        OK(pthread_create(&other, NULL, send_once, NULL));
+        OK(pthread_join(other, NULL));
+    }
     OK(pthread_mutex_lock(&held));
     OK(pthread_create(&other, NULL, is_stuck ? park : sleeps ? send_after_sleep : send_after_event, NULL));
 

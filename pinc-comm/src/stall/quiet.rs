@@ -2,6 +2,43 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread::{self, ThreadId};
+
+/// The living threads that have communicated.
+static CALLERS: AtomicUsize = AtomicUsize::new(0);
+
+struct Caller;
+
+impl Drop for Caller {
+    fn drop(&mut self) {
+        CALLERS.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Counts this thread among those that communicate, until it ends.
+pub(super) fn enlist() -> ThreadId {
+    thread_local! {
+        static CALLER: Caller = {
+            CALLERS.fetch_add(1, Relaxed);
+            Caller
+        };
+        static ID: ThreadId = {
+            let _ = CALLER.try_with(|_| ());
+            thread::current().id()
+        };
+    }
+    ID.with(|id| *id)
+}
+
+/// Whether this is the main thread, and all others that have communicated have ended.
+pub(super) fn is_last_caller() -> bool {
+    let is_main = || {
+        fs::read_link("/proc/thread-self")
+            .is_ok_and(|it| it.ends_with(std::process::id().to_string()))
+    };
+    CALLERS.load(Relaxed) == 1 && is_main()
+}
 
 /// Whether a thread can go on only if another wakes it, or is one that never makes a call.
 fn is_dormant(task: &Path, may_call: bool) -> Option<bool> {

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use super::quiet::is_quiet;
+use super::quiet::{enlist, is_last_caller, is_quiet};
 use super::{Ledger, START_UP, THREADED, Wait};
 use crate::log::{Level, log};
 use crate::{Call, Error, ErrorKind, Result, text};
@@ -40,8 +39,7 @@ impl<'a> Watch<'a> {
     pub(crate) fn start(ledger: &mut Ledger, call: &'a Call<'a>) -> Self {
         // Programs often join on one thread, and hand the group to another.
         if call.name != START_UP {
-            thread_local!(static THREAD: ThreadId = thread::current().id());
-            let thread = THREAD.with(|id| *id);
+            let thread = enlist();
             ledger.threaded |= *ledger.first_thread.get_or_insert(thread) != thread;
         }
         ledger.waits += 1;
@@ -131,9 +129,10 @@ impl<'a> Watch<'a> {
         if self.elapsed() < CIRCLE_GRACE / 8 {
             return false;
         }
-        let may_call = ledger.threaded || THREADED.load(Relaxed);
+        let is_declared = THREADED.load(Relaxed);
+        let may_call = is_declared || ledger.threaded && !is_last_caller();
         let is_quiet = (!ledger.shares_process).then(|| is_quiet(may_call)).flatten();
-        let is_quiet = is_quiet.unwrap_or(!may_call);
+        let is_quiet = is_quiet.unwrap_or(!is_declared && !ledger.threaded);
         // One look could miss a thread that wakes another and then sleeps.
         std::mem::replace(&mut self.was_quiet, is_quiet) && is_quiet
     }
