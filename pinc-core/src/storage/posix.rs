@@ -52,10 +52,13 @@ fn open_current(path: &Path, access: Access, wished: Striping) -> io::Result<Pos
     let creates = matches!(access, Access::Create | Access::CreateNew);
     let layout = creates.then(|| lustre::layout_for(path, None, wished)).flatten();
     let attempt = || open(path, access, 0o666, layout.as_deref());
+    // Any other failure of the check says nothing about the file.
+    let is_lost =
+        |kind| matches!(kind, io::ErrorKind::NotFound | io::ErrorKind::StaleNetworkFileHandle);
     let is_current = |file: &PosixFile| {
         access == Access::CreateNew
             || file.capabilities().coherent
-            || file.is_at(path).is_ok_and(|it| it)
+            || file.is_at(path).unwrap_or_else(|error| !is_lost(error.kind()))
     };
     match attempt().map_err(|error| (Errno::from_io_error(&error), error)) {
         Ok(file) if is_current(&file) => return Ok(file),
@@ -67,8 +70,12 @@ fn open_current(path: &Path, access: Access, wished: Striping) -> io::Result<Pos
     let started = Instant::now();
     loop {
         let file = attempt()?;
-        if is_current(&file) || started.elapsed() > cache::GLUSTER_LIFETIME {
+        if is_current(&file) {
             return Ok(file);
+        }
+        if started.elapsed() > cache::GLUSTER_LIFETIME {
+            let why = "this host finds only an earlier file of that name, which has been replaced";
+            return Err(io::Error::new(io::ErrorKind::StaleNetworkFileHandle, why));
         }
         thread::sleep(started.elapsed().min(cache::GLUSTER_LIFETIME / 10));
         cache::revalidate(path, true);
