@@ -17,6 +17,14 @@ fn assert_as_ncdump(desk: &Desk, name: &str) {
 #[ignore = "needs PINC_CORPUS"]
 fn corpus_headers_are_those_of_ncdump() {
     Desk::each_of_the_corpus(|desk| assert_as_ncdump(desk, "a.nc"));
+    Desk::each_of("-netcdf4", |desk| {
+        // pinc does not spell out user-defined types.
+        if String::from_utf8_lossy(&desk.tool("ncdump -h a.nc")).contains("types:\n") {
+            assert!(desk.pinc("info a.nc", 0).contains("\tcompound "));
+        } else {
+            assert_as_ncdump(desk, "a.nc");
+        }
+    });
 }
 
 #[test]

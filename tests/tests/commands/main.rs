@@ -39,9 +39,15 @@ impl Desk {
         desk
     }
 
-    /// With a link to each real file in turn, as `a.nc`.
+    /// With a link to each real classic file in turn, as `a.nc`.
     fn each_of_the_corpus(test: impl Fn(&Self)) {
-        let folder = std::env::var_os("PINC_CORPUS").expect("PINC_CORPUS names the real files");
+        Self::each_of("", test);
+    }
+
+    /// The same for the folder whose name has this `ending` after the corpus's.
+    fn each_of(ending: &str, test: impl Fn(&Self)) {
+        let mut folder = std::env::var_os("PINC_CORPUS").expect("PINC_CORPUS names the real files");
+        folder.push(ending);
         let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         let files = Vec::from_iter(paths.filter(|it| it.extension().is_some_and(|it| it == "nc")));
         assert!(!files.is_empty());
