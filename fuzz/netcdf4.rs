@@ -4,7 +4,7 @@
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::{env, fs, panic, process};
+use std::{env, fs, process};
 
 use pinc_core::{Global, Options, Result, Selection, World};
 use rust_hdf5::format::checksum::checksum_metadata;
@@ -54,17 +54,7 @@ fn exercise(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// pinc turns a panic of its decoders' crate into an error. Such a one fails only if it escapes.
-fn allow_caught_panics() {
-    let abort = panic::take_hook();
-    panic::set_hook(Box::new(move |info| {
-        if !info.location().is_some_and(|it| it.file().contains("/rust-hdf5-")) {
-            abort(info);
-        }
-    }));
-}
-
-libfuzzer_sys::fuzz_target!(init: allow_caught_panics(), |bytes: &[u8]| {
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut bytes = bytes.to_vec();
     reseal(&mut bytes);
     fs::write(&*PATH, bytes).unwrap();
