@@ -14,9 +14,7 @@ extern "C" {
  * may be freed at once. Collective. Free the group with pinc_comm_free. Close its files before
  * MPI_Finalize.
  *
- * Its files and sub-groups may be used from several threads only under MPI_THREAD_MULTIPLE, and
- * are then kept apart by a random tag each. Where MPI_TAG_UB is small, give each thread a group of
- * its own from here. */
+ * Its files and sub-groups may be used from several threads only under MPI_THREAD_MULTIPLE. */
 int pinc_comm_from_mpi(MPI_Comm mpi, PINC_Comm *comm);
 
 #ifdef __cplusplus

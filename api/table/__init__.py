@@ -1,6 +1,6 @@
 """The C interface. Each module lists one header, from top to bottom."""
 
-from table import commux, constants, data, netcdf, netcdf4, objects, transport
+from table import commux, constants, data, netcdf, netcdf4, objects, transport, wire
 
 #: Each needs only the types of those before it.
 HEADERS = [
@@ -8,6 +8,7 @@ HEADERS = [
     commux.HEADER,
     objects.HEADER,
     transport.HEADER,
+    wire.HEADER,
     netcdf.HEADER,
     data.HEADER,
     netcdf4.HEADER,

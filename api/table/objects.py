@@ -121,6 +121,12 @@ ITEMS: list[Item] = [
  * not call pinc. There is one for the process; null removes it. Waits within your own transport,
  * and those for output in the background, do not call it. */""",
     Function("pinc_set_wait_hook", opaque("hook", "PINC_WaitHook")),
+    """\
+/* Gives the handler the lines that would go to standard error, as far as PINC_LOG allows them. The
+ * level is 1 for a warning, 2 for info and 3 for debug. Any thread may call it, and it must not call
+ * pinc. There is one for the process; null removes it. */""",
+    Types("typedef void (*PINC_LogHandler)(int level, const char *line);"),
+    Function("pinc_set_log_handler", opaque("handler", "PINC_LogHandler")),
     "",
     """\
 /* Gives up an open file on this rank alone, and never waits: for destructors and error paths. Its

@@ -77,6 +77,11 @@ int pinc_comm_free(PINC_Comm *comm);
  * not call pinc. There is one for the process; null removes it. Waits within your own transport,
  * and those for output in the background, do not call it. */
 int pinc_set_wait_hook(PINC_WaitHook hook);
+/* Gives the handler the lines that would go to standard error, as far as PINC_LOG allows them. The
+ * level is 1 for a warning, 2 for info and 3 for debug. Any thread may call it, and it must not call
+ * pinc. There is one for the process; null removes it. */
+typedef void (*PINC_LogHandler)(int level, const char *line);
+int pinc_set_log_handler(PINC_LogHandler handler);
 
 /* Gives up an open file on this rank alone, and never waits: for destructors and error paths. Its
  * pending requests are cancelled, an atomic file does not appear, and ranks that need this one get

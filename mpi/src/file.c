@@ -1,40 +1,8 @@
-/* Opening and closing. As in PnetCDF, each file has a communicator of its own. */
-#include <pthread.h>
-#include <stdatomic.h>
+/* Opening and closing. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "internal.h"
-
-/* What libpinc does not know of an open file. */
-typedef struct File {
-    struct File *next;
-    int ncid;
-    /* PINC_COMM_NONE unless the file is in safe mode. */
-    PINC_Comm group;
-    /* As it was given. */
-    char path[];
-} File;
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static File *files;
-static atomic_int safe_files;
-
-/* The file's place in the list, or the end of that. It needs the lock. */
-static File **find(int ncid) {
-    File **place = &files;
-    while (*place && (*place)->ncid != ncid) place = &(*place)->next;
-    return place;
-}
-
-PINC_Comm safe_group(int ncid) {
-    if (safe_files == 0) return PINC_COMM_NONE;
-    pthread_mutex_lock(&lock);
-    File *file = *find(ncid);
-    PINC_Comm group = file ? file->group : PINC_COMM_NONE;
-    pthread_mutex_unlock(&lock);
-    return group;
-}
 
 /* Without the names of MPI-IO's drivers in front. Any other colon is part of the path. */
 static const char *plain(const char *path) {
@@ -53,7 +21,7 @@ static int open_with(Opener *opener, int differs, MPI_Comm comm, const char *pat
                      MPI_Info info, int *ncid) {
     PINC_Comm group;
     PINC_Info hints = PINC_INFO_NULL;
-    int status = group_of(comm, true, &group);
+    int status = group_for_file(comm, &group);
     if (status) return status;
 
     const char *setting = getenv("PNETCDF_SAFE_MODE");
@@ -74,10 +42,7 @@ static int open_with(Opener *opener, int differs, MPI_Comm comm, const char *pat
 
     file->ncid = *ncid, file->group = group;
     strcpy(file->path, path);
-    pthread_mutex_lock(&lock);
-    file->next = files, files = file;
-    pthread_mutex_unlock(&lock);
-    safe_files += root.is_safe;
+    add_file(file);
     status = mode == root.mode ? NC_NOERR : differs;
     return root.is_safe ? worst(group, status) : status;
 }
@@ -93,14 +58,8 @@ int ncmpi_open(MPI_Comm comm, const char *path, int omode, MPI_Info info, int *n
 
 static void forget(int ncid) {
     await_closing(ncid);
-    pthread_mutex_lock(&lock);
-    File **place = find(ncid), *file = *place;
-    if (file) *place = file->next;
-    pthread_mutex_unlock(&lock);
-    if (file && file->group != PINC_COMM_NONE) {
-        pinc_comm_free(&file->group);
-        safe_files--;
-    }
+    File *file = take_file(ncid);
+    if (file && file->group != PINC_COMM_NONE) pinc_comm_free(&file->group);
     free(file);
 }
 
@@ -115,15 +74,6 @@ int ncmpi_close(int ncid) {
 int ncmpi_abort(int ncid) {
     forget(ncid);
     return ncmpix_abort(ncid);
-}
-
-int ncmpi_inq_path(int ncid, int *pathlen, char *path) {
-    pthread_mutex_lock(&lock);
-    File *file = *find(ncid);
-    if (file && pathlen) *pathlen = (int)strlen(file->path);
-    if (file && path) strcpy(path, file->path);
-    pthread_mutex_unlock(&lock);
-    return file ? NC_NOERR : ncmpix_inq_path(ncid, pathlen, path);
 }
 
 int ncmpi_delete(const char *path, MPI_Info info) {

@@ -1,4 +1,4 @@
-/* What the parts of the drop-in share. None of it is exported. */
+/* What the parts of the drop-in share. None of it is exported. Each part uses only those above it. */
 #ifndef INTERNAL_H
 #define INTERNAL_H
 
@@ -21,13 +21,33 @@ bool has_world(void);
 /* These flags for creating, with those of the default format if they name none. */
 int with_format(int cmode);
 
-/* link.c */
+/* wire.c */
 
-/* pinc_comm_from_mpi, also for a group that serves one file and is freed with it. */
-int group_of(MPI_Comm mpi, bool is_for_file, PINC_Comm *comm);
+/* A new group on a duplicate of `mpi`. Collective. */
+int connect_wire(MPI_Comm mpi, PINC_Comm *comm);
+/* Tells all peers that MPI_Finalize has begun. */
+void end_wires(void);
 
-/* file.c */
+/* group.c */
 
+/* A new group for one file. Collective. */
+int group_for_file(MPI_Comm mpi, PINC_Comm *comm);
+
+/* table.c */
+
+/* What libpinc does not know of an open file. */
+typedef struct File {
+    struct File *next;
+    int ncid;
+    /* PINC_COMM_NONE unless the file is in safe mode. */
+    PINC_Comm group;
+    /* As it was given. */
+    char path[];
+} File;
+
+void add_file(File *file);
+/* Takes a file out of the table, if it is there. */
+File *take_file(int ncid);
 /* The group of a file that is in safe mode, or else PINC_COMM_NONE. */
 PINC_Comm safe_group(int ncid);
 

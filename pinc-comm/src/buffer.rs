@@ -2,7 +2,11 @@
 
 use std::cell::RefCell;
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
+use std::panic::RefUnwindSafe;
+use std::ptr::NonNull;
+use std::sync::Arc;
 
 const PAGE: usize = 4096;
 /// Below this, the allocator is as quick as the pool.
@@ -16,17 +20,32 @@ thread_local! {
     static POOL: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
 }
 
+/// Memory that is not the heap's, such as a segment that ranks share.
+pub(crate) trait Lender: Send + Sync + RefUnwindSafe {
+    /// The buffer that began at `bytes` has been dropped.
+    fn take_back(&self, bytes: NonNull<u8>);
+}
+
+enum Owner {
+    Heap(Vec<u8>),
+    Lender(Arc<dyn Lender>),
+}
+
 /// Bytes that a backend owns while they are in flight. Large buffers are page aligned, and
 /// are reused once dropped: a transfer's rounds touch the same few pages again and again.
 ///
 /// A backend whose library may still use a buffer after a failure leaks it with
 /// [`std::mem::forget`].
-#[derive(Default)]
 pub struct Buffer {
-    block: Vec<u8>,
-    start: usize,
-    len: usize,
+    /// They are initialised, belong to `owner`, and are this buffer's alone.
+    bytes: NonNull<[u8]>,
+    owner: Owner,
 }
+
+// SAFETY: it owns its bytes, as a `Vec` does, and its owner is `Send` and `Sync`.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
 
 impl Buffer {
     /// `len` bytes with arbitrary values.
@@ -43,49 +62,76 @@ impl Buffer {
             Some(pool.remove(found))
         });
         let block = pooled.ok().flatten().unwrap_or_else(|| vec![0; size]);
-        Self { start: block.as_ptr().addr().wrapping_neg() % PAGE, block, len }
+        let start = block.as_ptr().addr().wrapping_neg() % PAGE;
+        Self::within(block, start, len)
     }
 
-    /// `len` bytes from `start` on, with zeros for those that it lacks.
-    pub(crate) fn part(mut self, start: usize, len: usize) -> Self {
-        if start + len > self.len {
-            self.block.truncate(self.start + self.len);
-            self.block.resize(self.start + start + len, 0);
+    #[inline]
+    fn within(mut block: Vec<u8>, start: usize, len: usize) -> Self {
+        Self { bytes: NonNull::from(&mut block[start..][..len]), owner: Owner::Heap(block) }
+    }
+
+    /// `len` bytes that begin with `first` and go on with zeros.
+    #[inline]
+    pub(crate) fn padded(first: &[u8], len: usize) -> Self {
+        if first.len() == len {
+            return first.into();
         }
-        (self.start, self.len) = (self.start + start, len);
-        self
+        let mut block = Vec::with_capacity(len);
+        block.extend_from_slice(first);
+        block.resize(len, 0);
+        block.into()
+    }
+
+    /// # Safety
+    /// The bytes are valid while `lender` lives, and no one else uses them until it takes them back.
+    pub(crate) unsafe fn lent(bytes: NonNull<[u8]>, lender: Arc<dyn Lender>) -> Self {
+        Self { bytes, owner: Owner::Lender(lender) }
+    }
+
+    /// Ends the buffer without giving its bytes back, as another process now has them.
+    pub(crate) fn hand_over(self) {
+        drop(std::mem::replace(&mut ManuallyDrop::new(self).owner, Owner::Heap(Vec::new())));
     }
 }
 
 impl Drop for Buffer {
     #[inline]
     fn drop(&mut self) {
-        if self.block.len() > SMALLEST_POOLED {
-            self.return_to_pool();
+        match &mut self.owner {
+            Owner::Heap(block) if block.len() > SMALLEST_POOLED => return_to_pool(block),
+            Owner::Heap(_) => {}
+            Owner::Lender(lender) => lender.take_back(self.bytes.cast()),
         }
     }
 }
 
-impl Buffer {
-    fn return_to_pool(&mut self) {
-        let size = self.block.len().saturating_sub(PAGE);
-        if !size.is_power_of_two() || !(SMALLEST_POOLED..POOL_BYTES).contains(&size) {
-            return;
+fn return_to_pool(block: &mut Vec<u8>) {
+    let size = block.len().saturating_sub(PAGE);
+    if !size.is_power_of_two() || !(SMALLEST_POOLED..POOL_BYTES).contains(&size) {
+        return;
+    }
+    let _ = POOL.try_with(|pool| {
+        let mut pool = pool.borrow_mut();
+        pool.push(std::mem::take(block));
+        while pool.len() > POOL_BLOCKS || pool.iter().map(Vec::len).sum::<usize>() > POOL_BYTES {
+            pool.remove(0);
         }
-        let _ = POOL.try_with(|pool| {
-            let mut pool = pool.borrow_mut();
-            pool.push(std::mem::take(&mut self.block));
-            while pool.len() > POOL_BLOCKS || pool.iter().map(Vec::len).sum::<usize>() > POOL_BYTES
-            {
-                pool.remove(0);
-            }
-        });
+    });
+}
+
+impl Default for Buffer {
+    #[inline]
+    fn default() -> Self {
+        Vec::new().into()
     }
 }
 
 impl From<Vec<u8>> for Buffer {
+    #[inline]
     fn from(block: Vec<u8>) -> Self {
-        Self { start: 0, len: block.len(), block }
+        let len = block.len();
+        Self::within(block, 0, len)
     }
 }
 
@@ -105,20 +151,22 @@ impl Deref for Buffer {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        &self.block[self.start..][..self.len]
+        // SAFETY: the bytes are this buffer's alone, and do not move with their owner.
+        unsafe { self.bytes.as_ref() }
     }
 }
 
 impl DerefMut for Buffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.block[self.start..][..self.len]
+        // SAFETY: as above.
+        unsafe { self.bytes.as_mut() }
     }
 }
 
 impl fmt::Debug for Buffer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Buffer({} bytes)", self.len)
+        write!(f, "Buffer({} bytes)", self.len())
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use crate::wire::{Reader, Writer};
+use serde::{Deserialize, Serialize};
 
 /// The result of a call that may involve other ranks.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// An argument or an environment variable is not valid.
@@ -23,16 +23,8 @@ pub enum ErrorKind {
     Transport,
 }
 
-const KINDS: [ErrorKind; 5] = [
-    ErrorKind::InvalidArgument,
-    ErrorKind::RankLost,
-    ErrorKind::Mismatch,
-    ErrorKind::Timeout,
-    ErrorKind::Transport,
-];
-
 /// A failure, with a message that names the ranks and calls involved.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
@@ -59,16 +51,6 @@ impl Error {
         Self::new(ErrorKind::Transport, format!("{doing}: {cause}"))
     }
 
-    pub(crate) fn encode(&self, out: &mut Writer) {
-        out.number(self.kind as u64).text(&self.message).number(self.follows_death.into());
-    }
-
-    pub(crate) fn decode(input: &mut Reader<'_>) -> Option<Self> {
-        Some(
-            Self::new(*KINDS.get(input.index()?)?, input.text()?).after_death(input.number()? != 0),
-        )
-    }
-
     pub(crate) fn after_death(self, follows_death: bool) -> Self {
         Self { follows_death: self.follows_death || follows_death, ..self }
     }
@@ -88,17 +70,3 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_rank_that_is_told_of_an_error_knows_whether_it_comes_of_a_death() {
-        for follows_death in [false, true] {
-            let mut out = Writer::default();
-            Error::new(ErrorKind::RankLost, "lost").after_death(follows_death).encode(&mut out);
-            assert_eq!(Error::decode(&mut Reader(&out.0)).unwrap().follows_death, follows_death);
-        }
-    }
-}

@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use rustix::thread::sched_getaffinity;
 
-use crate::openmp::unbound;
+use crate::os::unbound;
 
 /// Fingerprints of where a rank runs: its host, its kernel, and the cores it may use there. Last
 /// comes the number of those.

@@ -19,29 +19,24 @@
 compile_error!("pinc runs on 64-bit Linux");
 
 mod backend;
+mod bootstrap;
 mod buffer;
 mod bulk;
-mod collective;
 mod comm;
 pub mod conformance;
-mod device;
+mod endpoint;
 mod error;
 mod host;
 mod interrupt;
-mod job;
 mod launch;
 mod log;
 mod native;
 mod number;
-mod openmp;
-mod session;
-mod stall;
+mod os;
 mod start_up;
-mod tcp;
 mod text;
 mod threads;
-mod ucc;
-mod ucx;
+mod varint;
 mod wire;
 mod world;
 
@@ -55,15 +50,21 @@ pub use world::World;
 /// What pinc's other crates need beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::backend::Backend;
+    pub use crate::endpoint::{end_library, expect_threads};
     pub use crate::interrupt::{WaitHook, set_wait_hook};
-    pub use crate::launch::{Launch, MeetingPoint, nodes, random};
-    pub use crate::log::{Level, log, log_enabled};
-    pub use crate::native::{reserve_standard_descriptors, without_signals};
-    pub use crate::openmp::unbound;
-    pub use crate::session::Session;
-    pub use crate::stall::expect_threads;
-    pub use crate::tcp::decode_any;
+    pub use crate::launch::{Backend, Launch, MeetingPoint, nodes};
+    pub use crate::log::{Level, log, log_enabled, own_log_level};
+    pub use crate::os::{random, reserve_standard_descriptors, unbound, without_signals};
     pub use crate::text::{Escaped, drives_terminals};
-    pub use crate::wire::{Reader, Writer};
+    pub use crate::varint::{Reader, Writer};
+    pub use crate::wire::callbacks::Functions;
+    pub use crate::world::Session;
+
+    /// Reads `bytes` as each kind of message that a rank takes from the network.
+    pub fn decode_any(bytes: &[u8]) {
+        use crate::wire::{Head, tcp};
+        let _ = (tcp::Hello::decode(bytes), tcp::Reply::decode(bytes));
+        let _ = Head::parse(bytes).map(|head| (head.route(), head.name().len()));
+        crate::endpoint::decode_control(bytes);
+    }
 }

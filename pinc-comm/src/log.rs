@@ -1,48 +1,47 @@
-//! Lines on standard error, at the level that `PINC_LOG` sets.
+//! pinc's warnings and notes. They go to the program's logger, by the `log` crate and with the
+//! target `pinc`. With no logger they go to standard error, at the level that `PINC_LOG` sets.
 
 use std::fmt;
 use std::io::Write;
 use std::sync::LazyLock;
 
+pub use ::log::Level;
+use ::log::LevelFilter;
+
 use crate::text::Escaped;
 
-/// How much is said. Each level includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
-    /// Nothing.
-    Off,
-    /// What the user should look into; the default.
-    Warn,
-    /// A summary of each file.
-    Info,
-    /// Each collective transfer.
-    Debug,
-}
-
-static LEVEL: LazyLock<Level> = LazyLock::new(|| {
-    let name = std::env::var_os("PINC_LOG").unwrap_or_default();
-    match name.to_string_lossy().to_lowercase().as_str() {
-        // Errors are returned, never logged.
-        "off" | "error" => Level::Off,
-        "" | "warn" => Level::Warn,
-        "info" => Level::Info,
-        "debug" | "trace" => Level::Debug,
-        other => {
-            let other = Escaped(other);
-            print(format!("pinc: PINC_LOG is `{other}`; it takes off, warn, info or debug\n"));
-            Level::Warn
-        }
-    }
+static OWN_LEVEL: LazyLock<LevelFilter> = LazyLock::new(|| {
+    let name = std::env::var_os("PINC_LOG").filter(|name| !name.is_empty());
+    let name = name.map_or("warn".into(), |name| name.to_string_lossy().into_owned());
+    name.parse().unwrap_or_else(|_| {
+        print(format!(
+            "pinc: PINC_LOG is `{}`; it takes off, warn, info or debug\n",
+            Escaped(name)
+        ));
+        LevelFilter::Warn
+    })
 });
 
-/// Whether lines of this level are printed.
-pub fn log_enabled(level: Level) -> bool {
-    level <= *LEVEL
+/// The level that `PINC_LOG` asks for.
+pub fn own_log_level() -> LevelFilter {
+    *OWN_LEVEL
 }
 
-/// Prints a line on behalf of `rank`.
+/// A library may not install a logger: the program's own attempt would then fail.
+fn has_logger() -> bool {
+    ::log::max_level() != LevelFilter::Off
+}
+
+/// Whether lines of this level are wanted.
+pub fn log_enabled(level: Level) -> bool {
+    if has_logger() { ::log::log_enabled!(target: "pinc", level) } else { level <= *OWN_LEVEL }
+}
+
+/// Logs a line on behalf of `rank`.
 pub fn log(level: Level, rank: usize, message: fmt::Arguments<'_>) {
-    if log_enabled(level) {
+    if has_logger() {
+        ::log::log!(target: "pinc", level, "pinc[{rank}]: {}", Escaped(message));
+    } else if level <= *OWN_LEVEL {
         print(format!("pinc[{rank}]: {}\n", Escaped(message)));
     }
 }

@@ -1,19 +1,19 @@
-//! What ranks do together, over TCP, while they open a native backend.
+//! What ranks do together, over TCP, while they open another backend.
 
 use std::time::Duration;
 
+use crate::comm::START_UP;
+use crate::endpoint::Endpoint;
 use crate::launch::Launch;
-use crate::session::Session;
-use crate::stall::START_UP;
-use crate::tcp::TcpComm;
+use crate::world::Session;
 use crate::{Call, Channel, Error, ErrorKind, Result, World};
 
 #[derive(Debug)]
 pub(crate) struct StartUp(World);
 
 impl StartUp {
-    pub(crate) fn new(launch: &Launch, tcp: &TcpComm) -> Self {
-        Self(World::of_all(Box::new(tcp.guest()), Channel::START_UP, launch.timeout))
+    pub(crate) fn new(launch: &Launch, endpoint: &Endpoint) -> Self {
+        Self(World::of_all(Box::new(endpoint.guest()), Channel::START_UP, launch.timeout))
     }
 
     pub(crate) fn begin(&self) -> Session<'_> {

@@ -1,4 +1,4 @@
-//! What a `World` promises, on threads, on TCP over loopback and on UCX.
+//! What a `World` promises, on threads, on TCP over loopback, on shared memory and on UCX.
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use pinc_comm::internal::{Backend, Launch, MeetingPoint};
-use pinc_comm::{Error, ErrorKind, Reduce, Result, World};
+use pinc_comm::{Error, ErrorKind, Message, Reduce, Result, World};
 use rustix::net::{self, AddressFamily, SocketType};
 
 /// Holds a port for rank 0, as `pinc run` does.
@@ -34,6 +34,7 @@ impl Port {
                 hosts: vec!["127.0.0.1".into()],
                 ports: vec![self.0],
             }),
+            store: None,
             interface: None,
             backend: Backend::Tcp,
             secret: Some("key".into()),
@@ -52,7 +53,7 @@ fn in_parallel<T: Send>(count: usize, body: impl Fn(usize) -> T + Sync) -> Vec<T
 }
 
 /// Runs `body` on each backend, and gives the ranks' results from each.
-fn on_each<T: Send>(size: usize, body: impl Fn(World) -> T + Sync) -> [Vec<T>; 3] {
+fn on_each<T: Send>(size: usize, body: impl Fn(World) -> T + Sync) -> [Vec<T>; 4] {
     let comms = pinc_comm::ThreadComm::job(size).into_iter().map(Some).collect::<Vec<_>>();
     let comms = std::sync::Mutex::new(comms);
     let comm = |rank: usize| comms.lock().unwrap()[rank].take().unwrap();
@@ -62,7 +63,7 @@ fn on_each<T: Send>(size: usize, body: impl Fn(World) -> T + Sync) -> [Vec<T>; 3
         in_parallel(size, |rank| body(World::join(&launch(rank)).unwrap()))
     };
     let threads = in_parallel(size, |rank| body(World::new(comm(rank)).unwrap()));
-    [threads, over(Backend::Tcp), over(Backend::Ucx)]
+    [threads, over(Backend::Tcp), over(Backend::Shm), over(Backend::Ucx)]
 }
 
 fn succeeds(size: usize, body: impl Fn(&World) -> Result<()> + Sync) {
@@ -104,9 +105,17 @@ fn collectives_at_every_size() {
             assert!(world.allgather::<u8>(&[])?.is_empty());
 
             let session = world.begin("test");
-            let mut words: Vec<_> = (0..size).map(|to| (100 * rank + to) as u64).collect();
-            session.alltoall(&mut words)?;
-            assert!((0..size).all(|from| words[from] == (100 * from + rank) as u64));
+            for sparseness in [1, 3, 100] {
+                let talk = |from: usize, to: usize| (from * from + to).is_multiple_of(sparseness);
+                let bytes = |from: usize, to: usize| pattern(from, from + 2 * to);
+                let message = |peer| Message { peer, data: bytes(rank, peer).into() };
+                let came = session
+                    .deliver((0..size).filter(|&to| talk(rank, to)).map(message).collect())?;
+                let due = (0..size)
+                    .filter(|&from| talk(from, rank))
+                    .map(|from| (from, bytes(from, rank)));
+                assert!(due.eq(came.iter().map(|it| (it.peer, it.data.to_vec()))));
+            }
             let join = |[first, last]: [usize; 2], [next, end]: [usize; 2]| {
                 assert_eq!(last + 1, next, "operands come in rank order");
                 [first, end]
@@ -331,4 +340,34 @@ fn strangers_are_refused_and_the_job_goes_on() {
         World::join(&port.launch(0, 2)).unwrap().size()
     });
     assert_eq!(sizes, [2, 2]);
+}
+
+#[test]
+fn a_rank_that_is_making_calls_is_not_late() {
+    let job = |mut world: World| {
+        world.set_timeout(Duration::from_secs(2));
+        // Rank 2 hears of it only through rank 1.
+        match world.rank() {
+            0 => (0..70).for_each(|_| {
+                thread::sleep(Duration::from_millis(50));
+                world.keep_alive();
+            }),
+            rank => world.receive::<u8>(rank - 1, 0, &mut [])?,
+        }
+        if world.rank() < 2 { world.send::<u8>(world.rank() + 1, 0, &[]) } else { Ok(()) }
+    };
+    on_each(3, job).into_iter().flatten().for_each(Result::unwrap);
+}
+
+#[test]
+fn a_message_may_be_larger_than_shared_memory() {
+    succeeds(2, |world| {
+        let (rank, len) = (world.rank(), (65 << 20) + 5);
+        let mut data = Vec::from_iter(0..=250_u8).repeat(len / 251 + 1);
+        data.truncate(len);
+        let sends = (rank == 0).then(|| Message { peer: 1, data: data[..].into() });
+        let came = world.begin("test").deliver(Vec::from_iter(sends))?;
+        assert!(came.len() == rank && came.iter().all(|it| *it.data == *data));
+        Ok(())
+    });
 }

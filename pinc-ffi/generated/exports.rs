@@ -25,6 +25,7 @@
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_comm_dup(comm: Handle, newcomm: Out<Handle>) -> i32 { guard("pinc_comm_dup", &|| pinc::comm_dup(comm, newcomm)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_comm_free(comm: Out<Handle>) -> i32 { guard("pinc_comm_free", &|| pinc::comm_free(comm)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_set_wait_hook(hook: Option<pinc_core::comm::internal::WaitHook>) -> i32 { guard("pinc_set_wait_hook", &|| pinc::set_wait_hook(hook)) }
+#[unsafe(no_mangle)] unsafe extern "C" fn pinc_set_log_handler(handler: Option<pinc::LogHandler>) -> i32 { guard("pinc_set_log_handler", &|| pinc::set_log_handler(handler)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_drop_file(ncid: i32) -> i32 { guard("pinc_drop_file", &|| pinc::drop_file(ncid)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_note_failed_write(ncid: i32, why: Text) -> i32 { guard("pinc_note_failed_write", &|| pinc::note_failed_write(ncid, why)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_enddef_before_put(ncid: i32) -> i32 { guard("pinc_enddef_before_put", &|| pinc::enddef_before_put(ncid)) }
@@ -60,6 +61,8 @@
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_iget_decomp(ncid: i32, varid: i32, decomp: Handle, record: i64, buf: Out<u8>, bufcount: i64, buftype: Handle, request: Out<i32>) -> i32 { guard("pinc_iget_decomp", &|| pinc::iget_decomp(ncid, varid, decomp, record, buf, bufcount, buftype, request)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_comm_create(transport: In<u8>, comm: Out<Handle>) -> i32 { guard("pinc_comm_create", &|| pinc::comm_create(transport, comm)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn pinc_comm_check(comm: Handle) -> i32 { guard("pinc_comm_check", &|| pinc::comm_check(comm)) }
+#[unsafe(no_mangle)] unsafe extern "C" fn pinc_wire_connect(wire: In<u8>, comm: Out<Handle>) -> i32 { guard("pinc_wire_connect", &|| pinc::wire_connect(wire, comm)) }
+#[unsafe(no_mangle)] unsafe extern "C" fn pinc_wire_end(name: Text, how: Text) -> i32 { guard("pinc_wire_end", &|| pinc::wire_end(name, how)) }
 #[unsafe(no_mangle)] unsafe extern "C" fn ncmpix_strerror(err: i32) -> *const c_char { ncmpix::strerror(err) }
 #[unsafe(no_mangle)] unsafe extern "C" fn ncmpix_strerrno(err: i32) -> *const c_char { ncmpix::strerrno(err) }
 #[unsafe(no_mangle)] unsafe extern "C" fn ncmpix_inq_libvers() -> *const c_char { ncmpix::inq_libvers() }

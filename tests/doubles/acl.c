@@ -11,11 +11,11 @@ int aclInit(const char *configuration) {
 
 int aclFinalize(void) { violation("aclFinalize ends ACL for all its users"); }
 
-int aclFinalizeReference(uint64_t *left) {
-    ENTER;
-    RULE(runtime_users-- > 0, "ACL is not running");
-    if (left) *left = runtime_users;
-    return 0;
+int aclFinalizeReference(void) { violation("ACL cannot be started anew with torch_npu's settings"); }
+
+int aclsysGetCANNVersion(int package, char *record) {
+    RULE(package == 0, "the package %d", package);
+    return memset(record, 0, 512), strcpy(record, "8.1.RC1"), 0;
 }
 
 const char *aclGetRecentErrMsg(void) { return "EE1001: the double\033[2J says no\n"; }
@@ -38,6 +38,11 @@ int aclrtResetDevice(int32_t device) {
 int aclrtCreateStream(Stream **stream) {
     ENTER;
     return *stream = create_stream(), 0;
+}
+
+int aclrtStreamQuery(Stream *stream, int *status) {
+    ENTER;
+    return *status = !synchronize(stream, 0), 0;
 }
 
 int aclrtSynchronizeStream(Stream *stream) {
@@ -69,6 +74,7 @@ int aclrtStreamAbort(Stream *stream) {
 int aclrtMalloc(void **address, size_t len, int policy) {
     ENTER;
     RULE(policy >= 0 && policy <= 2, "the policy %d", policy);
+    RULE(comms > 0, "Atlas 300I Duo wants its communicator before any memory");
     return *address = allocate(len), 0;
 }
 

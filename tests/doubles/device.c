@@ -48,7 +48,8 @@ struct Comm {
 
 int runtime_users;
 _Thread_local int current_device = -1;
-static int device_users[LIMIT], streams, comms, blocks_in_use, allocations;
+int comms, unsettled;
+static int device_users[LIMIT], streams, blocks_in_use, allocations;
 static Block blocks[LIMIT];
 static Stream *working; /* The doubles serve one stream at a time. */
 static Comm *building;
@@ -189,6 +190,7 @@ static void advance(Item *item) {
 
 int synchronize(Stream *stream, int milliseconds) {
     require_device(stream->device);
+    RULE(!unsettled, "the stream is looked at before its work is enqueued");
     for (long waited = 0; stream->first;) {
         Work *work = stream->first;
         int open = 0;

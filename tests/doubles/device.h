@@ -6,6 +6,7 @@
  *   DOUBLE_FAIL     FUNCTION:N:WHAT. From its Nth call on, the function returns the code WHAT;
  *                   or with "die" kills the process, or with "hang" never returns.
  *   DOUBLE_CHIP     310P, which has no broadcast, send, receive or batch
+ *   NCCL_COMM_BLOCKING  if set, calls of NCCL return before they take effect
  *   DOUBLE_TORCH    if set, PyTorch has started the runtime first, and needs it until the end
  *
  * Each function is named on standard error at its first call, and at exit what is left over. */
@@ -26,7 +27,9 @@ void leave(int *);
     if (injected) return injected
 
 /* Devices count their users, and each thread has a current one. */
-extern int runtime_users;
+extern int runtime_users, comms;
+/* How many more looks find a call of NCCL in progress. */
+extern int unsettled;
 extern _Thread_local int current_device;
 int device_count(void);
 void retain_device(int device);

@@ -1,4 +1,6 @@
 /* A double of NCCL. */
+#include <stdlib.h>
+
 #include "device.h"
 
 typedef struct {
@@ -8,8 +10,15 @@ typedef struct {
 /* Outside a group, each send and receive waits for the one before it. */
 static _Thread_local int grouping, grouped;
 
+/* What a call returns that has succeeded. */
+static int begun(void) {
+    if (grouping || !getenv("NCCL_COMM_BLOCKING")) return 0;
+    return unsettled = 3, 7;
+}
+
 static void begin(Stream *stream, Comm *comm, int type) {
     RULE(type == 1, "the data type %d", type);
+    RULE(!unsettled, "the call before is still in progress");
     if (!grouped) begin_work(stream, comm);
     grouped = grouping;
 }
@@ -27,13 +36,13 @@ int ncclGetUniqueId(UniqueId *id) {
 
 int ncclCommInitRank(Comm **comm, int size, UniqueId id, int rank) {
     ENTER;
-    return (*comm = create_comm(id.id, rank, size)) ? 0 : 5;
+    return (*comm = create_comm(id.id, rank, size)) ? begun() : 5;
 }
 
 int ncclCommGetAsyncError(Comm *comm, int *result) {
     __attribute__((cleanup(leave))) int injected = enter(__func__);
     RULE(!grouping, "a group is left open");
-    return *result = injected, rank_in(comm) < 0;
+    return *result = unsettled && unsettled-- ? 7 : injected, rank_in(comm) < 0;
 }
 
 int ncclCommAbort(Comm *comm) {
@@ -51,7 +60,7 @@ int ncclGroupEnd(void) {
     RULE(grouping, "no group is open");
     grouping = grouped = 0;
     ENTER;
-    return 0;
+    return begun();
 }
 
 int ncclSend(const void *buffer, size_t count, int type, int peer, Comm *comm, Stream *stream) {
@@ -67,10 +76,10 @@ int ncclRecv(void *buffer, size_t count, int type, int peer, Comm *comm, Stream 
 int ncclBroadcast(const void *from, void *to, size_t count, int type, int root, Comm *comm,
                   Stream *stream) {
     ENTER;
-    return begin(stream, comm, type), add_broadcast(from, to, count, root), 0;
+    return begin(stream, comm, type), add_broadcast(from, to, count, root), begun();
 }
 
 int ncclAllGather(const void *from, void *to, size_t count, int type, Comm *comm, Stream *stream) {
     ENTER;
-    return begin(stream, comm, type), add_allgather(from, to, count), 0;
+    return begin(stream, comm, type), add_allgather(from, to, count), begun();
 }

@@ -5,6 +5,7 @@
 #define _POSIX_C_SOURCE 200809L
 #include <pthread.h>
 #include <stdatomic.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "expect.h"
@@ -19,6 +20,11 @@ static atomic_int calls_of_other_threads, communicators;
 int MPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
     calls_of_other_threads += !pthread_equal(pthread_self(), main_thread);
     return PMPI_Test(request, done, status);
+}
+
+int MPI_Comm_idup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request) {
+    communicators++;
+    return PMPI_Comm_idup(comm, copy, request);
 }
 
 int MPI_Comm_dup(MPI_Comm comm, MPI_Comm *copy) {
@@ -129,10 +135,64 @@ static void other_calls(int is_safe) {
     FAILS(ncmpi_close(nc), is_safe ? NC_NOERR : NC_EMULTIDEFINE_FNC_ARGS);
 }
 
-static void late_rank(void) {
-    setenv("PINC_TIMEOUT", "1", 1);
-    int nc = create(MPI_COMM_WORLD, "out.nc", MPI_INFO_NULL);
+/* pinc's duplicate goes with its communicator, or with a later call if another rank is late. */
+static void many_communicators(void) {
+    for (int turn = 0; turn < 12; turn++) {
+        MPI_Comm copy;
+        MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+        int nc = create(copy, "turn.nc", MPI_INFO_NULL);
+        if (turn % 2) MPI_Comm_free(&copy);
+        OK(ncmpi_close(nc));
+        if (turn % 2 == 0) MPI_Comm_free(&copy);
+    }
+    CHECK(communicators <= 3);
+}
+
+/* Ranks write two files in different orders. */
+static void other_files(void) {
+    int ncs[] = {create(MPI_COMM_WORLD, "0.nc", MPI_INFO_NULL),
+                 create(MPI_COMM_WORLD, "1.nc", MPI_INFO_NULL)};
+    FAILS(ncmpi_put_var1_int_all(ncs[!rank], 0, AT(0, 0), ncs), NC_EMULTIDEFINE_FNC_ARGS);
+    if (ranks == 2) CHECK(strstr(pinc_commux_last_error(), "wait for each other"));
+    CHECK(ncmpi_close(ncs[0]) && ncmpi_close(ncs[1]));
+}
+
+/* A communicator takes its deadline at its first file. */
+static int create_hasty(const char *seconds) {
+    MPI_Comm copy;
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy), MPI_Barrier(copy);
+    setenv("PINC_TIMEOUT", seconds, 1);
+    int nc = create(copy, "out.nc", MPI_INFO_NULL);
     setenv("PINC_TIMEOUT", "60", 1);
+    return MPI_Comm_free(&copy), nc;
+}
+
+/* Rank 0 writes a file of its own for longer than the deadline. */
+static void busy_rank(void) {
+    int nc = create_hasty("2"), own = rank ? 0 : create(MPI_COMM_SELF, "own.nc", MPI_INFO_NULL);
+    for (int step = 0; rank == 0 && step < 35; step++) {
+        OK(ncmpi_put_var1_int_all(own, 0, AT(0, step), &step));
+        nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
+    }
+    if (rank == 0) OK(ncmpi_close(own));
+    OK(ncmpi_close(nc));
+}
+
+/* Rank 0 is alone at first. MPI cannot cancel a duplication, so the others make theirs later. */
+static void create_alone(void) {
+    int nc;
+    MPI_Comm copy;
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    setenv("PINC_TIMEOUT", "1", 1);
+    if (rank > 0) MPI_Barrier(MPI_COMM_WORLD);
+    FAILS(ncmpi_create(copy, "alone.nc", NC_CLOBBER, MPI_INFO_NULL, &nc), NC_EMPI);
+    if (rank == 0) MPI_Barrier(MPI_COMM_WORLD);
+    setenv("PINC_TIMEOUT", "60", 1);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void late_rank(void) {
+    int nc = create_hasty("1");
     if (rank > 0) FAILS(ncmpi_put_var1_int_all(nc, 0, AT(0, 0), &nc), NC_EMPI);
     MPI_Barrier(MPI_COMM_WORLD);
     CHECK(ncmpi_close(nc) != NC_NOERR);
@@ -175,8 +235,8 @@ int main(int argc, char **argv) {
 
     threads(level == MPI_THREAD_MULTIPLE);
     bad_requests(), few_and_many();
-    CHECK(communicators == 0);
-    other_calls(0), other_calls(1), late_rank();
+    many_communicators();
+    other_calls(0), other_calls(1), other_files(), late_rank(), busy_rank(), create_alone();
     last = create(MPI_COMM_WORLD, "out.nc", MPI_INFO_NULL);
     never_close();
     return MPI_Finalize();

@@ -26,11 +26,19 @@ def use(comm, part, twin):
         twins = [(group.dup(), f"twin{it}.nc") for it in range(2)][:: -1 if group.rank else 1]
         list(pool.map(lambda it: write_and_read(*it, comm=it[0]), twins))
 
-    kind, message = (RuntimeError, "rank 0 left") if group.rank else (KeyboardInterrupt, None)
+    ours = [create(f"{it}.nc", comm=comm) for it in range(2)]
+    for ds in ours:
+        ds.sync()
+    with pytest.raises(RuntimeError, match="wait for each other"):
+        ours[group.rank == 0].close()
+    with pytest.raises(RuntimeError):
+        ours[group.rank != 0].close()
+
+    kind, message = (RuntimeError, "rank 0 ") if group.rank else (KeyboardInterrupt, None)
     with pytest.raises(kind, match=message), create(comm=twin) as ds:
         ds.sync()
         if group.rank == 0:
-            interrupt_in("receive")
+            interrupt_in("call")
         while group.rank and not os.path.exists("interrupted"):
             time.sleep(0.01)
         ds["v"][0] = 1
@@ -38,7 +46,7 @@ def use(comm, part, twin):
 
     group.barrier()
     if group.rank:
-        with pytest.raises(RuntimeError, match="rank 0 has left"):
+        with pytest.raises(RuntimeError, match="rank 0 (has )?left"):
             create(comm=comm)
 
 
@@ -47,7 +55,25 @@ def over_mpi():
 
     comm = MPI.COMM_WORLD
     assert comm.size == 3 and pinc.Group(comm).backend == "mpi4py"
+    alive = []
+    key = MPI.Comm.Create_keyval(lambda *_: alive.append(1) or 1, lambda *_: alive.pop())
+    (counted := comm.Dup()).Set_attr(key, alive.append(1) or 1)
+    for _ in range(12):
+        create(comm=(copy := counted.Dup())).close()
+        copy.Free()
+    assert len(alive) <= 4
+    counted.Delete_attr(key)
     use(comm, comm.Split(comm.rank % 2), comm.Dup())
+
+
+def finalize_early():
+    from mpi4py import MPI
+
+    create(comm=MPI.COMM_WORLD).close()
+    if MPI.COMM_WORLD.rank:
+        with pytest.raises(RuntimeError, match="rank 0 has called MPI.Finalize"):
+            create(comm=MPI.COMM_WORLD)
+    MPI.Finalize()
 
 
 @pytest.mark.parametrize("name", ["openmpi", "mpich"])
@@ -59,8 +85,9 @@ def test_conda_mpi4py(tmp_path, name):
     }
     launcher = [peer(name) / "bin/mpiexec", *options[name].split(), "-n", 3, sys.executable]
     library = peer(name) / "lib/libmpi.so"
-    output = launch(launcher, over_mpi, tmp_path, MPI4PY_LIBMPI=library, FI_TCP_IFACE="lo")
-    assert output.count("done\n") == 3
+    for rank in over_mpi, finalize_early:
+        output = launch(launcher, rank, tmp_path, MPI4PY_LIBMPI=library, FI_TCP_IFACE="lo")
+        assert output.count("done\n") == 3
 
 
 def tensors():
@@ -170,7 +197,7 @@ def lose_a_rank():
     import torch.distributed as dist
 
     dist.init_process_group("gloo", f"file://{os.getcwd()}/store", None, 2, int(os.environ["RANK"]))
-    with pytest.raises(RuntimeError, match="rank 1 has died"), create(comm=dist.group.WORLD) as ds:
+    with pytest.raises(RuntimeError, match="rank 1 died"), create(comm=dist.group.WORLD) as ds:
         ds.sync()
         if dist.get_rank() == 1:
             os._exit(0)

@@ -83,10 +83,10 @@ pub fn own_processes(
     start_own("auto", size)
 }
 
-/// The same on TCP and on UCX, where all ranks must succeed.
-pub fn on_tcp_and_ucx(size: usize, body: impl FnOnce(World, &Path) -> Result<()>) {
+/// The same on TCP, shared memory and UCX, where all ranks must succeed.
+pub fn on_each_wire(size: usize, body: impl FnOnce(World, &Path) -> Result<()>) {
     be_rank(body);
-    for (ended, _) in ["tcp", "ucx"].map(|backend| start_own(backend, size)) {
+    for (ended, _) in ["tcp", "shm", "ucx"].map(|backend| start_own(backend, size)) {
         assert!(ended.iter().all(|rank| rank.status.success()), "{ended:#?}");
     }
 }

@@ -22,7 +22,7 @@ pub use crate::c::{Program, installed, repository, succeed, words};
 pub use crate::caches::Caches;
 pub use crate::forecast::forecast;
 pub use crate::job::{
-    BareJob, Process, bare_job, built, file_of_one_rank, mpiexec, on_glusterfs, on_tcp_and_ucx,
+    BareJob, Process, bare_job, built, file_of_one_rank, mpiexec, on_each_wire, on_glusterfs,
     own_processes, peer, processes, valgrind,
 };
 pub use crate::layer::{Detour, Operation};

@@ -30,7 +30,7 @@ fn a_child_of_a_threaded_program_can_use_libpinc() {
 #[test]
 fn ranks_are_stuck_only_if_no_other_thread_can_go_on() {
     let program = Program::build("tests/c/threads.c", "-pthread");
-    for backend in ["tcp", "ucx"] {
+    for backend in ["tcp", "shm", "ucx"] {
         for other_thread in ["parked", "ended", "asleep", "polling"] {
             succeed(program.on(2, "").env("PINC_BACKEND", backend).arg(other_thread));
         }

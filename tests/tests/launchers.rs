@@ -28,7 +28,7 @@ fn starts_jobs(launcher: impl Fn() -> Command + Sync) {
         command.args(["sh", "-c", r#""$0" "$1" && "$0""#]).arg(built("rank")).arg(write(&path));
         let folder = path.parent().unwrap();
         let output = succeed(command.env("PINC_TIMEOUT", "60").current_dir(folder));
-        assert_job(&output, 3, "1 over ucx", &path);
+        assert_job(&output, 3, "1 over shm", &path);
     };
     thread::scope(|scope| [(); 2].map(|()| scope.spawn(job)).map(|job| job.join().unwrap()));
 }
@@ -78,7 +78,7 @@ fn on_four_hosts(settings: &str, backend: &str) -> [u64; 2] {
     command.args(words("4 env WORLD_SIZE=8 PINC_TIMEOUT=60")).args(words(&settings));
     command.args(["sh", "-c", ranks, "-"]).arg(built("rank")).args(["conform", &write(&path)]);
     let output = succeed(command.env("PINC_BACKEND", backend).env_remove("UCX_NET_DEVICES"));
-    assert_job(&output, 8, &format!("4 over {backend}"), &path);
+    assert_job(&output, 8, &format!("4 over {}", backend.replace("auto", "ucx")), &path);
     assert_eq!(fs::read_dir(path.parent().unwrap()).unwrap().count(), 1, "something is left");
     ["eth0 received ", "eth1 received "].map(|words| {
         let counts =
@@ -104,6 +104,14 @@ fn four_hosts_write_one_file_over_tcp() {
 #[test]
 fn four_hosts_write_one_file_over_ucx() {
     let crossed = on_four_hosts("MASTER_ADDR=host0 MASTER_PORT=29500 UCX_NET_DEVICES=eth1", "ucx");
+    assert!(crossed[1] > 50 && crossed[0] == 0, "{crossed:?}");
+}
+
+#[test]
+fn four_hosts_share_memory_within_each() {
+    let crossed = on_four_hosts("MASTER_ADDR=host0 MASTER_PORT=29500", "shm");
+    assert!(crossed[0] > 50 && crossed[1] == 0, "{crossed:?}");
+    let crossed = on_four_hosts("MASTER_ADDR=host0 MASTER_PORT=29500 UCX_NET_DEVICES=eth1", "auto");
     assert!(crossed[1] > 50 && crossed[0] == 0, "{crossed:?}");
 }
 
@@ -193,7 +201,7 @@ fn the_doctor_reports_and_tests() {
         ("", ["no launcher", "1 rank on 1 host", "4 MiB written"]),
         (
             "run -n 3 -- PINC",
-            ["rank 0 of 3", "3 ranks on 1 host over ucx (auto)", "12 MiB written"],
+            ["rank 0 of 3", "3 ranks on 1 host over shm (auto)", "12 MiB written"],
         ),
     ] {
         let report = doctor(launcher, folder);

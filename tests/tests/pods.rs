@@ -75,3 +75,17 @@ fn a_job_with_no_token_is_guarded_by_a_key_in_the_home() {
     assert_eq!(pods(home, "HOME=/proc").errors.matches("needs a secret").count(), 2);
     assert!(pods(home, "export HOME=/proc PINC_JOB_TOKEN=shared").status.success());
 }
+
+/// As with torch 2.5's c10d rendezvous, `MASTER_ADDR` names the store's host, which is rank 1's.
+#[test]
+#[ignore = "needs PINC_PEERS"]
+fn conda_rank_0_is_found_through_torchs_store() {
+    let store = "import os, time, torch.distributed as d
+store = d.TCPStore('host1', 29500, is_master=True); open('ready', 'w'); time.sleep(60)";
+    assert_meet(&format!(
+        "export MASTER_ADDR=host1 TORCHELASTIC_RUN_ID=none TORCHELASTIC_USE_AGENT_STORE=True
+        [ $HOST = 0 ] || {} -c \"{store}\" > /dev/null 2>&1 &
+        until [ -e ready ]; do sleep 0.1; done",
+        pinc_tests::peer("torch/bin/python").display()
+    ));
+}

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::step::{Kind, Step};
+use crate::endpoint::Endpoint;
 use crate::launch::Launch;
-use crate::native::without_signals;
+use crate::os::{Timer, without_signals};
 use crate::start_up::StartUp;
-use crate::tcp::TcpComm;
 use crate::{Buffer, Call, Error, ErrorKind, Result, interrupt};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(50);
@@ -23,13 +23,13 @@ const IDLE_INTERVAL: Duration = Duration::from_micros(200);
 const CLOSING: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(1)];
 
 /// A communicator of the whole job, in some library.
-pub(crate) trait Fabric {
+pub(crate) trait Communicator {
     /// What the library has functions for.
     fn kinds(&self) -> Vec<Kind>;
 
     /// Carries out a step, or gives `false` if the hardware has refused it. After a failure, the
     /// step's buffers are leaked.
-    fn run(&mut self, step: &mut Step, leash: &Leash) -> Result<bool>;
+    fn run(&mut self, step: &mut Step, flags: &Flags) -> Result<bool>;
 
     /// Does what other ranks may still need of this one for their last step.
     fn idle(&mut self) {}
@@ -38,17 +38,17 @@ pub(crate) trait Fabric {
     fn close(self: Box<Self>, healthy: bool);
 }
 
-/// Opens a [`Fabric`]. Collective.
-pub(crate) type Open = fn(&Launch, &Arc<StartUp>, &Leash) -> Result<Box<dyn Fabric>>;
+/// Opens a [`Communicator`]. Collective.
+pub(crate) type Open = fn(&Launch, &Arc<StartUp>, &Flags) -> Result<Box<dyn Communicator>>;
 
 /// What the program's thread wants of the library's.
 #[derive(Debug, Default)]
-pub(crate) struct Leash {
+pub(crate) struct Flags {
     given_up: AtomicBool,
     busy: AtomicBool,
 }
 
-impl Leash {
+impl Flags {
     /// Fails once nobody waits any more.
     pub(crate) fn check(&self) -> Result<()> {
         let failure = || Error::new(ErrorKind::Transport, "the call was given up");
@@ -56,49 +56,51 @@ impl Leash {
     }
 }
 
-type Slot = Option<Box<dyn Fabric>>;
-type Task = Box<dyn FnOnce(&mut Slot, &Leash) + Send>;
+type Slot = Option<Box<dyn Communicator>>;
+type Task = Box<dyn FnOnce(&mut Slot, &Flags) + Send>;
 
 #[derive(Debug)]
 pub(super) struct Engine {
     name: &'static str,
     tasks: Option<Sender<Task>>,
-    leash: Arc<Leash>,
-    tcp: TcpComm,
+    flags: Arc<Flags>,
+    tcp: Endpoint,
 }
 
-fn serve(tasks: &Receiver<Task>, leash: &Leash) {
+fn serve(tasks: &Receiver<Task>, flags: &Flags) {
     let mut slot: Slot = None;
     loop {
-        let limit = if leash.busy.load(SeqCst) { IDLE_INTERVAL } else { Duration::MAX };
+        let limit = if flags.busy.load(SeqCst) { IDLE_INTERVAL } else { Duration::MAX };
         match tasks.recv_timeout(limit) {
-            Ok(task) => task(&mut slot, leash),
-            Err(RecvTimeoutError::Timeout) => slot.iter_mut().for_each(|fabric| fabric.idle()),
+            Ok(task) => task(&mut slot, flags),
+            Err(RecvTimeoutError::Timeout) => {
+                slot.iter_mut().for_each(|communicator| communicator.idle())
+            }
             Err(RecvTimeoutError::Disconnected) => return,
         }
     }
 }
 
-fn close(slot: &mut Slot, leash: &Leash) {
-    slot.take().into_iter().for_each(|fabric| fabric.close(leash.check().is_ok()));
+fn close(slot: &mut Slot, flags: &Flags) {
+    slot.take().into_iter().for_each(|communicator| communicator.close(flags.check().is_ok()));
 }
 
 impl Engine {
-    pub(super) fn start(name: &'static str, tcp: TcpComm) -> Result<Self> {
-        let ((tasks, queue), leash) = (mpsc::channel(), Arc::<Leash>::default());
+    pub(super) fn start(name: &'static str, tcp: Endpoint) -> Result<Self> {
+        let ((tasks, queue), flags) = (mpsc::channel(), Arc::<Flags>::default());
         let (builder, theirs) =
-            (thread::Builder::new().name(format!("pinc-{name}")), leash.clone());
+            (thread::Builder::new().name(format!("pinc-{name}")), flags.clone());
         without_signals(|| builder.stack_size(8 << 20).spawn(move || serve(&queue, &theirs)))
             .map_err(|error| Error::transport("starting a thread", error))?;
-        Ok(Self { name, tasks: Some(tasks), leash, tcp })
+        Ok(Self { name, tasks: Some(tasks), flags, tcp })
     }
 
     fn order<T: Send + 'static>(
         &self,
-        task: impl FnOnce(&mut Slot, &Leash) -> T + Send + 'static,
+        task: impl FnOnce(&mut Slot, &Flags) -> T + Send + 'static,
     ) -> Receiver<T> {
         let (reply, answer) = mpsc::sync_channel(1);
-        let task: Task = Box::new(move |slot, leash| _ = reply.send(task(slot, leash)));
+        let task: Task = Box::new(move |slot, flags| _ = reply.send(task(slot, flags)));
         let _ = self.tasks.as_ref().map(|tasks| tasks.send(task));
         answer
     }
@@ -108,14 +110,14 @@ impl Engine {
     fn perform<T: Send + 'static>(
         &mut self,
         call: &Call<'_>,
-        task: impl FnOnce(&mut Slot, &Leash) -> Result<T> + Send + 'static,
+        task: impl FnOnce(&mut Slot, &Flags) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.tcp.check_members(call).and(self.leash.check()).map_err(|error| self.fail(error))?;
-        self.leash.busy.store(true, SeqCst);
-        let (answer, started) = (self.order(task), Instant::now());
+        self.tcp.check_members(call).and(self.flags.check()).map_err(|error| self.fail(error))?;
+        self.flags.busy.store(true, SeqCst);
+        let (answer, mut started) = (self.order(task), Timer::start());
         let (me, name) = (call.rank(), self.name);
         let failure = loop {
-            let own = match answer.recv_timeout(LOOK_INTERVAL) {
+            let own = match started.sleep(LOOK_INTERVAL, |limit| answer.recv_timeout(limit)) {
                 Ok(Ok(result)) => return Ok(result),
                 Ok(Err(cause)) => {
                     // The library may have been the first to notice a death.
@@ -141,7 +143,7 @@ impl Engine {
 
     pub(super) fn fail(&mut self, cause: Error) -> Error {
         self.tcp.break_down(&cause);
-        self.leash.given_up.store(true, SeqCst);
+        self.flags.given_up.store(true, SeqCst);
         self.rest();
         // A device stays busy with a stuck step until it is told otherwise.
         self.order(close);
@@ -156,19 +158,20 @@ impl Engine {
         open: Open,
     ) -> Result<Vec<Kind>> {
         let (launch, theirs) = (launch.clone(), start_up.clone());
-        self.perform(&start_up.call(), move |slot, leash| {
-            Ok(slot.insert(open(&launch, &theirs, leash)?).kinds())
+        self.perform(&start_up.call(), move |slot, flags| {
+            Ok(slot.insert(open(&launch, &theirs, flags)?).kinds())
         })
     }
 
     /// Gives what has arrived, or `None` if the hardware has refused the step.
     pub(super) fn attempt(&mut self, call: &Call<'_>, mut step: Step) -> Result<Option<Buffer>> {
-        let done = self.perform(call, |slot, leash| {
-            match slot.as_mut().map_or(Ok(false), |fabric| fabric.run(&mut step, leash)) {
+        let done = self.perform(call, |slot, flags| {
+            match slot.as_mut().map_or(Ok(false), |communicator| communicator.run(&mut step, flags))
+            {
                 // Buffers go back to the pool of the thread that they came from.
                 Ok(done) => Ok((done, step)),
                 Err(error) => {
-                    leash.busy.store(false, SeqCst);
+                    flags.busy.store(false, SeqCst);
                     std::mem::forget(step);
                     Err(error)
                 }
@@ -184,7 +187,7 @@ impl Engine {
 
     /// No rank needs this one's library any longer.
     pub(super) fn rest(&mut self) {
-        self.leash.busy.store(false, SeqCst);
+        self.flags.busy.store(false, SeqCst);
     }
 }
 
@@ -194,6 +197,6 @@ impl Drop for Engine {
         if self.tcp.is_defunct() {
             return std::mem::forget(self.tasks.take());
         }
-        let _ = self.order(close).recv_timeout(CLOSING[usize::from(self.leash.check().is_err())]);
+        let _ = self.order(close).recv_timeout(CLOSING[usize::from(self.flags.check().is_err())]);
     }
 }

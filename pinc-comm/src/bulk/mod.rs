@@ -7,9 +7,11 @@
 //! while others still need it. TCP also carries what the library cannot, or is too busy to: small
 //! and tagged messages, and the calls of a second thread.
 
+pub(crate) mod device;
 mod engine;
+mod operation;
 mod step;
-mod transfer;
+pub(crate) mod ucc;
 mod warm_up;
 
 use std::sync::{Arc, Mutex};
@@ -17,13 +19,14 @@ use std::sync::{Arc, Mutex};
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, pod_read_unaligned};
 
 use self::engine::Engine;
-pub(crate) use self::engine::{Fabric, Leash, Open};
-pub(crate) use self::step::{Kind, Part, Pattern, Step, stage_size};
-use self::transfer::Transfer;
+pub(crate) use self::engine::{Communicator, Flags, Open};
+use self::operation::Operation;
+pub(crate) use self::step::{Action, Kind, Part, Step, stage_size};
+use crate::comm::collective;
+use crate::endpoint::Endpoint;
 use crate::launch::Launch;
 use crate::start_up::StartUp;
-use crate::tcp::TcpComm;
-use crate::{Buffer, Call, Channel, Combine, Comm, Error, Expected, Message, Result, collective};
+use crate::{Buffer, Call, Channel, Combine, Comm, Error, Expected, Message, Result};
 
 /// A smaller collective takes no longer over TCP than its gate would.
 const SMALL: usize = 4096;
@@ -64,7 +67,7 @@ pub(crate) struct BulkComm {
     kinds: Vec<Kind>,
     // The engine says its last words over TCP, so it is dropped first.
     engine: Mutex<Engine>,
-    tcp: TcpComm,
+    tcp: Endpoint,
 }
 
 impl BulkComm {
@@ -72,7 +75,7 @@ impl BulkComm {
     pub(crate) fn open(
         launch: &Launch,
         start_up: Arc<StartUp>,
-        tcp: TcpComm,
+        tcp: Endpoint,
         open: Open,
     ) -> Result<Self> {
         let name = launch.backend.name();
@@ -98,7 +101,7 @@ impl BulkComm {
         &self,
         call: &Call<'_>,
         mut gate: Gate,
-        work: impl FnOnce(Transfer<'_>, usize) -> Result<T>,
+        work: impl FnOnce(Operation<'_>, usize) -> Result<T>,
     ) -> Result<Option<T>> {
         let engine = self.engine.try_lock().ok();
         gate.closed = engine.is_none().into();
@@ -106,7 +109,7 @@ impl BulkComm {
         let is_open = gate.closed == 0 && gate.balance == 0 && gate.load > 0;
         let Some(mut engine) = engine.filter(|_| is_open) else { return Ok(None) };
 
-        let result = work(Transfer { engine: &mut engine, call, ranks: self.size() }, gate.load);
+        let result = work(Operation { engine: &mut engine, call, ranks: self.size() }, gate.load);
         let result = result.and_then(|done| self.tcp.barrier(call).map(|()| Some(done)));
         engine.rest();
         result
@@ -116,7 +119,7 @@ impl BulkComm {
         &self,
         call: &Call<'_>,
         (kind, root, len): (Kind, usize, usize),
-        work: impl FnOnce(Transfer<'_>) -> Result<()>,
+        work: impl FnOnce(Operation<'_>) -> Result<()>,
     ) -> Result<bool> {
         if len < SMALL || self.choose(call, &[kind]).is_none() {
             return Ok(false);
@@ -158,8 +161,13 @@ impl Comm for BulkComm {
             load: sent.max(receives.iter().map(|it| it.len).sum()),
             ..Gate::default()
         };
-        let work = |transfer: Transfer<'_>, load| transfer.exchange(kind, load, &sends, receives);
+        let work =
+            |operation: Operation<'_>, load| operation.exchange(kind, load, &sends, receives);
         self.fenced(call, gate, work)?.map_or_else(|| self.tcp.exchange(call, sends, receives), Ok)
+    }
+
+    fn keep_alive(&self) {
+        self.tcp.keep_alive();
     }
 
     fn has_deaths(&self) -> bool {
@@ -180,7 +188,7 @@ impl Comm for BulkComm {
 
     fn allgather(&self, call: &Call<'_>, own: &[u8], all: &mut [u8]) -> Result<()> {
         let what = (Kind::Allgather, 0, all.len());
-        if self.fenced_collective(call, what, |transfer| transfer.allgather(own, all))? {
+        if self.fenced_collective(call, what, |operation| operation.allgather(own, all))? {
             return Ok(());
         }
         self.tcp.allgather(call, own, all)
@@ -189,9 +197,9 @@ impl Comm for BulkComm {
     /// Devices cannot reduce every type, nor pinc's own structs, so this is an allgather.
     fn allreduce(&self, call: &Call<'_>, data: &mut [u8], combine: Combine<'_>) -> Result<()> {
         let (what, total) = ((Kind::Allgather, 1, data.len()), data.len() * call.members.len());
-        let work = |transfer: Transfer<'_>| {
+        let work = |operation: Operation<'_>| {
             let mut all = Buffer::new(total);
-            transfer.allgather(data, &mut all)?;
+            operation.allgather(data, &mut all)?;
             collective::reduce(all.chunks_mut(data.len()).collect(), combine);
             data.copy_from_slice(&all[..data.len()]);
             Ok(())

@@ -53,7 +53,7 @@ impl Part {
 }
 
 #[derive(Debug)]
-pub(crate) enum Pattern {
+pub(crate) enum Action {
     /// The root has only `out`, and the others only `into`.
     Broadcast {
         root: usize,
@@ -68,7 +68,7 @@ pub(crate) enum Pattern {
 
 #[derive(Debug)]
 pub(crate) struct Step {
-    pub(crate) pattern: Pattern,
+    pub(crate) action: Action,
     pub(crate) out: Buffer,
     pub(crate) into: Buffer,
 }

@@ -2,7 +2,7 @@
 //! links that are made at first use have a short deadline of their own.
 
 use super::engine::Engine;
-use super::step::{Kind, Part, Pattern, Step};
+use super::step::{Action, Kind, Part, Step};
 use crate::start_up::StartUp;
 use crate::{Buffer, Error, ErrorKind, Result};
 
@@ -29,19 +29,19 @@ fn works(engine: &mut Engine, start_up: &StartUp, kind: Kind) -> Result<bool> {
     let call = start_up.call();
     let (me, size) = (call.position, call.members.len());
     let word = |rank: usize| (!rank).to_le_bytes().to_vec();
-    let (pattern, out, expected) = match kind {
-        Kind::Broadcast if me == 0 => (Pattern::Broadcast { root: 0 }, word(0), Vec::new()),
-        Kind::Broadcast => (Pattern::Broadcast { root: 0 }, Vec::new(), word(0)),
-        Kind::Allgather => (Pattern::Allgather, word(me), (0..size).flat_map(word).collect()),
+    let (action, out, expected) = match kind {
+        Kind::Broadcast if me == 0 => (Action::Broadcast { root: 0 }, word(0), Vec::new()),
+        Kind::Broadcast => (Action::Broadcast { root: 0 }, Vec::new(), word(0)),
+        Kind::Allgather => (Action::Allgather, word(me), (0..size).flat_map(word).collect()),
         _ if size == 1 => return Ok(true),
         _ => {
             let [next, previous] = [me + 1, me + size - 1].map(|rank| rank % size);
             let part = |peer| vec![Part { peer, offset: 0, len: size_of::<usize>() }];
-            let pattern = Pattern::Exchange { kind, sends: part(next), receives: part(previous) };
-            (pattern, word(me), word(previous))
+            let action = Action::Exchange { kind, sends: part(next), receives: part(previous) };
+            (action, word(me), word(previous))
         }
     };
-    let step = Step { pattern, out: out.into(), into: Buffer::new(expected.len()) };
+    let step = Step { action, out: out.into(), into: Buffer::new(expected.len()) };
     match engine.attempt(&call, step)? {
         Some(arrived) if *arrived != *expected => {
             let message = format!("rank {me} got wrong bytes from a trial of {kind:?}");

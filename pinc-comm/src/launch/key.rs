@@ -5,17 +5,10 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
-use rustix::rand::{GetRandomFlags, getrandom};
+use crate::os::random;
 
 /// Below the home folder.
 pub(crate) const KEY_FILE: &str = ".pinc/job-key";
-
-/// Bytes from the kernel's generator.
-pub fn random() -> io::Result<[u8; 16]> {
-    let mut bytes = [0; 16];
-    rustix::io::retry_on_intr(|| getrandom(&mut bytes, GetRandomFlags::empty()))?;
-    Ok(bytes)
-}
 
 /// Ranks may all do this at once. A link never replaces a file, so they get the first one's.
 fn make(path: &Path) -> io::Result<()> {

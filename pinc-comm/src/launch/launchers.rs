@@ -195,6 +195,13 @@ impl Seat {
         self.size > 1 && process::has_inherited(&names)
     }
 
+    /// Where torchrun's agent keeps a store for a job on several hosts.
+    pub(super) fn store(&self, variables: &Variables<'_>) -> Option<(String, u16)> {
+        let is_kept = variables.text("TORCHELASTIC_USE_AGENT_STORE")? == "True";
+        let store = (variables.text("MASTER_ADDR")?, variables.text("MASTER_PORT")?.parse().ok()?);
+        (*self.launcher == TORCHRUN && is_kept && !self.one_host).then_some(store)
+    }
+
     pub(super) fn is_slurm(&self) -> bool {
         *self.launcher == SLURM
     }

@@ -1,5 +1,6 @@
 //! What the environment says about this process's place in a job.
 
+mod backend;
 mod key;
 mod launchers;
 mod node_list;
@@ -16,12 +17,11 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
+pub use self::backend::Backend;
 pub(crate) use self::key::KEY_FILE;
-pub use self::key::random;
 use self::launchers::Seat;
 pub use self::node_list::nodes;
 pub(crate) use self::variables::Variables;
-use crate::backend::Backend;
 use crate::log::{Level, log};
 use crate::text::Escaped;
 use crate::{Error, Result};
@@ -32,7 +32,6 @@ const PORT_OFFSET: u16 = 101;
 /// those that Linux hands out.
 const DERIVED_PORTS: std::ops::Range<u16> = 20000..29000;
 const TIMEOUT: Duration = Duration::from_secs(1800);
-const START_UP_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Where rank 0 awaits the others.
 #[derive(Clone, Debug, PartialEq)]
@@ -100,6 +99,8 @@ pub struct Launch {
     pub one_host: bool,
     /// `None` for a job of one rank.
     pub meeting_point: Option<MeetingPoint>,
+    /// The host and port of torchrun's store, which need not be on rank 0's host.
+    pub store: Option<(String, u16)>,
     /// The network interface at which other ranks are to reach this one.
     pub interface: Option<String>,
     /// The transport that was asked for.
@@ -176,11 +177,12 @@ impl Launch {
             local_rank: seat.local_rank,
             one_host: seat.one_host,
             meeting_point: (seat.size > 1).then(|| meeting_point(variables, &seat)).transpose()?,
+            store: seat.store(variables),
             interface: variables.text("PINC_INTERFACE"),
             backend: variables.parsed("PINC_BACKEND")?.unwrap_or_default(),
             secret: variables.text("PINC_JOB_TOKEN"),
             identity: seat.identity.clone(),
-            timeout: variables.timeout()?.unwrap_or(START_UP_TIMEOUT),
+            timeout: variables.timeout()?.unwrap_or(TIMEOUT),
         })
     }
 }

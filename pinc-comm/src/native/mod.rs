@@ -5,8 +5,6 @@
 #[cfg(test)]
 pub(crate) mod abi;
 mod library;
-mod process;
+pub(crate) mod ucs;
 
 pub(crate) use self::library::{Library, candidates, symbols, text};
-pub(crate) use self::process::with_defaults;
-pub use self::process::{reserve_standard_descriptors, without_signals};

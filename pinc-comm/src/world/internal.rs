@@ -6,22 +6,12 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::World;
-use crate::job::Placement;
-use crate::launch::Launch;
-use crate::session::Session;
-use crate::{Comm, Error, ErrorKind, Number, Reduce, Result, backend, host, number};
+use super::job::Placement;
+use super::session::Session;
+use crate::{Comm, Error, ErrorKind, Number, Reduce, Result, host, number};
 
 #[doc(hidden)]
 impl World {
-    /// Joins a job of processes. Collective.
-    pub fn join(launch: &Launch) -> Result<Self> {
-        crate::native::reserve_standard_descriptors();
-        if launch.size == 1 && !launch.backend.is_named() {
-            return Self::single();
-        }
-        Self::over(backend::join(launch)?, host::here())
-    }
-
     /// [`new`](Self::new), as if this rank were on the host with this number.
     pub fn on_host(comm: impl Comm + 'static, host: u64) -> Result<Self> {
         let [_, kernel, set, cores] = host::here();
@@ -52,6 +42,11 @@ impl World {
     /// Starts a collective call of the class `name`, of at most 16 bytes. It may take many steps.
     pub fn begin(&self, name: &'static str) -> Session<'_> {
         Session::collective(self, name, self.calls.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Notes a call that needs no other rank. Those that wait for this one then go on waiting.
+    pub fn keep_alive(&self) {
+        self.job.comm.keep_alive();
     }
 
     /// Closes the group on this rank, and releases the members that wait for it.

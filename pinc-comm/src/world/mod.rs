@@ -1,6 +1,8 @@
 //! A group of ranks, as programs see it.
 
 mod internal;
+mod job;
+mod session;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -9,11 +11,11 @@ use std::{fmt, panic, thread};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use crate::job::{Job, Placement};
-use crate::launch::{self, Launch};
-use crate::session::Session;
+use self::job::{Job, Placement};
+pub use self::session::Session;
+use crate::comm::START_UP;
 use crate::text::Escaped;
-use crate::{Channel, Comm, Error, Number, Reduce, Result, ThreadComm, host};
+use crate::{Channel, Comm, Error, Number, Reduce, Result, ThreadComm, host, launch};
 
 /// A group of ranks: a whole job, or a part of one.
 ///
@@ -38,16 +40,6 @@ pub struct World {
 }
 
 impl World {
-    /// Joins the job that the environment describes, as set by `pinc run`, torchrun, srun or
-    /// mpirun, or by hand. With no launcher, this is a job of one rank. Collective.
-    ///
-    /// # Errors
-    /// If a variable is malformed or missing, not all ranks arrive within `PINC_TIMEOUT`, or one of
-    /// them cannot use the backend that `PINC_BACKEND` names.
-    pub fn from_env() -> Result<Self> {
-        Self::join(&Launch::from_env(&[])?)
-    }
-
     /// A job of one rank, whatever the environment says.
     ///
     /// # Errors
@@ -98,13 +90,13 @@ impl World {
         Self::over(Box::new(comm), host::here())
     }
 
-    fn over(comm: Box<dyn Comm>, here: host::Place) -> Result<Self> {
+    pub(crate) fn over(comm: Box<dyn Comm>, here: host::Place) -> Result<Self> {
         let (rank, size) = (comm.rank(), comm.size());
         if rank >= size {
             return Err(Error::invalid(format!("the backend is rank {rank} of {size} ranks")));
         }
         let world = Self::of_all(comm, Channel::JOB.derive(0), launch::timeout()?);
-        let places = world.begin(crate::stall::START_UP).allgather(&[here])?;
+        let places = world.begin(START_UP).allgather(&[here])?;
         let hosts = places.iter().map(|place| place[0]).collect();
         let (cores, is_crowded) = (host::own_cores(here, &places), host::is_crowded(&places));
         world.job.placement.get_or_init(|| Placement { hosts, cores, is_crowded });

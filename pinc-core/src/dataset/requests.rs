@@ -152,11 +152,13 @@ impl Dataset {
         puts: &mut [Request<'_>],
         gets: &mut [Request<'_>],
     ) -> Result<()> {
+        self.world.keep_alive();
         let result = self.write_and_read(None, puts, gets);
         self.conclude(result, puts, gets)
     }
 
     pub(crate) fn read_independently(&self, gets: &mut [Request<'_>]) -> Result<()> {
+        self.world.keep_alive();
         self.conclude(self.read_only(None, gets), &[], gets)
     }
 

@@ -125,7 +125,7 @@ impl Carrier<'_> {
 
         let message = |bundle: &[(usize, usize)]| Message {
             peer: bundle[0].0,
-            data: Buffer::new(len(bundle)),
+            data: self.session.buffer(bundle[0].0, len(bundle)),
         };
         let mut sends: Vec<_> = leaving.clone().map(message).collect();
         let mut fresh = Vec::new();

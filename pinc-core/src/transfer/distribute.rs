@@ -1,7 +1,7 @@
 //! Divides the file among the aggregators, and tells each what the ranks have in its domain.
 
+use pinc_comm::Message;
 use pinc_comm::internal::{Reader, Session, Writer};
-use pinc_comm::{Expected, Message};
 
 use super::{Io, Phase, garbled};
 use crate::Result;
@@ -62,8 +62,7 @@ pub(super) fn distribute_over<'a>(
     Ok(plan)
 }
 
-/// Moves each letter on to its `next` rank, and gives those that are now here. Lengths go first,
-/// and by way of other ranks, so only ranks with letters for each other link up.
+/// Moves each letter on to its `next` rank, and gives those that are now here.
 fn post(
     session: &Session<'_>,
     letters: Vec<Letter>,
@@ -80,15 +79,8 @@ fn post(
         Message { peer: next(&letters[0]), data: out.0.into() }
     };
     let sends: Vec<_> = leaving.chunk_by(|a, b| next(a) == next(b)).map(bundle).collect();
-
-    let mut lens = vec![0; size];
-    sends.iter().for_each(|send| lens[send.peer] = send.data.len() as u64);
-    session.alltoall(&mut lens)?;
-    let senders = lens.iter().enumerate().filter(|(_, len)| **len > 0);
-    let expected: Vec<_> =
-        senders.map(|(peer, &len)| Expected { peer, len: len as usize }).collect();
-    for (bundle, from) in session.exchange(sends, expected.clone(), true)?.iter().zip(expected) {
-        let letters = Reader(bundle).list(|input| {
+    for from in session.deliver(sends)? {
+        let letters = Reader(&from.data).list(|input| {
             let [client, aggregator] = [input.index()?, input.index()?];
             let text = input.bytes().filter(|_| client.max(aggregator) < size)?.into();
             Some(Letter { client, aggregator, text })

@@ -20,7 +20,7 @@ const WORLD: Handle = Handle(0);
 const SELF: Handle = Handle(1);
 const NONE: Handle = Handle(2);
 
-static GROUPS: Table<World> = Table::new("group");
+pub(super) static GROUPS: Table<World> = Table::new("group");
 
 /// The world is joined at its first use.
 pub(crate) fn group(comm: Handle) -> Result<Arc<World>> {

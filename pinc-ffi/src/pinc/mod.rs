@@ -4,9 +4,13 @@ mod comm;
 mod datatype;
 mod decomp;
 mod info;
+mod logging;
 mod transport;
+mod wire;
 
 pub(crate) use self::comm::*;
 pub(crate) use self::datatype::*;
 pub(crate) use self::decomp::*;
 pub(crate) use self::info::*;
+pub(crate) use self::logging::*;
+pub(crate) use self::wire::*;

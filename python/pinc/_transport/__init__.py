@@ -1,1 +1,1 @@
-"""Groups whose messages another library carries, through `PINC_Transport`."""
+"""Groups whose messages another library carries, through `PINC_Wire`."""

@@ -1,13 +1,17 @@
 """A wire for a group of torch.distributed: a Gloo group of the same ranks, whatever its backend.
 
-A wait of Gloo can be neither polled nor interrupted, so threads do the waiting: two for each peer
-that this rank has exchanged with.
+A wait of Gloo can be neither polled nor interrupted, so threads do the waiting: one for the heads
+of all peers, and three for each peer that this rank has had to do with.
 """
 
 import contextlib
+import os
+import pathlib
 import queue
 import threading
+import time
 import weakref
+from collections import deque
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
@@ -18,90 +22,148 @@ import torch.distributed as dist
 
 from .._arrays import Array
 from .._comm import Comm
-from .mailbox import BODY, HEAD, HEAD_SIZE, Done, Frame, body_length, connect, loss
+from .._library import lib
+from .wire import LostError, Request, Wire, connect
 
+# Nothing is ever sent with this tag, so a receive of it ends only with the connection.
 _UNUSED_TAG = 2
+# Gloo does not tell how long a message is, so a head follows its length.
+_LENGTH, _LONGEST_HEAD = 4, 65576
 # Deadlines are libpinc's. Gloo's would end a link that is only idle.
 _FOREVER = timedelta(days=3650)
 
 _GROUPS: weakref.WeakKeyDictionary[Any, Comm] = weakref.WeakKeyDictionary()
 
+# Gloo's request, and the list to which its outcome is added. None ends the thread.
+_Queue = queue.SimpleQueue[tuple[Any, list[bool]] | None]
 
-class _Wire:
+
+class _Wire(Wire):
     name = "torch.distributed"
-    is_concurrent = True
 
     def __init__(self, group: Any) -> None:
         self.rank, self.size = group.rank(), group.size()
-        store = dist.PrefixStore("pinc", dist.distributed_c10d._get_process_group_store(group))
-        self._gloo = dist.ProcessGroupGloo(store, self.rank, self.size, store.timeout)
-        # Frames, and a None for each send that is done.
-        self._events: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
-        self._sending: dict[int, queue.SimpleQueue[tuple[list[Any], threading.Event] | None]] = {}
+        self.event = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+        weakref.finalize(self, os.close, self.event).atexit = False
+        self._gloo: Any = None
+        self._failure: Exception | None = None
+        # Each with its sender. None stands for the loss of that rank.
+        self._heads: deque[tuple[int, Array | None]] = deque()
+        # By peer: the sends, and the receives.
+        self._queues: dict[int, tuple[_Queue, _Queue]] = {}
         self._threads: list[threading.Thread] = []
         self._is_closed = False
+        store = dist.PrefixStore("pinc", dist.distributed_c10d._get_process_group_store(group))
+        self._start(lambda: self._read(store))
 
-    def _start(self, work: Callable[[int], None], peer: int) -> None:
-        self._threads.append(threading.Thread(target=work, args=(peer,), daemon=True))
+    def _start(self, work: Callable[[], None]) -> None:
+        def run() -> None:
+            # By this name libpinc knows that the thread will not end a deadlock.
+            with contextlib.suppress(OSError):
+                pathlib.Path("/proc/thread-self/comm").write_text("pinc-gloo")
+            work()
+
+        self._threads.append(threading.Thread(target=run, daemon=True))
         self._threads[-1].start()
 
-    def _take(self, peer: int, tag: int, length: int) -> Array:
-        part = np.empty(length, np.uint8)
-        self._gloo.recv([torch.from_numpy(part)], peer, tag).wait(_FOREVER)
-        return part
-
-    def _read(self, peer: int) -> None:
+    def _read(self, store: Any) -> None:
         try:
-            while True:
-                head = self._take(peer, HEAD, HEAD_SIZE)
-                length = body_length(head)
-                body = self._take(peer, BODY, length) if length else None
-                self._events.put(Frame(peer, head, body))
-        except RuntimeError:
-            self._events.put(loss(peer))
+            self._gloo = dist.ProcessGroupGloo(store, self.rank, self.size, store.timeout)
+            room = np.empty(_LENGTH + _LONGEST_HEAD, np.uint8)
+            while self.size > 1:
+                work = self._gloo.recv_anysource([torch.from_numpy(room)], lib.PINC_WIRE_HEAD)
+                work.wait(_FOREVER)
+                if self._is_closed:
+                    return
+                length = int.from_bytes(room[:_LENGTH].tobytes(), "little")
+                self._arrive(work._source_rank(), room[_LENGTH:][:length].copy())
+        except RuntimeError as error:
+            self._failure = error
 
-    def _see_off(self, peer: int) -> None:
-        while sending := self._sending[peer].get():
-            works, done = sending
-            # The reader reports a lost peer.
-            with contextlib.suppress(RuntimeError):
-                for work in works:
-                    work.wait(_FOREVER)
-                done.set()
-                self._events.put(None)
+    def _arrive(self, peer: int, head: Array | None) -> None:
+        self._heads.append((peer, head))
+        os.eventfd_write(self.event, 1)
 
-    def send(self, peer: int, parts: list[Array]) -> Done:
-        done, waiting = threading.Event(), self._sending.setdefault(peer, queue.SimpleQueue())
+    def _await_loss(self, peer: int) -> None:
         with contextlib.suppress(RuntimeError):
-            tagged = [*enumerate(map(torch.from_numpy, parts))][::-1]
-            works = [self._gloo.send([part], peer, tag) for tag, part in tagged]
-            waiting.put((works, done))
-        return done.is_set
+            self._gloo.recv([torch.empty(1)], peer, _UNUSED_TAG).wait(_FOREVER)
+        # Its last head may be in the other thread's hands.
+        time.sleep(0.05)
+        self._arrive(peer, None)
 
-    def listen(self, peer: int) -> None:
-        self._sending.setdefault(peer, queue.SimpleQueue())
-        self._start(self._read, peer)
-        self._start(self._see_off, peer)
+    def _await_each(self, requests: _Queue) -> None:
+        while request := requests.get():
+            work, outcome = request
+            try:
+                work.wait(_FOREVER)
+                outcome.append(True)
+            except RuntimeError:
+                outcome.append(False)
+            os.eventfd_write(self.event, 1)
 
-    def receive(self, seconds: float) -> Frame | None:
+    def _post(self, receives: bool, peer: int, tag: int, data: Array) -> Request:
+        if peer not in self._queues:
+            sends, payloads = self._queues[peer] = _Queue(), _Queue()
+            self._start(lambda: self._await_each(sends))
+            self._start(lambda: self._await_each(payloads))
+            self._start(lambda: self._await_loss(peer))
+        outcome: list[bool] = []
         try:
-            return self._events.get(timeout=seconds)
-        except queue.Empty:
-            return None
+            start = self._gloo.recv if receives else self._gloo.send
+            self._queues[peer][receives].put((start([torch.from_numpy(data)], peer, tag), outcome))
+        except RuntimeError:
+            raise LostError from None
 
-    def is_alive(self) -> bool:
-        return not self._is_closed
+        def is_done() -> bool:
+            if outcome == [False]:
+                raise LostError
+            return bool(outcome)
+
+        return is_done
+
+    def is_connected(self) -> bool:
+        if self._gloo is None and self._failure:
+            raise self._failure
+        return self._gloo is not None
+
+    def send(self, peer: int, tag: int, data: Array) -> Request:
+        if tag == lib.PINC_WIRE_HEAD:
+            length = np.frombuffer(len(data).to_bytes(_LENGTH, "little"), np.uint8)
+            data = np.concatenate([length, data])
+        return self._post(False, peer, tag, data)
+
+    def probe(self) -> tuple[int, int | None] | None:
+        if not self._heads:
+            return None
+        peer, head = self._heads[0]
+        if head is None:
+            self._heads.popleft()
+        return peer, None if head is None else len(head)
+
+    def receive(self, peer: int, tag: int, data: Array) -> Request:
+        if tag == lib.PINC_WIRE_PAYLOAD:
+            return self._post(True, peer, tag, data)
+        if self.probe() == (peer, len(data)):
+            data[:] = self._heads.popleft()[1]
+        return lambda: True
 
     def close(self) -> None:
         """A thread that is still in Gloo when Python ends would abort the process."""
         self._is_closed = True
-        for peer, waiting in self._sending.items():
-            waiting.put(None)
-            # A wait that times out ends all waits of the group.
-            with contextlib.suppress(RuntimeError):
-                self._gloo.recv([torch.empty(1)], peer, _UNUSED_TAG).wait(timedelta(milliseconds=1))
-        for thread in self._threads:
+        for requests in self._queues.values():
+            requests[0].put(None), requests[1].put(None)
+        self._end_waits()
+        # Nothing ends the first thread's wait for any peer, so it never comes back to Python.
+        for thread in self._threads[1:]:
             thread.join(timeout=1)
+
+    def _end_waits(self) -> None:
+        """A wait that times out ends all waits of the group."""
+        for peer in self._queues:
+            with contextlib.suppress(RuntimeError):
+                self._gloo.recv([torch.empty(1)], peer, _UNUSED_TAG + 1).wait(
+                    timedelta(milliseconds=1)
+                )
 
 
 def comm_of(group: Any) -> Comm:

@@ -109,7 +109,7 @@ impl Drill {
         let is_aimed = matches!(story, Story::Rewrite | Story::Shift) && rng.bool();
         let victim = if is_aimed && rng.bool() { 0 } else { rng.usize(..ranks) };
         Self {
-            backend: rng.choice(["tcp", "ucx"]).unwrap(),
+            backend: rng.choice(["tcp", "shm", "ucx"]).unwrap(),
             ranks,
             story,
             strategy: rng.choice(STRATEGIES).unwrap(),

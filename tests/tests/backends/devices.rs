@@ -3,7 +3,7 @@
 use crate::setup::Setup;
 use crate::{assert_all_fail, assert_all_succeed, conforms, conforms_on};
 
-const OPTIONAL_IN_CANN: &str = "aclFinalizeReference aclrtSynchronizeStreamWithTimeout \
+const OPTIONAL_IN_CANN: &str = "aclsysGetCANNVersion aclrtStreamQuery aclrtSynchronizeStreamWithTimeout \
     aclrtStreamAbort aclrtDestroyStreamForce aclGetRecentErrMsg HcclBatchSendRecv HcclAlltoAllV \
     HcclGetCommAsyncError HcclGetErrorString";
 /// The stage is allocated once, and all is given back.
@@ -32,6 +32,7 @@ fn each_layout_and_chip_has_a_way() {
     assert_uses(&Setup::hccl("HcclBatchSendRecv"), &["HcclAlltoAllV", "HcclSend"]);
     assert_uses(&Setup::hccl(OPTIONAL_IN_CANN), &["HcclSend", "aclrtSynchronizeStream\n"]);
     assert_uses(&Setup::nccl("ncclGetLastError"), &["ncclBroadcast", "ncclAllGather", "ncclSend"]);
+    assert_uses(&Setup::nccl("").with("NCCL_COMM_BLOCKING", "0"), &["ncclSend"]);
 
     let helpless = Setup::hccl("HcclAlltoAllV").with("DOUBLE_CHIP", "310P");
     assert_all_fail(&helpless.run(2, ""), None, &["no way to exchange data"]);
@@ -47,7 +48,7 @@ fn ranks_with_different_releases_use_what_all_have() {
 
 #[test]
 fn pytorchs_runtime_is_left_running() {
-    for setup in [Setup::hccl(""), Setup::hccl("aclFinalizeReference"), Setup::nccl("")] {
+    for setup in [Setup::hccl(""), Setup::nccl("")] {
         let ended = setup.with("DOUBLE_TORCH", "1").run(2, "");
         assert_all_succeed(&ended, setup.name);
         assert!(ended.iter().all(|rank| rank.errors.contains(TIDY)), "{ended:#?}");
@@ -87,7 +88,7 @@ fn every_failure_of_hccl_reaches_every_rank() {
         "aclInit aclrtGetDeviceCount aclrtSetDevice aclrtCreateStream aclrtMalloc HcclGetRootInfo \
          HcclCommInitRootInfo",
         "aclrtMemcpy HcclBroadcast HcclAllGather HcclBatchSendRecv HcclGetCommAsyncError \
-         aclrtSynchronizeStreamWithTimeout",
+         aclrtStreamQuery aclrtSynchronizeStreamWithTimeout",
     );
 }
 
@@ -110,8 +111,11 @@ fn a_rank_that_dies_or_hangs_in_the_library_releases_the_others() {
         (Setup::nccl(""), "ncclCommInitRank", "ncclAllGather"),
     ] {
         for plan in [format!("{init}:1:die"), format!("{function}:2:die")] {
-            let ended = setup.run_with((1, setup.with("DOUBLE_FAIL", plan)), 3, "conform");
+            let ended = setup.run_with((1, setup.with("DOUBLE_FAIL", &plan)), 3, "conform");
             assert_all_fail(&ended, Some(1), &["rank 1 died"]);
+            // No thread is left within the library, where it can be asked without blocking.
+            let may_block = plan.starts_with(init) || !ended[0].errors.contains("StreamQuery");
+            assert!(may_block || ended[0].errors.contains("double: 0 left"), "{ended:#?}");
         }
         let hasty = setup.with("PINC_TIMEOUT", "4");
         let frozen = hasty.with("DOUBLE_FAIL", format!("{function}:1:hang"));

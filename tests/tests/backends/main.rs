@@ -80,6 +80,11 @@ fn tcp_conforms() {
 }
 
 #[test]
+fn shared_memory_conforms() {
+    conforms(&Setup::named("shm"));
+}
+
+#[test]
 fn the_systems_ucx_conforms() {
     conforms(&Setup::named("ucx"));
 }
@@ -94,6 +99,15 @@ fn the_systems_ucx_conforms_over_sockets() {
 fn conda_ucx_conforms() {
     conforms(&Setup::newer_ucx());
     conforms_on(&Setup::newer_ucx().with("UCX_TLS", "self,tcp"), 3);
+}
+
+/// They would start CUDA as they are loaded.
+#[test]
+#[ignore = "needs PINC_PEERS"]
+fn conda_ucx_is_kept_from_its_cuda_modules() {
+    let tries =
+        |setup: Setup| setup.with("LD_DEBUG", "files").run(2, "")[0].errors.contains("libuct_cuda");
+    assert!(!tries(Setup::newer_ucx()) && tries(Setup::newer_ucx().with("UCX_MODULES", "all")));
 }
 
 #[test]
@@ -125,14 +139,20 @@ fn a_named_backend_that_one_rank_lacks_fails_on_all() {
 #[test]
 fn auto_settles_on_what_works_on_all_ranks() {
     let auto = Setup::named("auto");
-    assert_all_succeed(&auto.run(3, ""), "ucx");
-    let ended = auto.run_with((1, auto.with("PINC_UCX_LIBRARY", "/no/such.so")), 3, "conform");
+    let ended = auto.with("LD_DEBUG", "files").run(3, "");
+    assert_all_succeed(&ended, "shm");
+    assert!(!ended[0].errors.contains("libucp"));
+
+    // One rank has no room to map shared memory.
+    let cramped = auto.with("FILE_SIZE_LIMIT", "10000");
+    assert_all_succeed(&auto.run_with((1, cramped.clone()), 3, ""), "ucx");
+    let ended = auto.run_with((1, cramped.with("PINC_UCX_LIBRARY", "/no/such.so")), 3, "conform");
     assert_all_succeed(&ended, "tcp");
     assert_eq!(ended[0].errors, "");
 
-    // It loads, but has no transport at all, or none that reaches the others.
+    // UCX loads, but has no transport at all, or none that reaches the others.
     for transports in ["none", "self"] {
-        let ended = auto.run_with((1, auto.with("UCX_TLS", transports)), 3, "conform");
+        let ended = auto.run_with((1, cramped.with("UCX_TLS", transports)), 3, "conform");
         assert_all_succeed(&ended, "tcp");
         assert!(ended[0].errors.contains("using TCP, as UCX cannot start"), "{ended:#?}");
     }

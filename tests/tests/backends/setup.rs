@@ -77,7 +77,9 @@ impl Setup {
 fn run(setups: &[Setup], tasks: &str) -> Vec<Process> {
     let messages = scratch();
     let ended = bare_job(setups.len(), |rank| {
-        let mut command = Command::new(built("rank"));
+        let mut command = Command::new("sh");
+        command.args(["-c", r#"ulimit -f "${FILE_SIZE_LIMIT:-unlimited}" && exec "$@""#, "-"]);
+        command.arg(built("rank"));
         command.args(words(tasks)).envs(setups[rank].variables.iter().cloned());
         command.env("DOUBLE_FOLDER", messages.parent().unwrap());
         command

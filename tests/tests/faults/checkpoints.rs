@@ -9,7 +9,7 @@ use std::process::Command;
 use pinc_core::ErrorKind::{Io, RankLost};
 use pinc_core::{File, Options, Result, World};
 use pinc_tests::Operation::{Sync, SyncName, Write};
-use pinc_tests::{Caches, Program, Spy, assert_fails, bare_job, on_tcp_and_ucx, ranks, ranks_on};
+use pinc_tests::{Caches, Program, Spy, assert_fails, bare_job, on_each_wire, ranks, ranks_on};
 use pinc_tests::{scratch, series, succeed, valgrind};
 
 use crate::neighbours;
@@ -113,7 +113,7 @@ fn a_hint_spares_the_syncs() {
 #[test]
 fn c_has_checkpoints_and_frees_all_after_a_death() {
     let program = Program::build("tests/c/faults.c", "");
-    for backend in ["tcp", "ucx"] {
+    for backend in ["tcp", "shm", "ucx"] {
         let path = scratch();
         succeed(program.on(3, "").arg(&*path).env("PINC_BACKEND", backend));
         let ended = bare_job(3, |rank| {
@@ -174,7 +174,7 @@ fn follow(world: &World, options: Options, path: &Path) -> Result<()> {
 
 #[test]
 fn a_reader_in_another_process_sees_only_whole_records() {
-    on_tcp_and_ucx(3, |world, path| follow(&world, Options::new(), path));
+    on_each_wire(3, |world, path| follow(&world, Options::new(), path));
 }
 
 #[test]

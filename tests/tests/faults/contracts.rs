@@ -4,11 +4,11 @@ use std::fs;
 
 use pinc_core::ErrorKind::{DefinitionsDiffer, Mismatch, OutOfBounds, OutOfRange, Truncated};
 use pinc_core::{Format, Global, Options};
-use pinc_tests::{assert_fails, on_tcp_and_ucx, series};
+use pinc_tests::{assert_fails, on_each_wire, series};
 
 #[test]
 fn bad_arguments_and_values_fail_one_rank_alone() {
-    on_tcp_and_ucx(3, |world, path| {
+    on_each_wire(3, |world, path| {
         let (mut file, var) = series(&world, &Options::new(), path, 3)?;
         let (column, value) = [(0, 1.0), (70, 2.0), (2, 1e99)][world.rank()];
         let put = file.put(var, (1, column), &value);
@@ -24,7 +24,7 @@ fn bad_arguments_and_values_fail_one_rank_alone() {
 
 #[test]
 fn definitions_are_compared_and_rank_0s_attributes_count() {
-    on_tcp_and_ucx(3, |world, path| {
+    on_each_wire(3, |world, path| {
         let mut schema = pinc_core::create(&world, path)?;
         schema.put_attribute(Global, "stamp", "#".repeat(1 + 3000 * world.rank()))?;
         let x = schema.add_dimension(["x", "x", "y"][world.rank()], 3)?;
@@ -46,7 +46,7 @@ fn definitions_are_compared_and_rank_0s_attributes_count() {
 
 #[test]
 fn ranks_on_different_files_hear_of_both() {
-    on_tcp_and_ucx(3, |world, path| {
+    on_each_wire(3, |world, path| {
         let paths = ["a.nc", "b.nc"].map(|name| path.with_file_name(name));
         let own = world.rank() / 2;
         assert_fails(pinc_core::create(&world, &paths[own]), Mismatch, &["a.nc", "rank 2", "b.nc"]);
@@ -60,7 +60,7 @@ fn ranks_on_different_files_hear_of_both() {
 
 #[test]
 fn a_file_has_its_full_length_and_one_that_is_cut_says_so() {
-    on_tcp_and_ucx(2, |world, path| {
+    on_each_wire(2, |world, path| {
         let (mut file, var) = series(&world, &Options::new(), path, 1000)?;
         file.put(var, (0, world.rank()), &1)?;
         file.close()?;

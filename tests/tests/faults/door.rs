@@ -47,7 +47,7 @@ fn doors(child: &Child) -> Vec<SocketAddr> {
 fn pester(door: SocketAddr) -> Vec<TcpStream> {
     let mut rng = Rng::with_seed(1);
     let mut junk = |len| Vec::from_iter((0..len).map(|_| rng.u8(..)));
-    let hello = [&b"pinc\x02"[..], &[1; 91]].concat();
+    let hello = [&b"pinc\x03"[..], &[1; 91]].concat();
     let forged = [hello.clone(), junk(32)].concat();
     let mut words =
         vec![b"GET / HTTP/1.0\r\n\r\n".into(), junk(50_000), b"pin".into(), hello, forged];
@@ -147,16 +147,16 @@ fn other_versions_of_the_protocol_are_told_apart_on_both_sides() {
     let first = job.start(0, &mut rank(&["barrier"]));
     await_admission(&first);
     let (mut stream, mut answer) = (TcpStream::connect(job.meeting_point).unwrap(), Vec::new());
-    stream.write_all(b"pinc\x03").and_then(|()| stream.read_to_end(&mut answer)).unwrap();
-    assert_eq!(answer, b"pinc\x02");
+    stream.write_all(b"pinc\x04").and_then(|()| stream.read_to_end(&mut answer)).unwrap();
+    assert_eq!(answer, b"pinc\x03");
     assert_succeed([job.start(1, &mut rank(&["barrier"])), first]);
 
     let later = BareJob::new(2);
     let listener = TcpListener::bind(later.meeting_point).unwrap();
     let caller = later.start(1, &mut rank(&[]));
     let mut stream = listener.accept().unwrap().0;
-    stream.write_all(b"pinc\x03").unwrap();
-    assert_refused(caller, "speaks version 3 of the protocol, this one 2");
+    stream.write_all(b"pinc\x04").unwrap();
+    assert_refused(caller, "speaks version 4 of the protocol, this one 3");
 }
 
 #[test]

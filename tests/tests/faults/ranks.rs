@@ -7,7 +7,7 @@ use std::{fs, thread};
 use pinc_tests::drill::{Drill, Fault, Moment, Outcome, signal};
 use pinc_tests::{BareJob, Process, STEPS, Story, built, repository, scratch, succeed, words};
 
-const BACKENDS: [&str; 2] = ["tcp", "ucx"];
+const BACKENDS: [&str; 3] = ["tcp", "shm", "ucx"];
 
 fn side_by_side<T: Send, R: Send>(
     cases: impl IntoIterator<Item = T>,
@@ -118,7 +118,7 @@ pub(crate) fn await_admission(child: &Child) {
 /// Twelve ranks have come, so the tree has two levels. One more comes after the death.
 #[test]
 fn a_rank_is_killed_in_start_up() {
-    for (backend, victim) in [("tcp", 0), ("ucx", 0), ("tcp", 1), ("ucx", 11)] {
+    for (backend, victim) in [("tcp", 0), ("ucx", 0), ("tcp", 1), ("shm", 5), ("ucx", 11)] {
         let job = BareJob::new(13);
         let start = |number| job.start(number, &mut rank(backend, &[]));
         let mut ranks = Vec::from_iter((0..12).map(start));
@@ -176,7 +176,7 @@ fn cut_link(hosts: usize, backend: &str) -> impl Fn(&str, &[&str]) {
 
 #[test]
 fn a_cut_link_is_logged_and_then_ends_at_the_deadline() {
-    side_by_side(BACKENDS, |backend| {
+    side_by_side(["tcp", "ucx"], |backend| {
         let said = cut_link(3, backend);
         said("host", &["pinc[", "waited 2.", "`write`", "is frozen, cut off"]);
         for host in ["host0", "host1", "host2"] {
@@ -189,9 +189,37 @@ fn a_cut_link_is_logged_and_then_ends_at_the_deadline() {
 /// words must not blame itself.
 #[test]
 fn a_rank_keeps_its_own_view_of_a_peer_that_does_not_hear_it() {
-    side_by_side(BACKENDS, |backend| {
+    side_by_side(["tcp", "ucx"], |backend| {
         let said = cut_link(2, backend);
         said("host0", &["rank 0 waited 4.", "rank 1 is frozen, cut off", "(Timeout)"]);
         said("host1", &["rank 1 waited 4.", "(Timeout)"]);
     });
+}
+
+/// `PINC_RANKS=1024` prints the figures of docs/reliability.md.
+#[test]
+fn word_of_a_death_costs_a_few_messages_for_each_rank() {
+    let size = std::env::var("PINC_RANKS").map_or(48, |it| it.parse().unwrap());
+    for backend in ["tcp", "shm"] {
+        let (path, lose) = (scratch(), format!("lose={}", size / 3));
+        let tasks = [&format!("write={}", path.display()), &*lose];
+        let mut ended = pinc_tests::bare_job(size, |_| {
+            let mut command = rank(backend, &tasks);
+            command.env("PINC_LOG", "debug").env("PINC_TIMEOUT", "500");
+            command
+        });
+        ended.remove(size / 3);
+        assert!(ended.iter().all(|rank| rank.status.success()), "{ended:#?}");
+        assert!(fs::read(&*path).unwrap() == pinc_tests::file_of_one_rank());
+        let count = |rank: &Process, kind: &str| -> usize {
+            let before = rank.errors.rsplit_once(kind).unwrap().0;
+            before.rsplit(' ').next().unwrap().parse().unwrap()
+        };
+        let [waits, failures, leaving] = [" about waits", " about failures", " to leave"]
+            .map(|kind| ended.iter().map(|rank| count(rank, kind)).sum::<usize>());
+        println!(
+            "{backend}, {size} ranks: {waits} about waits, {failures} about the failure, {leaving} to leave"
+        );
+        assert!((size / 2..=6 * size).contains(&failures), "{failures}");
+    }
 }

@@ -14,7 +14,7 @@ use pinc_core::{
 };
 use pinc_core::{Schema, World};
 use pinc_tests::{
-    Caches, STRATEGIES, Spy, assert_valid, on_glusterfs, on_tcp_and_ucx, ranks, ranks_on, scratch,
+    Caches, STRATEGIES, Spy, assert_valid, on_each_wire, on_glusterfs, ranks, ranks_on, scratch,
     with_type,
 };
 
@@ -226,7 +226,7 @@ fn so_it_does_in_netcdf4() {
 
 #[test]
 fn so_it_does_on_real_processes() {
-    on_tcp_and_ucx(4, |world, path| {
+    on_each_wire(4, |world, path| {
         for seed in (3..).step_by(9).take(15).chain((NETCDF4 + 8..).step_by(9).take(8)) {
             let (script, alone) = (Script::new(seed, format_of(seed)), scratch());
             let options = tune(&mut Rng::with_seed(seed), Spy::default().options(0));

@@ -16,11 +16,8 @@ pub(crate) fn post(session: &Session<'_>, mut letters: Vec<Letter>) -> Result<Ve
     if session.world().size() == 1 {
         return Ok(letters);
     }
-    let mut lens = vec![0; session.world().size()];
-    letters.iter().for_each(|(peer, bytes)| lens[*peer] = bytes.len() as u64);
-    session.alltoall(&mut lens)?;
-    let coming = lens.into_iter().map(|len| len as usize).enumerate();
-    swap(session, letters, coming.filter(|(_, len)| *len > 0).collect())
+    let sends = letters.into_iter().map(|(peer, data)| Message { peer, data }).collect();
+    Ok(session.deliver(sends)?.into_iter().map(|Message { peer, data }| (peer, data)).collect())
 }
 
 /// The same, where each rank knows who sends it how much. Collective.
