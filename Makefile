@@ -24,7 +24,8 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 RELEASE := $(TARGET)/release
 RUN := $(RELEASE)/pinc run
 EVERYTHING := --locked --workspace --all-features
-C_SOURCES := $(wildcard pinc-ffi/examples/*.c tests/c/*.c tests/c/*/*.c bench/*.c)
+C_SOURCES := $(filter-out bench/adios2.c,\
+	$(wildcard pinc-ffi/examples/*.c tests/c/*.c tests/c/*/*.c bench/*.c))
 # What needs MPI is compiled by the tests, with the same warnings.
 FORTRAN_SOURCES := $(wildcard fortran/examples/*90 tests/fortran/*.f90) tests/fortran/sections.F90 \
 	bench/weather.F90
@@ -108,7 +109,7 @@ fuzz:
 bench: bench-install
 	status=0; for transport in shm tcp; do \
 		$(COMPARE) --transport $$transport --chart target/$$transport.svg || status=1; \
-	done; exit $$status
+	done; $(COMPARE) --durable || status=1; exit $$status
 
 # The same for other patterns, the commands, Python and netCDF-4; and several hosts and the Rust API.
 bench-more:

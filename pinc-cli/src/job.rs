@@ -56,15 +56,8 @@ pub(crate) fn agree<T>(world: &World, result: Result<T>) -> Result<T> {
 }
 
 fn first_failure<T>(world: &World, result: &Result<T>) -> comm::Result<Option<String>> {
-    let session = world.begin("agree");
-    let own = if result.is_err() { world.rank() } else { usize::MAX };
-    let failed = session.allreduce(own, usize::min)?;
-    if failed == usize::MAX {
-        return Ok(None);
-    }
-    let mut message = result.as_ref().err().map_or(Vec::new(), |it| it.to_string().into());
-    session.broadcast_vec(failed, &mut message)?;
-    Ok(Some(String::from_utf8_lossy(&message).into()))
+    let own = result.as_ref().err().map(|error| error.to_string().into());
+    Ok(world.begin("agree").first_failure(own)?.map(|(_, it)| String::from_utf8_lossy(&it).into()))
 }
 
 /// Merges all ranks' lists item by item, up a binomial tree. Only rank 0 gets the whole.

@@ -27,14 +27,8 @@ impl StartUp {
 
     /// Gives every rank the failure of the lowest rank that has one.
     pub(crate) fn agree<T>(&self, own: Result<T>) -> Result<T> {
-        let session = self.begin();
-        let failed =
-            session.allreduce(if own.is_ok() { usize::MAX } else { self.0.rank }, usize::min)?;
-        if failed == usize::MAX {
-            return own;
-        }
-        let mut cause = own.err().map(|error| error.to_string().into_bytes()).unwrap_or_default();
-        session.broadcast_vec(failed, &mut cause)?;
+        let failure = own.as_ref().err().map(|error| error.to_string().into());
+        let Some((failed, cause)) = self.begin().first_failure(failure)? else { return own };
         let cause = String::from_utf8_lossy(&cause);
         Err(Error::new(ErrorKind::Transport, format!("rank {failed}: {cause}")))
     }

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use pinc_comm::internal::{Escaped, Reader, Writer};
+use pinc_comm::internal::Escaped;
+use serde::{Deserialize, Serialize};
 
 /// The result of a call into pinc.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -93,7 +94,7 @@ struct Details {
 }
 
 /// The field that is wrong in a damaged header.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Flaw {
     /// The number of dimensions.
     Dimensions,
@@ -215,20 +216,17 @@ impl Error {
         self
     }
 
-    pub(crate) fn encode(&self, out: &mut Writer) {
+    /// For another rank.
+    pub(crate) fn encode(&self) -> Vec<u8> {
         let Details { kind, message, os_code, flaw, .. } = &*self.0;
-        out.number(*kind as u64).text(message).number(os_code.unwrap_or(0) as u64);
-        out.number(flaw.map_or(u64::MAX, |flaw| flaw as u64));
+        postcard::to_stdvec(&(*kind as usize, message, os_code, flaw)).expect("a vector has room")
     }
 
-    pub(crate) fn decode(input: &mut Reader<'_>) -> Option<Self> {
-        let mut error = Self::new(*KINDS.get(input.index()?)?, input.text()?);
-        error.0.os_code = Some(input.number()? as i32).filter(|&code| code != 0);
-        let (flaw, flaws) = (input.number()?, {
-            use Flaw::*;
-            [Dimensions, Attributes, Variables, Dimension, Unlimited, Type]
-        });
-        error.0.flaw = flaws.into_iter().find(|&it| it as u64 == flaw);
+    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
+        let (kind, message, os_code, flaw): (usize, &str, _, _) =
+            postcard::from_bytes(bytes).ok()?;
+        let mut error = Self::new(*KINDS.get(kind)?, message);
+        (error.0.os_code, error.0.flaw) = (os_code, flaw);
         Some(error)
     }
 }

@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 use std::{ptr, slice};
 
-use crate::selection::{Points, Spots, Strip};
+use crate::selection::{Locations, Points, Strip};
 
 /// The processor cannot guess where scattered values lie, so it is told this many fours ahead.
 const FORESIGHT: usize = 32;
@@ -125,16 +125,16 @@ impl<'a> Region<'a> {
         rest.iter().zip(4 * fours.len()..).for_each(|(&index, number)| visit(number, index));
     }
 
-    /// Copies `spots` to the front of `output`, and advances that.
+    /// Copies `locations` to the front of `output`, and advances that.
     #[inline(always)]
-    pub(crate) fn gather(&self, spots: Spots<'_>, output: &mut &mut [u8]) {
-        let (front, rest) = std::mem::take(output).split_at_mut(spots.len());
+    pub(crate) fn gather(&self, locations: Locations<'_>, output: &mut &mut [u8]) {
+        let (front, rest) = std::mem::take(output).split_at_mut(locations.len());
         *output = rest;
         let to = front.as_mut_ptr();
         // SAFETY: both sides are in bounds, and `front` is exclusive, so they do not overlap.
         unsafe {
-            match spots {
-                Spots::Strip(strip @ Strip { len, stride, count, .. }) => {
+            match locations {
+                Locations::Strip(strip @ Strip { len, stride, count, .. }) => {
                     copy(
                         (self.locate(strip), stride as isize),
                         (to, len as isize),
@@ -142,27 +142,27 @@ impl<'a> Region<'a> {
                         count as usize,
                     );
                 }
-                Spots::Points(points) => each_point!(self, points, move |from, number| {
+                Locations::Points(points) => each_point!(self, points, move |from, number| {
                     from.copy_to_nonoverlapping(to.add(number * size_at(from)).cast(), 1);
                 }),
             }
         }
     }
 
-    /// Copies the front of `input` to `spots`, and advances it.
+    /// Copies the front of `input` to `locations`, and advances it.
     ///
     /// # Safety
     /// Nothing else uses those bytes during the call.
     #[inline(always)]
-    pub(crate) unsafe fn scatter(&self, spots: Spots<'_>, input: &mut &[u8]) {
+    pub(crate) unsafe fn scatter(&self, locations: Locations<'_>, input: &mut &[u8]) {
         assert!(self.writable);
-        let (front, rest) = input.split_at(spots.len());
+        let (front, rest) = input.split_at(locations.len());
         *input = rest;
         let from = front.as_ptr();
-        // SAFETY: both sides are in bounds, and the caller has the spots alone.
+        // SAFETY: both sides are in bounds, and the caller has the locations alone.
         unsafe {
-            match spots {
-                Spots::Strip(strip @ Strip { len, stride, count, .. }) => {
+            match locations {
+                Locations::Strip(strip @ Strip { len, stride, count, .. }) => {
                     copy(
                         (from, len as isize),
                         (self.locate(strip), stride as isize),
@@ -170,22 +170,22 @@ impl<'a> Region<'a> {
                         count as usize,
                     );
                 }
-                Spots::Points(points) => each_point!(self, points, move |to, number| {
+                Locations::Points(points) => each_point!(self, points, move |to, number| {
                     to.copy_from_nonoverlapping(from.add(number * size_at(to)).cast(), 1);
                 }),
             }
         }
     }
 
-    /// Sets all bytes of `spots` to 1.
+    /// Sets all bytes of `locations` to 1.
     #[inline(always)]
-    pub(crate) fn flag(bytes: &mut [u8], spots: Spots<'_>) {
+    pub(crate) fn flag(bytes: &mut [u8], locations: Locations<'_>) {
         const ONES: [u8; 32] = [1; 32];
         let region = Region::exclusive(bytes);
-        // SAFETY: the spots are in bounds, and no copy is longer than `ONES`.
+        // SAFETY: the locations are in bounds, and no copy is longer than `ONES`.
         unsafe {
-            match spots {
-                Spots::Strip(strip @ Strip { len: len @ ..=32, stride, count, .. }) => {
+            match locations {
+                Locations::Strip(strip @ Strip { len: len @ ..=32, stride, count, .. }) => {
                     copy(
                         (ONES.as_ptr(), 0),
                         (region.locate(strip), stride as isize),
@@ -193,10 +193,10 @@ impl<'a> Region<'a> {
                         count as usize,
                     );
                 }
-                Spots::Strip(strip) => {
+                Locations::Strip(strip) => {
                     strip.runs().for_each(|run| region.run_mut(run.start, strip.len).fill(1))
                 }
-                Spots::Points(points) => {
+                Locations::Points(points) => {
                     each_point!(region, points, |to, _| to.write_bytes(1, 1))
                 }
             }

@@ -10,7 +10,7 @@ use crate::DataType;
 use crate::convert::Conversion;
 use crate::error::{Result, ensure};
 use crate::region::Region;
-use crate::selection::{Frame, Order, Pattern, Selected, Spots, Strip};
+use crate::selection::{Frame, Locations, Order, Pattern, Selected, Strip};
 use crate::types::Scalar;
 
 /// Runs of fewer bytes are first brought together, so that conversion runs on full vectors.
@@ -129,14 +129,14 @@ impl<'a> Request<'a> {
 
     /// The same, in the form that copies best.
     #[inline]
-    fn spots(&self, values: Range<u64>, mut visit: impl FnMut(Spots<'_>)) {
+    fn locations(&self, values: Range<u64>, mut visit: impl FnMut(Locations<'_>)) {
         let (positions, size) = (&self.memory.positions, self.memory_size());
         match &self.order {
-            None => positions.spots(values, size, 0, visit),
+            None => positions.locations(values, size, 0, visit),
             Some(order) if positions.run_count() == 1 => {
-                order.places.spots(values, size, positions.at(0) * size, visit);
+                order.places.locations(values, size, positions.at(0) * size, visit);
             }
-            Some(_) => self.walk(values, |strip| visit(Spots::Strip(strip))),
+            Some(_) => self.walk(values, |strip| visit(Locations::Strip(strip))),
         }
     }
 
@@ -165,7 +165,7 @@ impl<'a> Request<'a> {
         if self.short_runs {
             in_stages(values, self.memory_size(), |part, stage| {
                 let mut free = &mut *stage;
-                self.spots(part.clone(), |spots| region.gather(spots, &mut free));
+                self.locations(part.clone(), |locations| region.gather(locations, &mut free));
                 self.convert(part.start, stage, &mut packed[at(&part)]);
             });
         } else {
@@ -188,7 +188,7 @@ impl<'a> Request<'a> {
                 self.convert(part.start, &packed[at(&part)], stage);
                 let mut rest = &*stage;
                 // SAFETY: other values lie elsewhere in memory, and these are ours.
-                self.spots(part, |spots| unsafe { region.scatter(spots, &mut rest) });
+                self.locations(part, |locations| unsafe { region.scatter(locations, &mut rest) });
             });
         } else {
             self.each_run(values, |bytes, part| {

@@ -158,6 +158,18 @@ impl<'a> Session<'a> {
         Ok(value)
     }
 
+    /// Gives every rank the lowest rank that has a failure, and the bytes that describe that.
+    pub fn first_failure(&self, own: Option<Vec<u8>>) -> Result<Option<(usize, Vec<u8>)>> {
+        let rank = own.as_ref().map_or(usize::MAX, |_| self.world.rank);
+        match self.allreduce(rank, usize::min)? {
+            usize::MAX => Ok(None),
+            failed => {
+                let mut bytes = own.unwrap_or_default();
+                self.broadcast_vec(failed, &mut bytes).map(|()| Some((failed, bytes)))
+            }
+        }
+    }
+
     /// An allreduce of values that are combined one by one.
     pub fn allreduce_slices(&self, bytes: &mut [u8], combine: Combine<'_>) -> Result<()> {
         self.run_collective(|comm| {

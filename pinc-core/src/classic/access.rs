@@ -12,7 +12,7 @@ use crate::plan::{Strategy, Summary};
 use crate::request::Request;
 use crate::selection::Pattern;
 use crate::transfer::Placed;
-use crate::transfer::{self, Envelope, Io, Parcel, Phase, Status, footprints};
+use crate::transfer::{self, Envelope, Io, Payload, Phase, Status, footprints};
 
 /// A rank's reads, after it has had the chance to do them before the call's first step.
 struct Reads<'r, 'a> {
@@ -31,13 +31,13 @@ impl Classic {
         &self,
         session: &Session<'_>,
         mut envelope: Envelope,
-        parcel: &[u8],
+        payload: &[u8],
     ) -> Result<(Envelope, Option<Vec<u8>>)> {
         // A failure stays, and all ranks hear of it at `sync` or `close`.
         let _ = self.flush_own();
         envelope.wrote_alone = self.wrote_alone.swap(false, Relaxed).into();
-        let parcel = self.writable.then_some(parcel);
-        let met = self.io.stats.time(Phase::Exchange, || envelope.swap_with(session, parcel));
+        let payload = self.writable.then_some(payload);
+        let met = self.io.stats.time(Phase::Exchange, || envelope.swap_with(session, payload));
         met.inspect(|(all, _)| {
             if all.wrote_alone != 0 && !self.io.tuning.coherent {
                 self.io.invalidate();
@@ -171,21 +171,25 @@ impl Classic {
         let mut envelope = Envelope::default();
         envelope.writes = Summary::of(footprints(puts));
         let ranks = session.world().size();
-        let mut parcel = Parcel::new(&self.io, puts, &envelope.writes, ranks);
-        (envelope.parcels, envelope.largest_parcel) = (parcel.len, parcel.len);
+        let mut payload = Payload::new(&self.io, puts, &envelope.writes, ranks);
+        (envelope.payloads, envelope.largest_payload) = (payload.len, payload.len);
         envelope.has_reads = (!gets.is_empty()).into();
         // A rank with no writes hopes that the others have none either, and starts on its reads.
         let is_flushed = self.io.pending().is_none() && self.unfilled_vars.is_empty();
         let hopeful = envelope.writes.bytes == 0 && is_flushed;
         let reads = self.read_first(if hopeful { gets } else { &[] }, &mut envelope);
         let all;
-        (all, parcel.all) =
-            match self.meet_to_write(session, (envelope, parcel.rider(puts, ranks)), puts, false) {
-                Ok(met) => met,
-                Err(error) => return self.end_call(session, puts, Err(error)),
-            };
+        (all, payload.all) = match self.meet_to_write(
+            session,
+            (envelope, payload.rider(puts, ranks)),
+            puts,
+            false,
+        ) {
+            Ok(met) => met,
+            Err(error) => return self.end_call(session, puts, Err(error)),
+        };
         if all.writes.bytes > 0 || all.wrote_alone != 0 || all.records > self.commit.agreed {
-            let written = self.write(session, puts, parcel, &all);
+            let written = self.write(session, puts, payload, &all);
             let ended = self.end_call(session, puts, written);
             if ended.is_err() && all.writes.bytes > 0 {
                 self.commit.told_gap = Some(self.commit.counted);
@@ -205,7 +209,7 @@ impl Classic {
         &mut self,
         session: &Session<'_>,
         puts: &[Placed<'_>],
-        parcel: Parcel,
+        payload: Payload,
         all: &Envelope,
     ) -> Result<()> {
         let count = self.countable(session, all)?;
@@ -213,7 +217,7 @@ impl Classic {
             return self.settle(session, all.records, count);
         }
         let reached = self.add_records(session, all.records, puts)?.max(all.writes.extent().end);
-        let (strategy, mut status) = transfer::write(session, &self.io, puts, (parcel, all))?;
+        let (strategy, mut status) = transfer::write(session, &self.io, puts, (payload, all))?;
         if strategy != Strategy::Gather {
             let counts = count > self.commit.counted;
             let agree = if counts || !self.defers_flush { Io::agree_flushed } else { Io::agree };

@@ -154,7 +154,7 @@ impl Classic {
     pub(super) fn meet_to_write(
         &mut self,
         session: &Session<'_>,
-        (mut envelope, parcel): (Envelope, &[u8]),
+        (mut envelope, payload): (Envelope, &[u8]),
         puts: &[Placed<'_>],
         thoroughly: bool,
     ) -> Result<(Envelope, Option<Vec<u8>>)> {
@@ -170,7 +170,7 @@ impl Classic {
         envelope.has_company = self.company.is_seen.into();
         envelope.is_cut = looked.is_err().into();
 
-        let (all, parcels) = self.meet_with(session, envelope, parcel)?;
+        let (all, payloads) = self.meet_with(session, envelope, payload)?;
         self.commit.first_gap = (all.gap != 0).then_some(!all.gap);
         self.commit.told_gap = self.commit.first_gap;
         self.commit.has_written |= all.writes.bytes > 0 || all.wrote_alone != 0;
@@ -189,7 +189,7 @@ impl Classic {
         if !self.unfilled_vars.is_empty() {
             self.fill_deferred(session, puts)?;
         }
-        Ok((all, parcels))
+        Ok((all, payloads))
     }
 
     /// The count that the file may have if this call succeeds.

@@ -12,7 +12,7 @@ use crate::format::LARGEST_OFFSET;
 use crate::plan::{Footprint, Summary};
 use crate::request::Request;
 use crate::selection::Pattern;
-use crate::transfer::{self, Envelope, Parcel, Phase, Placed, agree_on_first, footprints};
+use crate::transfer::{self, Envelope, Payload, Phase, Placed, agree_on_first, footprints};
 
 // The bits of an envelope's `chunks`: what any rank has to do.
 const KEPT: u8 = 1;
@@ -55,20 +55,20 @@ impl Netcdf4 {
         work
     }
 
-    /// Opens a collective call. `parcel` may ride along.
+    /// Opens a collective call. `payload` may ride along.
     pub(super) fn meet(
         &self,
         session: &Session<'_>,
         mut envelope: Envelope,
-        parcel: &[u8],
+        payload: &[u8],
     ) -> Result<(Envelope, Option<Vec<u8>>)> {
         envelope.wrote_alone = self.wrote_alone.swap(false, Relaxed).into();
         if envelope.wrote_alone != 0 {
             // A failure stays, and all ranks hear of it at the next commit.
             let _ = self.io.flush();
         }
-        let parcel = self.writable.then_some(parcel);
-        let met = self.io.stats.time(Phase::Exchange, || envelope.swap_with(session, parcel))?;
+        let payload = self.writable.then_some(payload);
+        let met = self.io.stats.time(Phase::Exchange, || envelope.swap_with(session, payload))?;
         if met.0.wrote_alone != 0 && !self.io.tuning.coherent {
             self.io.invalidate();
         }
@@ -81,7 +81,7 @@ impl Netcdf4 {
         session: &Session<'_>,
         puts: &Work<'_>,
         gets: &Work<'_>,
-    ) -> Result<(Envelope, Parcel)> {
+    ) -> Result<(Envelope, Payload)> {
         let (mut envelope, ranks) = (Envelope::default(), session.world().size());
         envelope.writes = Summary::of(footprints(&puts.direct));
         envelope.reads = Summary::of(footprints(&gets.direct));
@@ -92,14 +92,14 @@ impl Netcdf4 {
             (GROWN, self.grew_alone),
         ];
         envelope.chunks = bits.iter().filter(|(_, is_set)| *is_set).map(|(bit, _)| bit).sum();
-        let mut parcel = Parcel::new(&self.io, &puts.direct, &envelope.writes, ranks);
-        (envelope.parcels, envelope.largest_parcel) = (parcel.len, parcel.len);
+        let mut payload = Payload::new(&self.io, &puts.direct, &envelope.writes, ranks);
+        (envelope.payloads, envelope.largest_payload) = (payload.len, payload.len);
         let all;
-        (all, parcel.all) = self.meet(session, envelope, parcel.rider(&puts.direct, ranks))?;
+        (all, payload.all) = self.meet(session, envelope, payload.rider(&puts.direct, ranks))?;
         if all.chunks & KEPT != 0 {
             self.chunked().write_kept(session, &mut self.store_mut())?;
         }
-        Ok((all, parcel))
+        Ok((all, payload))
     }
 
     /// Writes every rank's `puts`, and then reads every rank's `gets`. Collective.
@@ -109,9 +109,10 @@ impl Netcdf4 {
         puts: &Work<'_>,
         gets: &Work<'_>,
     ) -> Result<()> {
-        let written = self.begin(session, puts, gets).and_then(|(all, parcel)| {
+        let written = self.begin(session, puts, gets).and_then(|(all, payload)| {
             if all.writes.bytes > 0 {
-                let (_, status) = transfer::write(session, &self.io, &puts.direct, (parcel, &all))?;
+                let (_, status) =
+                    transfer::write(session, &self.io, &puts.direct, (payload, &all))?;
                 self.io.agree_flushed(session, status)?;
             }
             if all.chunks & (PUTS | GROWN) != 0 {

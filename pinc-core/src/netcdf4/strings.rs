@@ -67,10 +67,10 @@ impl Netcdf4 {
                 task.coordinates(indices.at(item)).iter().for_each(|&at| _ = out.number(at));
             }
         }
-        let letters = post(&session, vec![(0, out.0.into())])?;
+        let packets = post(&session, vec![(0, out.0.into())])?;
         let mut texts = Texts::new();
-        for (peer, letter) in &letters {
-            self.decode(Reader(letter), &mut texts).ok_or_else(|| garbled(&session, *peer))?;
+        for (peer, packet) in &packets {
+            self.decode(Reader(packet), &mut texts).ok_or_else(|| garbled(&session, *peer))?;
         }
         let references = self.write_heap(&session, &texts).inspect_err(|why| self.spoil(why))?;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use pinc_comm::Buffer;
 
 use crate::region::Region;
-use crate::selection::{Points, Spots, Strip};
+use crate::selection::{Locations, Points, Strip};
 
 #[derive(Debug)]
 pub(crate) struct Coverage {
@@ -38,17 +38,17 @@ impl Coverage {
     }
 
     #[inline]
-    pub(crate) fn mark(&mut self, spots: Spots<'_>) {
+    pub(crate) fn mark(&mut self, locations: Locations<'_>) {
         let scale = |bytes: u64| (bytes as i64 >> self.shift) as u64;
-        let units = match spots {
-            Spots::Strip(Strip { start, len, stride, count }) => Spots::Strip(Strip {
+        let units = match locations {
+            Locations::Strip(Strip { start, len, stride, count }) => Locations::Strip(Strip {
                 start: scale(start),
                 len: scale(len),
                 stride: scale(stride),
                 count,
             }),
-            Spots::Points(Points { origin, size, indices }) => {
-                Spots::Points(Points { origin: scale(origin), size: scale(size), indices })
+            Locations::Points(Points { origin, size, indices }) => {
+                Locations::Points(Points { origin: scale(origin), size: scale(size), indices })
             }
         };
         Region::flag(&mut self.flags, units);
@@ -92,9 +92,9 @@ mod tests {
     #[test]
     fn finds_and_fills_holes() {
         let mut coverage = Coverage::new(32, 2 | 4);
-        coverage.mark(Spots::Strip(Strip { start: 2, len: 2, stride: 6, count: 2 }));
+        coverage.mark(Locations::Strip(Strip { start: 2, len: 2, stride: 6, count: 2 }));
         let origin = 6_u64.wrapping_neg();
-        coverage.mark(Spots::Points(Points { origin, size: 4, indices: &[4, 7, 8] }));
+        coverage.mark(Locations::Points(Points { origin, size: 4, indices: &[4, 7, 8] }));
         coverage.set(23..27, false);
         assert_eq!(coverage.span(4..32), Some(8..30));
         assert_eq!(Vec::from_iter(coverage.stretches(0..28)), [2..4, 8..14, 22..24, 26..28]);

@@ -10,12 +10,15 @@
 
 use pinc_comm::internal::Reader;
 
-use super::{Direction, Domain, Domains, Footprint, Lane, Piece, Sweep, Tuning};
+use super::{Cursor, Direction, Domain, Domains, Footprint, Piece, Sweep, Tuning};
 use super::{decode_shares, encode_shares};
+
+/// The most bytes in which an aggregator spells out the short runs of other ranks.
+const SPELLING: usize = 12 << 20;
 
 /// A client's description of what it has in an aggregator's domain.
 #[derive(Debug)]
-pub(crate) struct Letter {
+pub(crate) struct Description {
     pub(crate) client: usize,
     pub(crate) aggregator: usize,
     pub(crate) text: Vec<u8>,
@@ -31,7 +34,7 @@ pub(crate) struct Leg<'a> {
 }
 
 #[derive(Debug)]
-struct Foreign {
+struct RemoteShare {
     client: usize,
     aggregator: usize,
     footprints: Vec<Footprint>,
@@ -44,10 +47,12 @@ pub(crate) struct Distribution<'a> {
     direction: Direction,
     rank: usize,
     /// This rank's requests in each aggregator's domain, by aggregator.
-    own: Vec<Lane<'a>>,
+    own: Vec<Cursor<'a>>,
     /// What other ranks have in this one's domain, and what passes through it.
-    served: Vec<Foreign>,
-    relayed: Vec<Foreign>,
+    served: Vec<RemoteShare>,
+    relayed: Vec<RemoteShare>,
+    /// What is left of [`SPELLING`].
+    spelling: usize,
 }
 
 /// A rank's pieces of one round, in each of its roles.
@@ -73,12 +78,26 @@ impl<'a> Distribution<'a> {
             for index in domains.owners(footprint.bytes()) {
                 let mut domain = domains.domain(index);
                 if domain.seek(footprint, direction).is_some() {
-                    own.push(Lane { peer: tuning.aggregators[index], request, footprint, domain });
+                    own.push(Cursor {
+                        peer: tuning.aggregators[index],
+                        request,
+                        footprint,
+                        domain,
+                    });
                 }
             }
         }
-        own.sort_by_key(|lane| lane.peer);
-        Self { domains, tuning, direction, rank, own, served: Vec::new(), relayed: Vec::new() }
+        own.sort_by_key(|cursor| cursor.peer);
+        Self {
+            domains,
+            tuning,
+            direction,
+            rank,
+            own,
+            served: Vec::new(),
+            relayed: Vec::new(),
+            spelling: SPELLING,
+        }
     }
 
     /// The bytes that `rank` aggregates.
@@ -88,45 +107,51 @@ impl<'a> Distribution<'a> {
     }
 
     /// For each other aggregator that this rank has data for.
-    pub(crate) fn letters(&self) -> Vec<Letter> {
-        let share = |lane: &Lane<'a>| {
-            (lane.footprint, lane.domain.clone().values(lane.footprint, self.direction))
+    pub(crate) fn descriptions(&self) -> Vec<Description> {
+        let share = |cursor: &Cursor<'a>| {
+            (cursor.footprint, cursor.domain.clone().values(cursor.footprint, self.direction))
         };
-        let letter = |lanes: &[Lane<'a>]| Letter {
+        let description = |cursors: &[Cursor<'a>]| Description {
             client: self.rank,
-            aggregator: lanes[0].peer,
-            text: encode_shares(lanes.iter().map(share)),
+            aggregator: cursors[0].peer,
+            text: encode_shares(cursors.iter().map(share)),
         };
         let by_aggregator = self.own.chunk_by(|a, b| a.peer == b.peer);
-        by_aggregator.filter(|lanes| lanes[0].peer != self.rank).map(letter).collect()
+        by_aggregator.filter(|cursors| cursors[0].peer != self.rank).map(description).collect()
     }
 
-    /// Takes note of a letter that ends here or passes through. `None` if it is malformed.
-    pub(crate) fn note(&mut self, &Letter { client, aggregator, ref text }: &Letter) -> Option<()> {
+    /// Takes note of a description that ends here or passes through. `None` if it is malformed.
+    pub(crate) fn note(
+        &mut self,
+        &Description { client, aggregator, ref text }: &Description,
+    ) -> Option<()> {
         if client != self.rank {
             let list = if aggregator == self.rank { &mut self.served } else { &mut self.relayed };
-            list.push(Foreign {
-                client,
-                aggregator,
-                footprints: decode_shares(&mut Reader(text))?,
-            });
+            let budget = if aggregator == self.rank { &mut self.spelling } else { &mut 0 };
+            let mut footprints = decode_shares(&mut Reader(text), budget)?;
+            footprints.shrink_to_fit();
+            list.push(RemoteShare { client, aggregator, footprints });
         }
         Some(())
     }
 
-    fn lanes<'b>(&self, peer: usize, foreign: &'b Foreign) -> impl Iterator<Item = Lane<'b>> {
+    fn cursors<'b>(
+        &self,
+        peer: usize,
+        foreign: &'b RemoteShare,
+    ) -> impl Iterator<Item = Cursor<'b>> {
         let domain = self.domain_of(foreign.aggregator);
-        let lane =
-            move |(request, footprint)| Lane { peer, request, footprint, domain: domain.clone() };
-        foreign.footprints.iter().enumerate().map(lane)
+        let cursor =
+            move |(request, footprint)| Cursor { peer, request, footprint, domain: domain.clone() };
+        foreign.footprints.iter().enumerate().map(cursor)
     }
 
     pub(crate) fn rounds(&self) -> impl Iterator<Item = Round<'_>> {
         let (mut here, away): (Vec<_>, _) =
             self.own.iter().cloned().partition(|it| it.peer == self.rank);
-        here.extend(self.served.iter().flat_map(|it| self.lanes(it.client, it)));
-        here.sort_by_key(|lane| lane.peer);
-        let passing = self.relayed.iter().enumerate().flat_map(|(at, it)| self.lanes(at, it));
+        here.extend(self.served.iter().flat_map(|it| self.cursors(it.client, it)));
+        here.sort_by_key(|cursor| cursor.peer);
+        let passing = self.relayed.iter().enumerate().flat_map(|(at, it)| self.cursors(at, it));
         let mut sweeps =
             [away, passing.collect(), here].map(|it| Sweep::new(&self.domains, self.direction, it));
         (0..self.domains.rounds()).map(move |round| {

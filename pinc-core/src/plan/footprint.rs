@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pinc_comm::internal::{Reader, Writer};
 
 use crate::format::{Sections, Var};
-use crate::selection::{Pattern, Runs, Spots, Strip};
+use crate::selection::{Locations, Pattern, Runs, Strip};
 
 /// It matters where a window's edge cuts through a value. A write gives that value to both
 /// windows, and each writes its own bytes of it, so that no page has two writers. A read leaves
@@ -195,9 +195,14 @@ impl Footprint {
 
     /// The same, in the form that copies best.
     #[inline]
-    pub(crate) fn spots(&self, values: Range<u64>, origin: u64, mut visit: impl FnMut(Spots<'_>)) {
+    pub(crate) fn locations(
+        &self,
+        values: Range<u64>,
+        origin: u64,
+        mut visit: impl FnMut(Locations<'_>),
+    ) {
         self.by_record(values, origin, |values, zero| {
-            self.pattern.spots(values, self.size, zero, &mut visit)
+            self.pattern.locations(values, self.size, zero, &mut visit)
         });
     }
 

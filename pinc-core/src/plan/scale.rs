@@ -1,5 +1,5 @@
 //! What planning costs one rank in a very large job. `cargo test -p pinc-core scale -- --nocapture`
-//! prints the figures.
+//! prints the figures, and `PINC_RANKS=131072` adds that size.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -48,8 +48,8 @@ static ALLOCATOR: Counting = Counting;
 
 /// One rank's share of the first `levels` of a variable.
 fn footprint(ranks: usize, rank: usize, scattered: bool, levels: usize) -> Footprint {
-    let (side, mut header) = (ranks.isqrt(), Header::default());
-    let lens = [LEVELS, side * EDGE, side * EDGE].map(|len| len as u64);
+    let (side, mut header) = (1 << (ranks.ilog2() / 2), Header::default());
+    let lens = [LEVELS, ranks / side * EDGE, side * EDGE].map(|len| len as u64);
     let dims = lens
         .iter()
         .zip(["z", "y", "x"])
@@ -71,9 +71,9 @@ fn footprint(ranks: usize, rank: usize, scattered: bool, levels: usize) -> Footp
     Footprint::new(&header.vars[0], &header.sections, selected.unwrap().pattern)
 }
 
-/// The KiB that rank 0, which is client, relay and aggregator, needs for its plan, and the most
-/// messages that it sends and receives in a round.
-fn cost(ranks: usize, scattered: bool) -> (usize, usize) {
+/// The KiB that rank 0, which is client, relay and aggregator, needs for its plan, the most
+/// messages that it sends and receives in a round, and the runs that it places.
+fn cost(ranks: usize, scattered: bool) -> (usize, usize, usize) {
     let hosts = Vec::from_iter(Vec::from_iter(0..ranks).chunks(PER_HOST).map(Vec::from));
     let striping = Striping { size: 1 << 20, count: 0 };
     let storage = Capabilities { shared: true, striping, ..Capabilities::DISK };
@@ -82,25 +82,34 @@ fn cost(ranks: usize, scattered: bool) -> (usize, usize) {
     let extent = 4096..4096 + (4 * LEVELS * EDGE * EDGE * ranks) as u64;
     let domains = Domains::dense(extent.clone(), tuning.grid(extent), tuning.aggregators.len());
     let reach = domains.domain(0).bytes.end.div_ceil((4 * EDGE * EDGE * ranks) as u64) as usize;
-    let letters_of = |rank| {
+    let descriptions_of = |rank| {
         // Of other hosts' ranks, only what reaches rank 0 matters.
         let own = footprint(ranks, rank, scattered, if rank < PER_HOST { LEVELS } else { reach });
-        Distribution::new((&tuning, rank), Direction::Write, domains.clone(), vec![&own]).letters()
+        Distribution::new((&tuning, rank), Direction::Write, domains.clone(), vec![&own])
+            .descriptions()
     };
-    let is_for_0 = |it: &Letter| it.aggregator == 0 || tuning.relay(it.client, it.aggregator) == 0;
-    let letters: Vec<_> = (1..ranks).flat_map(letters_of).filter(is_for_0).collect();
+    let is_for_0 =
+        |it: &Description| it.aggregator == 0 || tuning.relay(it.client, it.aggregator) == 0;
+    let descriptions: Vec<_> = (1..ranks).flat_map(descriptions_of).filter(is_for_0).collect();
     let own = footprint(ranks, 0, scattered, LEVELS);
 
     HEAP.set((0, 0));
-    let (tuning, arrived) = (Tuning::new(site, &Hints::default(), &hosts), letters.iter());
-    count(arrived.map(|it| (size_of::<Letter>() + it.text.len()) as isize).sum());
+    let (tuning, arrived) = (Tuning::new(site, &Hints::default(), &hosts), descriptions.iter());
+    let texts = arrived.map(|it| (size_of::<Description>() + it.text.len()) as isize).sum();
+    count(texts);
     let mut plan = Distribution::new((&tuning, 0), Direction::Write, domains, vec![&own]);
-    let _sent = plan.letters();
-    letters.iter().for_each(|letter| plan.note(letter).unwrap());
+    let _sent = plan.descriptions();
+    descriptions.iter().for_each(|description| plan.note(description).unwrap());
+    count(-texts);
+    let mut runs = 0;
     let messages = plan.rounds().map(|round| {
         assert!(round.load(0) <= tuning.budget());
+        round
+            .here
+            .iter()
+            .for_each(|it| it.footprint.walk(it.values.clone(), 0, |it| runs += it.count));
         // Copies spell short runs out.
-        round.here.iter().for_each(|it| it.footprint.spots(it.values.clone(), 0, |_| ()));
+        round.here.iter().for_each(|it| it.footprint.locations(it.values.clone(), 0, |_| ()));
         let legs =
             plan.legs(&round, true).into_iter().flat_map(|Leg { client, aggregator, .. }| {
                 let relay = tuning.relay(client, aggregator);
@@ -109,18 +118,26 @@ fn cost(ranks: usize, scattered: bool) -> (usize, usize) {
         BTreeSet::from_iter(legs.filter(|(_, from, to)| (*from == 0) != (*to == 0))).len()
     });
     let messages = messages.max().unwrap();
-    (HEAP.get().1 as usize >> 10, messages)
+    (HEAP.get().1 as usize >> 10, messages, runs as usize)
 }
 
 #[test]
 fn memory_and_messages_grow_no_faster_than_the_ranks() {
     for (scattered, name) in [(false, "tiles"), (true, "scattered")] {
-        let costs = [1024, 4096, 16_384].map(|ranks| {
-            let (memory, messages) = cost(ranks, scattered);
-            println!("{name} on {ranks} ranks: {memory} KiB, {messages} messages a round");
+        let more = std::env::var("PINC_RANKS").map(|it| it.parse().unwrap());
+        let costs = [1024, 4096, 16_384].into_iter().chain(more).map(|ranks| {
+            let (memory, messages, runs) = cost(ranks, scattered);
+            println!(
+                "{name} on {ranks} ranks: {memory} KiB for {runs} runs, {messages} messages a round"
+            );
+            assert!(!scattered || ranks > 16_384 || memory << 10 <= 16 * runs);
             assert!(messages <= 2 * PER_HOST + 2 * ranks / PER_HOST);
-            memory
+            (memory, ranks)
         });
-        assert!(costs.is_sorted_by(|less, more| *more <= 4 * less + less / 4), "{costs:?}");
+        let costs = Vec::from_iter(costs);
+        assert!(
+            costs.is_sorted_by(|less, more| more.0 <= less.0 * more.1 / less.1 + less.0 / 4),
+            "{costs:?}"
+        );
     }
 }

@@ -42,9 +42,10 @@ pub(crate) fn encode_shares<'a>(
 }
 
 /// The footprints are right for the bytes that concern this rank, though their values are
-/// numbered differently from the sender's.
-pub(crate) fn decode_shares(input: &mut Reader<'_>) -> Option<Vec<Footprint>> {
+/// numbered differently from the sender's. Lists are spelled out within the `budget`.
+pub(crate) fn decode_shares(input: &mut Reader<'_>, budget: &mut usize) -> Option<Vec<Footprint>> {
     let lists = input.list(|input| Runs::decode(input).map(Arc::new))?;
+    lists.iter().for_each(|runs| runs.spell_within(budget));
     input.list(|input| Footprint::decode(input, &lists))
 }
 

@@ -98,9 +98,9 @@ impl Strategy {
     }
 
     /// `Direct` here is a wish, which is granted once the ranks are known not to overlap.
-    pub(crate) fn for_writing(all: &Summary, parcels: u64, tuning: &Tuning, ranks: usize) -> Self {
+    pub(crate) fn for_writing(all: &Summary, payloads: u64, tuning: &Tuning, ranks: usize) -> Self {
         match tuning.strategy {
-            _ if parcels <= Self::gather_limit(tuning, ranks) => Self::Gather,
+            _ if payloads <= Self::gather_limit(tuning, ranks) => Self::Gather,
             _ if tuning.write_unit > 1 => Self::TwoPhase,
             Some(Self::Direct) => Self::Direct,
             Some(Self::TwoPhase | Self::Gather) => Self::TwoPhase,

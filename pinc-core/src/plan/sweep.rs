@@ -11,7 +11,7 @@ use super::{Direction, Domain, Domains, Footprint};
 
 /// What one request has in one aggregator's domain.
 #[derive(Clone, Debug)]
-pub(crate) struct Lane<'a> {
+pub(crate) struct Cursor<'a> {
     /// The rank at the other end.
     pub(crate) peer: usize,
     /// The request's index in its own rank's call.
@@ -65,16 +65,20 @@ impl<'a> Piece<'a> {
 pub(crate) struct Sweep<'a> {
     domains: &'a Domains,
     direction: Direction,
-    lanes: Vec<Lane<'a>>,
-    /// Each lane under the next round in which it has a piece.
+    cursors: Vec<Cursor<'a>>,
+    /// Each cursor under the next round in which it has a piece.
     queue: BinaryHeap<Reverse<(u64, usize)>>,
 }
 
 impl<'a> Sweep<'a> {
-    /// The pieces of a round come in the order of their `lanes`.
-    pub(crate) fn new(domains: &'a Domains, direction: Direction, lanes: Vec<Lane<'a>>) -> Self {
-        let mut sweep = Self { domains, direction, lanes, queue: BinaryHeap::new() };
-        (0..sweep.lanes.len()).for_each(|lane| sweep.enqueue(lane));
+    /// The pieces of a round come in the order of their `cursors`.
+    pub(crate) fn new(
+        domains: &'a Domains,
+        direction: Direction,
+        cursors: Vec<Cursor<'a>>,
+    ) -> Self {
+        let mut sweep = Self { domains, direction, cursors, queue: BinaryHeap::new() };
+        (0..sweep.cursors.len()).for_each(|cursor| sweep.enqueue(cursor));
         sweep
     }
 
@@ -84,18 +88,18 @@ impl<'a> Sweep<'a> {
         direction: Direction,
         footprints: impl Iterator<Item = &'a Footprint>,
     ) -> Self {
-        let lane = |(request, footprint): (usize, &'a Footprint)| Lane {
+        let cursor = |(request, footprint): (usize, &'a Footprint)| Cursor {
             peer: 0,
             request,
             footprint,
             domain: Domain::all_of(footprint.bytes()),
         };
-        Self::new(domains, direction, footprints.enumerate().map(lane).collect())
+        Self::new(domains, direction, footprints.enumerate().map(cursor).collect())
     }
 
     fn enqueue(&mut self, index: usize) {
-        let lane = &mut self.lanes[index];
-        if let Some(offset) = lane.domain.seek(lane.footprint, self.direction) {
+        let cursor = &mut self.cursors[index];
+        if let Some(offset) = cursor.domain.seek(cursor.footprint, self.direction) {
             self.queue.push(Reverse((self.domains.round_at(offset), index)));
         }
     }
@@ -105,8 +109,8 @@ impl<'a> Sweep<'a> {
         let mut pieces = Vec::new();
         while let Some(&Reverse((_, index))) = self.queue.peek().filter(|next| next.0.0 == round) {
             self.queue.pop();
-            let Lane { peer, request, footprint, domain: Domain { bytes, .. } } =
-                &mut self.lanes[index];
+            let Cursor { peer, request, footprint, domain: Domain { bytes, .. } } =
+                &mut self.cursors[index];
             let window = self.domains.window_at(bytes.start);
             let values = footprint.values_in(window.clone(), self.direction);
             bytes.start = window.end;

@@ -20,7 +20,7 @@ pub use self::extent::Extent;
 use self::extent::Span;
 use self::lattice::Lattice;
 pub use self::layout::Layout;
-pub(crate) use self::pattern::{Pattern, Points, Spots, Strip};
+pub(crate) use self::pattern::{Locations, Pattern, Points, Strip};
 pub use self::places::Places;
 pub(crate) use self::runs::Runs;
 use self::sorted::Sorted;

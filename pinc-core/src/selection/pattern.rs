@@ -51,12 +51,12 @@ pub(crate) struct Points<'a> {
 
 /// Some bytes of memory or of a file, in either form that copies well.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Spots<'a> {
+pub(crate) enum Locations<'a> {
     Strip(Strip),
     Points(Points<'a>),
 }
 
-impl Spots<'_> {
+impl Locations<'_> {
     /// Their bytes.
     #[inline(always)]
     pub(crate) fn len(&self) -> usize {
@@ -165,21 +165,21 @@ impl Pattern {
 
     /// Visits the bytes of these items, in order, if each has `size` and position 0 is at `origin`.
     #[inline]
-    pub(crate) fn spots(
+    pub(crate) fn locations(
         &self,
         items: Range<u64>,
         size: u64,
         origin: u64,
-        mut visit: impl FnMut(Spots<'_>),
+        mut visit: impl FnMut(Locations<'_>),
     ) {
         if let Self::List(runs, offset) = self
             && let Some(all) = runs.spelled_out()
         {
             let origin = origin.wrapping_add(offset * size);
             let indices = &all[items.start as usize..items.end as usize];
-            return visit(Spots::Points(Points { origin, size, indices }));
+            return visit(Locations::Points(Points { origin, size, indices }));
         }
-        self.walk(items, |strip| visit(Spots::Strip(strip.in_bytes(size, origin))));
+        self.walk(items, |strip| visit(Locations::Strip(strip.in_bytes(size, origin))));
     }
 
     /// A list travels apart from its patterns, which name it by the number that `list` gives.

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
-use pinc_comm::internal::{Reader, Session, Writer};
+use pinc_comm::internal::Session;
 
 use super::Status;
 use crate::Error;
@@ -35,8 +35,8 @@ pub(crate) struct Envelope {
     /// A fingerprint of what all ranks must give alike.
     pub(crate) digest: u64,
     /// The bytes that a gather would move, in all and from one rank; `u32::MAX` if too many.
-    pub(crate) parcels: u32,
-    pub(crate) largest_parcel: u32,
+    pub(crate) payloads: u32,
+    pub(crate) largest_payload: u32,
     pub(crate) writes: Summary,
     pub(crate) reads: Summary,
     /// The complement of the first record that a failed write has left with a gap; 0 if none has.
@@ -83,8 +83,8 @@ impl Envelope {
             Ordering::Greater => self.last_record_bytes,
         };
         self.records = self.records.max(next.records);
-        self.parcels = self.parcels.saturating_add(next.parcels);
-        self.largest_parcel = self.largest_parcel.max(next.largest_parcel);
+        self.payloads = self.payloads.saturating_add(next.payloads);
+        self.largest_payload = self.largest_payload.max(next.largest_payload);
         self.writes = self.writes.merge(next.writes);
         self.reads = self.reads.merge(next.reads);
         if self.other.call == [0; 16] {
@@ -92,7 +92,7 @@ impl Envelope {
         }
     }
 
-    /// The bytes that follow each envelope, for parcels that are small enough to ride along.
+    /// The bytes that follow each envelope, for payloads that are small enough to ride along.
     pub(crate) fn room(ranks: usize) -> usize {
         (128 * ranks).clamp(256, 2048)
     }
@@ -100,9 +100,9 @@ impl Envelope {
     fn merge_bytes(left: &mut [u8], right: &[u8]) {
         let ((own, room), (next, riders)) = (left.split_at_mut(SIZE), right.split_at(SIZE));
         let mut both: Self = pod_read_unaligned(own);
-        let taken = both.parcels as usize;
+        let taken = both.payloads as usize;
         both.add(&pod_read_unaligned(next));
-        if let Some(free) = room.get_mut(taken..both.parcels as usize) {
+        if let Some(free) = room.get_mut(taken..both.payloads as usize) {
             free.copy_from_slice(&riders[..free.len()]);
         }
         own.copy_from_slice(bytes_of(&both));
@@ -113,18 +113,18 @@ impl Envelope {
         Ok(self.swap_with(session, None)?.0)
     }
 
-    /// Also gives all parcels, in rank order, if they fit the room. `parcel` is this rank's, if
+    /// Also gives all payloads, in rank order, if they fit the room. `payload` is this rank's, if
     /// that alone does. It is `None` in all calls on a group that never writes, which need no room.
     pub(crate) fn swap_with(
         mut self,
         session: &Session<'_>,
-        parcel: Option<&[u8]>,
+        payload: Option<&[u8]>,
     ) -> Result<(Self, Option<Vec<u8>>)> {
         let (world, call) = (session.world(), session.name().as_bytes());
         self.first.rank = world.job_rank() as u32;
         self.first.call[..call.len()].copy_from_slice(call);
-        let (len, parcel) =
-            parcel.map_or((SIZE, &[][..]), |it| (SIZE + Self::room(world.size()), it));
+        let (len, payload) =
+            payload.map_or((SIZE, &[][..]), |it| (SIZE + Self::room(world.size()), it));
         // A few ranks need no allocation.
         let (mut short, mut long) = ([0; SIZE + 256], Vec::new());
         let bytes = short.get_mut(..len).unwrap_or_else(|| {
@@ -132,11 +132,11 @@ impl Envelope {
             &mut long
         });
         bytes[..SIZE].copy_from_slice(bytes_of(&self));
-        bytes[SIZE..][..parcel.len()].copy_from_slice(parcel);
+        bytes[SIZE..][..payload.len()].copy_from_slice(payload);
         session.allreduce_slices(bytes, &Self::merge_bytes)?;
         let all: Self = pod_read_unaligned(&bytes[..SIZE]);
         if all.other.call == [0; 16] {
-            return Ok((all, bytes[SIZE..].get(..all.parcels as usize).map(Vec::from)));
+            return Ok((all, bytes[SIZE..].get(..all.payloads as usize).map(Vec::from)));
         }
         let [first, other] =
             [all.first, all.other].map(|it| format!("rank {} is in `{}`", it.rank, it.call()));
@@ -160,11 +160,11 @@ pub fn agree(session: &Session<'_>, status: Status) -> Result<()> {
 
 /// [`agree`], for failures that name their rank themselves.
 pub(crate) fn agree_on_first(session: &Session<'_>, status: Status) -> Result<()> {
-    let own = if status.is_err() { session.world().rank() } else { usize::MAX };
-    match session.allreduce(own, usize::min)? {
-        usize::MAX => Ok(()),
-        failed => broadcast(session, failed, status.map(|()| Vec::new())).map(drop),
-    }
+    let Some((failed, bytes)) = session.first_failure(status.err().map(|error| error.encode()))?
+    else {
+        return Ok(());
+    };
+    Err(Error::decode(&bytes).unwrap_or_else(|| garbled(session, failed)))
 }
 
 /// Runs `work` on rank 0 alone, and gives its result to every rank.
@@ -183,18 +183,13 @@ fn broadcast(session: &Session<'_>, root: usize, result: Result<Vec<u8>>) -> Res
             bytes.push(0);
             bytes
         }
-        Err(error) => {
-            let mut out = Writer::default();
-            error.encode(&mut out);
-            out.number(1);
-            out.0
-        }
+        Err(error) => [error.encode(), vec![1]].concat(),
     };
     session.broadcast_vec(root, &mut bytes)?;
     if bytes.pop() != Some(1) {
         return Ok(bytes);
     }
-    Err(Error::decode(&mut Reader(&bytes)).unwrap_or_else(|| garbled(session, root)))
+    Err(Error::decode(&bytes).unwrap_or_else(|| garbled(session, root)))
 }
 
 /// Ends a call in which `peer` sent what this rank cannot read, and releases the others.

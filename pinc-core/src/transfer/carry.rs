@@ -22,12 +22,12 @@ pub(super) struct Carrier<'a> {
 }
 
 /// The messages that have come, and where in them each leg is.
-struct Cargo {
+struct Received {
     messages: Vec<Buffer>,
     places: Vec<Option<(usize, Range<usize>)>>,
 }
 
-impl Cargo {
+impl Received {
     fn of(&self, leg: usize) -> Option<&[u8]> {
         self.places[leg].clone().map(|(message, bytes)| &self.messages[message][bytes])
     }
@@ -63,11 +63,11 @@ impl Carrier<'_> {
         };
         for legs in self.steps(&self.plan.legs(round, relayed)) {
             let ways: Vec<_> = legs.iter().map(way).collect();
-            let mut cargo = Cargo { messages: Vec::new(), places: vec![None; legs.len()] };
+            let mut received = Received { messages: Vec::new(), places: vec![None; legs.len()] };
             for hop in 0..1 + usize::from(relayed) {
                 self.hop(
                     legs,
-                    &mut cargo,
+                    &mut received,
                     |leg| (ways[leg][hop], ways[leg][hop + 1]),
                     produce,
                     meanwhile,
@@ -75,7 +75,7 @@ impl Carrier<'_> {
             }
             self.io.stats.time(Phase::Convert, || {
                 for (at, leg) in legs.iter().enumerate().filter(|(at, _)| ways[*at][2] == rank) {
-                    let mut rest = cargo.of(at);
+                    let mut rest = received.of(at);
                     for piece in leg.pieces {
                         consume(piece, rest.as_mut().and_then(|it| it.split_off(..piece.len())));
                     }
@@ -106,7 +106,7 @@ impl Carrier<'_> {
     fn hop(
         &self,
         legs: &[Leg<'_>],
-        cargo: &mut Cargo,
+        received: &mut Received,
         ends: impl Fn(usize) -> (usize, usize),
         produce: Produce<'_>,
         meanwhile: &mut dyn FnMut(),
@@ -134,7 +134,7 @@ impl Carrier<'_> {
             for &(_, leg) in bundle {
                 let room;
                 (room, free) = free.split_at_mut(legs[leg].len);
-                match cargo.of(leg) {
+                match received.of(leg) {
                     Some(passing) => room.copy_from_slice(passing),
                     None => fresh.extend(split(&legs[leg], room)),
                 }
@@ -156,10 +156,11 @@ impl Carrier<'_> {
         for (bundle, message) in coming.zip(arrived) {
             let mut start = 0;
             for &(_, leg) in bundle {
-                cargo.places[leg] = Some((cargo.messages.len(), start..start + legs[leg].len));
+                received.places[leg] =
+                    Some((received.messages.len(), start..start + legs[leg].len));
                 start += legs[leg].len;
             }
-            cargo.messages.push(message);
+            received.messages.push(message);
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use pinc_comm::internal::{Reader, Session, Writer};
 use super::{Io, Phase, garbled};
 use crate::Result;
 use crate::plan::{
-    Activity, Direction, Distribution, Domains, Footprint, Letter, Summary, overlap,
+    Activity, Description, Direction, Distribution, Domains, Footprint, Summary, overlap,
 };
 
 /// What only the whole plan shows.
@@ -49,43 +49,45 @@ pub(super) fn distribute_over<'a>(
 ) -> Result<Distribution<'a>> {
     let (tuning, rank) = (&io.tuning, session.world().rank());
     let mut plan = Distribution::new((tuning, rank), direction, domains, own);
-    let mut letters = plan.letters();
-    let hops: [&dyn Fn(&Letter) -> usize; 2] =
+    let mut descriptions = plan.descriptions();
+    let hops: [&dyn Fn(&Description) -> usize; 2] =
         [&|it| tuning.relay(it.client, it.aggregator), &|it| it.aggregator];
     for next in &hops[..1 + usize::from(tuning.has_relays())] {
-        letters = io.stats.time(Phase::Exchange, || post(session, letters, next))?;
-        for letter in &letters {
-            plan.note(letter).ok_or_else(|| garbled(session, letter.client))?;
+        descriptions = io.stats.time(Phase::Exchange, || post(session, descriptions, next))?;
+        for description in &descriptions {
+            plan.note(description).ok_or_else(|| garbled(session, description.client))?;
         }
-        letters.retain(|letter| letter.aggregator != rank);
+        descriptions.retain(|description| description.aggregator != rank);
     }
     Ok(plan)
 }
 
-/// Moves each letter on to its `next` rank, and gives those that are now here.
+/// Moves each description on to its `next` rank, and gives those that are now here.
 fn post(
     session: &Session<'_>,
-    letters: Vec<Letter>,
-    next: impl Fn(&Letter) -> usize,
-) -> Result<Vec<Letter>> {
+    descriptions: Vec<Description>,
+    next: impl Fn(&Description) -> usize,
+) -> Result<Vec<Description>> {
     let (rank, size) = (session.world().rank(), session.world().size());
     let (mut here, mut leaving): (Vec<_>, Vec<_>) =
-        letters.into_iter().partition(|it| next(it) == rank);
+        descriptions.into_iter().partition(|it| next(it) == rank);
     leaving.sort_by_cached_key(&next);
-    let bundle = |letters: &[Letter]| {
+    let bundle = |descriptions: &[Description]| {
         let mut out = Writer::default();
-        out.index(letters.len());
-        letters.iter().for_each(|it| _ = out.index(it.client).index(it.aggregator).bytes(&it.text));
-        Message { peer: next(&letters[0]), data: out.0.into() }
+        out.index(descriptions.len());
+        descriptions
+            .iter()
+            .for_each(|it| _ = out.index(it.client).index(it.aggregator).bytes(&it.text));
+        Message { peer: next(&descriptions[0]), data: out.0.into() }
     };
     let sends: Vec<_> = leaving.chunk_by(|a, b| next(a) == next(b)).map(bundle).collect();
     for from in session.deliver(sends)? {
-        let letters = Reader(&from.data).list(|input| {
+        let descriptions = Reader(&from.data).list(|input| {
             let [client, aggregator] = [input.index()?, input.index()?];
             let text = input.bytes().filter(|_| client.max(aggregator) < size)?.into();
-            Some(Letter { client, aggregator, text })
+            Some(Description { client, aggregator, text })
         });
-        here.extend(letters.ok_or_else(|| garbled(session, from.peer))?);
+        here.extend(descriptions.ok_or_else(|| garbled(session, from.peer))?);
     }
     Ok(here)
 }

@@ -11,7 +11,7 @@ use super::window::{Outgoing, Windows};
 use super::{Io, Status, Writers};
 use crate::Result;
 use crate::format::{Header, Var};
-use crate::plan::{Activity, Direction, Footprint, Lane, Piece, Summary, Sweep};
+use crate::plan::{Activity, Cursor, Direction, Footprint, Piece, Summary, Sweep};
 use crate::request::in_stages;
 use crate::selection::Pattern;
 use crate::types::{Scalar, scalar};
@@ -106,13 +106,13 @@ pub(crate) fn fill(
         io.allocate(&all);
     }
 
-    let lanes = fills.iter().enumerate().map(|(request, Fill { footprint, .. })| Lane {
+    let cursors = fills.iter().enumerate().map(|(request, Fill { footprint, .. })| Cursor {
         peer: 0,
         request,
         footprint,
         domain: plan.domain_of(rank),
     });
-    let mut filling = Sweep::new(&plan.domains, Direction::Write, lanes.collect());
+    let mut filling = Sweep::new(&plan.domains, Direction::Write, cursors.collect());
     let (mut status, mut pace) = (Ok(()), Pace::new());
     for (round, sparing) in (0..).zip(plan.rounds()) {
         let pieces = filling.round(round);

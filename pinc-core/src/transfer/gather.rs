@@ -14,7 +14,7 @@ use crate::plan::{decode_shares, encode_shares};
 /// A description of a rank's requests, followed by their packed values. The description is the
 /// length and the offset of a single run, or else 0 and the shares.
 #[derive(Debug, Default)]
-pub(crate) struct Parcel {
+pub(crate) struct Payload {
     /// The values are added only when they are sure to be sent.
     bytes: Vec<u8>,
     /// With the values; `u32::MAX` if they are too many.
@@ -23,7 +23,7 @@ pub(crate) struct Parcel {
     pub(crate) all: Option<Vec<u8>>,
 }
 
-impl Parcel {
+impl Payload {
     pub(crate) fn new(io: &Io, puts: &[Placed<'_>], own: &Summary, ranks: usize) -> Self {
         if own.bytes == 0 || own.bytes > Strategy::gather_limit(&io.tuning, ranks) {
             return Self { len: if own.bytes == 0 { 0 } else { u32::MAX }, ..Self::default() };
@@ -69,20 +69,20 @@ pub(super) fn write(
     session: &Session<'_>,
     io: &Io,
     puts: &[Placed<'_>],
-    mut parcel: Parcel,
+    mut payload: Payload,
     all: &Envelope,
 ) -> Result<Status> {
-    if parcel.all.is_none() {
-        io.stats.time(Phase::Convert, || _ = parcel.fill(puts));
-        parcel.all = io.stats.time(Phase::Exchange, || collect(session, parcel.bytes, all))?;
+    if payload.all.is_none() {
+        io.stats.time(Phase::Convert, || _ = payload.fill(puts));
+        payload.all = io.stats.time(Phase::Exchange, || collect(session, payload.bytes, all))?;
     }
-    let Some(parcels) = parcel.all.filter(|_| session.world().rank() == 0) else {
+    let Some(payloads) = payload.all.filter(|_| session.world().rank() == 0) else {
         return Ok(Ok(()));
     };
-    if let Some(run) = joined(&parcels, all.writes.extent().start) {
+    if let Some(run) = joined(&payloads, all.writes.extent().start) {
         return Ok(io.write(&run, all.writes.extent().start));
     }
-    let (footprints, packed) = open(&parcels).ok_or_else(|| garbled(session, 0))?;
+    let (footprints, packed) = open(&payloads).ok_or_else(|| garbled(session, 0))?;
     Ok(each_window(io, Direction::Write, footprints.iter(), |pieces| {
         let mut window = Outgoing::new(pieces);
         for Piece { request, footprint, values, .. } in pieces {
@@ -96,14 +96,18 @@ pub(super) fn write(
     }))
 }
 
-/// Gives rank 0 all parcels, in rank order, over a binomial tree. A message is padded to the
+/// Gives rank 0 all payloads, in rank order, over a binomial tree. A message is padded to the
 /// most that its subtree can hold, which both ends know without another step.
-fn collect(session: &Session<'_>, mut parcels: Vec<u8>, all: &Envelope) -> Result<Option<Vec<u8>>> {
+fn collect(
+    session: &Session<'_>,
+    mut payloads: Vec<u8>,
+    all: &Envelope,
+) -> Result<Option<Vec<u8>>> {
     const LENGTH_PREFIX: usize = 10;
     let (rank, size) = (session.world().rank(), session.world().size());
     let subtree =
         |rank: usize| if rank == 0 { size } else { (size - rank).min(1 << rank.trailing_zeros()) };
-    let (total, largest) = (all.parcels as usize, all.largest_parcel as usize);
+    let (total, largest) = (all.payloads as usize, all.largest_payload as usize);
     let len = |rank| LENGTH_PREFIX + total.min(subtree(rank) * largest);
 
     let distances = std::iter::successors(Some(1), |distance| Some(2 * distance));
@@ -111,22 +115,22 @@ fn collect(session: &Session<'_>, mut parcels: Vec<u8>, all: &Envelope) -> Resul
     let expected: Vec<_> = children.map(|peer| Expected { peer, len: len(peer) }).collect();
     if !expected.is_empty() {
         for message in session.exchange(Vec::new(), expected, false)? {
-            parcels.extend(Reader(&message).bytes().ok_or_else(|| garbled(session, rank + 1))?);
+            payloads.extend(Reader(&message).bytes().ok_or_else(|| garbled(session, rank + 1))?);
         }
     }
     if rank == 0 {
-        return Ok(Some(parcels));
+        return Ok(Some(payloads));
     }
     let mut message = Writer::default();
-    message.bytes(&parcels).0.resize(len(rank), 0);
+    message.bytes(&payloads).0.resize(len(rank), 0);
     let parent = Message { peer: rank & (rank - 1), data: message.0.into() };
     session.exchange(vec![parent], Vec::new(), false)?;
     Ok(None)
 }
 
-/// The values of the parcels, if those are single runs that follow each other from `start`.
-fn joined(parcels: &[u8], start: u64) -> Option<Vec<u8>> {
-    let (mut input, mut run) = (Reader(parcels), Vec::with_capacity(parcels.len()));
+/// The values of the payloads, if those are single runs that follow each other from `start`.
+fn joined(payloads: &[u8], start: u64) -> Option<Vec<u8>> {
+    let (mut input, mut run) = (Reader(payloads), Vec::with_capacity(payloads.len()));
     while !input.0.is_empty() {
         let len = input.index().filter(|&len| len > 0)?;
         input.number().filter(|&offset| offset == start + run.len() as u64)?;
@@ -135,12 +139,12 @@ fn joined(parcels: &[u8], start: u64) -> Option<Vec<u8>> {
     Some(run)
 }
 
-/// Every request in the parcels, and its packed values.
-fn open(parcels: &[u8]) -> Option<(Vec<Footprint>, Vec<&[u8]>)> {
-    let (mut input, mut footprints, mut packed) = (Reader(parcels), Vec::new(), Vec::new());
+/// Every request in the payloads, and its packed values.
+fn open(payloads: &[u8]) -> Option<(Vec<Footprint>, Vec<&[u8]>)> {
+    let (mut input, mut footprints, mut packed) = (Reader(payloads), Vec::new(), Vec::new());
     while !input.0.is_empty() {
         let described = match input.number()? {
-            0 => decode_shares(&mut input)?,
+            0 => decode_shares(&mut input, &mut 0)?,
             len => {
                 let start = input.number()?;
                 vec![Footprint::of_bytes(start..start.checked_add(len)?)]

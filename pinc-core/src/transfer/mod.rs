@@ -30,7 +30,7 @@ use self::carry::Carrier;
 pub(crate) use self::coherence::Writers;
 use self::distribute::{distribute, survey};
 pub(crate) use self::fill::{Fill, fill, fill_alone};
-pub(crate) use self::gather::Parcel;
+pub(crate) use self::gather::Payload;
 pub(crate) use self::io::Io;
 pub(crate) use self::local::SHORT;
 pub(crate) use self::locks::{Held, Seat, Solitude};
@@ -55,18 +55,18 @@ pub(crate) fn write(
     session: &Session<'_>,
     io: &Io,
     puts: &[Placed<'_>],
-    (parcel, all): (Parcel, &Envelope),
+    (payload, all): (Payload, &Envelope),
 ) -> Result<(Strategy, Status)> {
     let world = session.world();
     let mut strategy =
-        Strategy::for_writing(&all.writes, all.parcels.into(), &io.tuning, world.size());
+        Strategy::for_writing(&all.writes, all.payloads.into(), &io.tuning, world.size());
     let writers = if strategy == Strategy::Gather { Writers::Root } else { Writers::Any };
     io.begin_write(session, all.writes.extent(), writers)?;
     if world.rank() == 0 {
         io.allocate(&all.writes);
     }
     let status = match strategy {
-        Strategy::Gather => gather::write(session, io, puts, parcel, all)?,
+        Strategy::Gather => gather::write(session, io, puts, payload, all)?,
         Strategy::Direct if !all.writes.is_interleaved() => {
             local::write(io, puts, world.size() == 1)
         }

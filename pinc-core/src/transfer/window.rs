@@ -106,10 +106,10 @@ impl Outgoing {
 
     pub(super) fn place(&mut self, footprint: &Footprint, values: Range<u64>, mut packed: &[u8]) {
         let region = Region::exclusive(&mut self.image.bytes);
-        footprint.spots(values, self.image.origin, |spots| {
+        footprint.locations(values, self.image.origin, |locations| {
             // SAFETY: the region is this function's own.
-            unsafe { region.scatter(spots, &mut packed) };
-            self.coverage.mark(spots);
+            unsafe { region.scatter(locations, &mut packed) };
+            self.coverage.mark(locations);
         });
     }
 
@@ -202,7 +202,8 @@ impl Incoming {
     /// Copies values to the front of `packed`, and advances that.
     pub(super) fn pick(&self, footprint: &Footprint, values: Range<u64>, packed: &mut &mut [u8]) {
         let region = Region::shared(&self.image.bytes);
-        footprint.spots(values, self.image.origin, |spots| region.gather(spots, packed));
+        footprint
+            .locations(values, self.image.origin, |locations| region.gather(locations, packed));
     }
 
     /// Delivers a piece of one of this rank's own requests.

@@ -59,7 +59,9 @@ fn of_c() {
     let is_ours = |it: &&str| ["NC_", "PINC_"].iter().any(|start| it.starts_with(start));
     let is_lasting = |it: &&str| !it.ends_with("_H ") && !it.starts_with("PINC_VERSION");
     let macros = between(&macros, "#define ", "\n").filter(is_ours).filter(is_lasting);
-    let found = symbols.lines().chain(prototypes).chain(macros).map(String::from).collect();
+    // Those of pinc/wire.h serve only the drop-in and the Python package.
+    let symbols = symbols.lines().filter(|it| !it.starts_with("pinc_wire_"));
+    let found = symbols.chain(prototypes).chain(macros).map(String::from).collect();
     assert_recorded("c", found);
 }
 

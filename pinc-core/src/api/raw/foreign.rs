@@ -48,7 +48,9 @@ impl Foreign {
         // SAFETY: the caller vouches for the values until this returns.
         let Memory { region, positions, data_type, .. } = unsafe { self.memory(false) };
         let size = data_type.size() as u64;
-        positions.spots(0..positions.len(), size, 0, |spots| region.gather(spots, &mut copy));
+        positions.locations(0..positions.len(), size, 0, |locations| {
+            region.gather(locations, &mut copy)
+        });
     }
 
     /// Puts the values of `copy`, where they lie one after another, in their places.
@@ -59,8 +61,8 @@ impl Foreign {
         // SAFETY: the caller vouches for the values until this returns.
         let Memory { region, positions, data_type, .. } = unsafe { self.memory(true) };
         // SAFETY: as above.
-        positions.spots(0..positions.len(), data_type.size() as u64, 0, |spots| unsafe {
-            region.scatter(spots, &mut copy)
+        positions.locations(0..positions.len(), data_type.size() as u64, 0, |locations| unsafe {
+            region.scatter(locations, &mut copy)
         });
     }
 }

@@ -7,26 +7,26 @@ use pinc_comm::{Buffer, Expected, Message};
 use crate::Result;
 
 /// A rank, and bytes to or from it.
-pub(crate) type Letter = (usize, Buffer);
+pub(crate) type Packet = (usize, Buffer);
 
-/// Sends `letters`, at most one to each rank, and gives those that have come, in rank order. Empty
+/// Sends `packets`, at most one to each rank, and gives those that have come, in rank order. Empty
 /// ones are left out. Collective.
-pub(crate) fn post(session: &Session<'_>, mut letters: Vec<Letter>) -> Result<Vec<Letter>> {
-    letters.retain(|(_, bytes)| !bytes.is_empty());
+pub(crate) fn post(session: &Session<'_>, mut packets: Vec<Packet>) -> Result<Vec<Packet>> {
+    packets.retain(|(_, bytes)| !bytes.is_empty());
     if session.world().size() == 1 {
-        return Ok(letters);
+        return Ok(packets);
     }
-    let sends = letters.into_iter().map(|(peer, data)| Message { peer, data }).collect();
+    let sends = packets.into_iter().map(|(peer, data)| Message { peer, data }).collect();
     Ok(session.deliver(sends)?.into_iter().map(|Message { peer, data }| (peer, data)).collect())
 }
 
 /// The same, where each rank knows who sends it how much. Collective.
 pub(super) fn swap(
     session: &Session<'_>,
-    letters: Vec<Letter>,
+    packets: Vec<Packet>,
     coming: Vec<(usize, usize)>,
-) -> Result<Vec<Letter>> {
-    let sends = letters.into_iter().map(|(peer, data)| Message { peer, data }).collect();
+) -> Result<Vec<Packet>> {
+    let sends = packets.into_iter().map(|(peer, data)| Message { peer, data }).collect();
     let receives = coming.iter().map(|&(peer, len)| Expected { peer, len }).collect();
     let arrived = session.exchange(sends, receives, true)?;
     Ok(coming.into_iter().map(|(peer, _)| peer).zip(arrived).collect())

@@ -8,7 +8,7 @@ use pinc_comm::internal::{Reader, Session, Writer};
 use super::load::Content;
 use super::parts::{self, Share, span};
 use super::plan::{self, Slot};
-use super::post::{Letter, post, swap};
+use super::post::{Packet, post, swap};
 use super::{Chunked, Key, Parts, Store, Task};
 use crate::Result;
 use crate::selection::Strip;
@@ -156,7 +156,7 @@ impl Chunked<'_> {
         slots: &[Slot],
         needed: &BTreeMap<usize, Vec<usize>>,
     ) -> Result<Vec<(usize, Wishes)>> {
-        let letters = needed.iter().map(|(&owner, needed)| {
+        let packets = needed.iter().map(|(&owner, needed)| {
             let mut out = Writer::default();
             out.index(needed.len());
             needed
@@ -164,15 +164,15 @@ impl Chunked<'_> {
                 .for_each(|&index| parts::encode(parts.shares(slots[index].key), out.index(index)));
             (owner, out.0.into())
         });
-        let decode = |(peer, letter): Letter| {
-            let wishes = Reader(&letter).list(|input| {
+        let decode = |(peer, packet): Packet| {
+            let wishes = Reader(&packet).list(|input| {
                 Some((input.index().filter(|&index| index < slots.len())?, parts::decode(input)?))
             });
             Ok((peer, wishes.ok_or_else(|| garbled(session, peer))?))
         };
         self.io
             .stats
-            .time(Phase::Exchange, || post(session, letters.collect()))?
+            .time(Phase::Exchange, || post(session, packets.collect()))?
             .into_iter()
             .map(decode)
             .collect()

@@ -14,7 +14,7 @@ use pinc_hdf5::Stored;
 use super::assemble::Assembly;
 use super::parts::{self, Share};
 use super::plan::{self, Slot};
-use super::post::{Letter, combine, post};
+use super::post::{Packet, combine, post};
 use super::store::Held;
 use super::{Chunked, Parts, Store};
 use crate::Result;
@@ -112,16 +112,16 @@ impl Chunked<'_> {
         slots: &[Slot],
     ) -> Result<()> {
         let rank = session.world().rank();
-        let letters = match plan::is_local(slots) {
+        let packets = match plan::is_local(slots) {
             true => Vec::new(),
             false => {
-                let letters = self.io.stats.time(Phase::Convert, || letters(rank, parts, slots));
-                self.io.stats.time(Phase::Exchange, || post(session, letters))?
+                let packets = self.io.stats.time(Phase::Convert, || packets(rank, parts, slots));
+                self.io.stats.time(Phase::Exchange, || post(session, packets))?
             }
         };
         let mut deliveries = Vec::from_iter(slots.iter().map(|_| Vec::new()));
-        for (peer, letter) in &letters {
-            sort(*peer, letter, slots, &mut deliveries).ok_or_else(|| garbled(session, *peer))?;
+        for (peer, packet) in &packets {
+            sort(*peer, packet, slots, &mut deliveries).ok_or_else(|| garbled(session, *peer))?;
         }
         let chunks = slots.iter().map(|slot| match store.held.get_mut(&slot.key) {
             Some(held) if held.owner == rank => {
@@ -144,7 +144,7 @@ impl Chunked<'_> {
             }
         });
         drop(deliveries);
-        drop(letters);
+        drop(packets);
         let addresses = self
             .settle_sizes(session, store, &mut round, status)
             .and_then(|()| self.place(session, store, &round));
@@ -247,8 +247,8 @@ impl Chunked<'_> {
 
     /// Where hosts write whole pages, rank 0 writes all pages that chunks share.
     fn write_blocks(&self, session: &Session<'_>, blocks: Vec<(u64, &[u8])>) -> Result<Status> {
-        let (unit, mut letters) = (self.io.tuning.write_unit, Vec::new());
-        // The blocks may now borrow from the letters too.
+        let (unit, mut packets) = (self.io.tuning.write_unit, Vec::new());
+        // The blocks may now borrow from the packets too.
         let mut blocks: Vec<(u64, &[u8])> = blocks;
         if !self.io.tuning.coherent && unit > 1 {
             let mut edges = Writer::default();
@@ -262,10 +262,10 @@ impl Chunked<'_> {
                     .bytes(&bytes[tail..]);
                 (*address, *bytes) = (*address + head as u64, &bytes[head..tail]);
             }
-            letters = post(session, vec![(0, edges.0.into())])?;
+            packets = post(session, vec![(0, edges.0.into())])?;
         }
-        for (peer, letter) in &letters {
-            let mut input = Reader(letter);
+        for (peer, packet) in &packets {
+            let mut input = Reader(packet);
             while !input.0.is_empty() {
                 blocks.push(
                     input.number().zip(input.bytes()).ok_or_else(|| garbled(session, *peer))?,
@@ -325,37 +325,37 @@ impl Chunked<'_> {
 }
 
 /// For each other owner: which positions of which slots this rank has, and then the values.
-fn letters(rank: usize, parts: &Parts<'_>, slots: &[Slot]) -> Vec<Letter> {
+fn packets(rank: usize, parts: &Parts<'_>, slots: &[Slot]) -> Vec<Packet> {
     let mut by_owner = BTreeMap::<usize, Vec<(usize, &[Share<'_>])>>::new();
     for (index, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.owner != rank) {
         if let shares @ [_, ..] = parts.shares(slot.key) {
             by_owner.entry(slot.owner).or_default().push((index, shares));
         }
     }
-    let letter = |(owner, all): (usize, Vec<(usize, &[Share<'_>])>)| {
+    let packet = |(owner, all): (usize, Vec<(usize, &[Share<'_>])>)| {
         let (mut head, mut bytes) = (Writer::default(), 0);
         head.index(all.len());
         for &(index, shares) in &all {
             parts::encode(shares, head.index(index));
             bytes += (parts.count(slots[index].key) * slots[index].size) as usize;
         }
-        let mut letter = Buffer::new(head.0.len() + bytes);
-        let (start, mut free) = letter.split_at_mut(head.0.len());
+        let mut packet = Buffer::new(head.0.len() + bytes);
+        let (start, mut free) = packet.split_at_mut(head.0.len());
         start.copy_from_slice(&head.0);
         all.iter().flat_map(|(_, shares)| *shares).for_each(|share| share.pack(&mut free));
-        (owner, letter)
+        (owner, packet)
     };
-    by_owner.into_iter().map(letter).collect()
+    by_owner.into_iter().map(packet).collect()
 }
 
-/// Adds what a letter has to the deliveries of each slot.
+/// Adds what a packet has to the deliveries of each slot.
 fn sort<'a>(
     peer: usize,
-    letter: &'a [u8],
+    packet: &'a [u8],
     slots: &[Slot],
     all: &mut [Vec<Delivery<'a>>],
 ) -> Option<()> {
-    let mut input = Reader(letter);
+    let mut input = Reader(packet);
     for (index, strips) in input.list(|input| Some((input.index()?, parts::decode(input)?)))? {
         let len = parts::count(strips.iter().copied()) * slots.get(index)?.size;
         all[index].push(Delivery { peer, strips, values: input.0.split_off(..len as usize)? });
