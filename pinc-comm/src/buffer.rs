@@ -24,6 +24,34 @@ thread_local! {
 pub(crate) trait Lender: Send + Sync + RefUnwindSafe {
     /// The buffer that began at `bytes` has been dropped.
     fn take_back(&self, bytes: NonNull<u8>);
+
+    /// All that it lends from.
+    fn memory(&self) -> NonNull<[u8]>;
+}
+
+/// Memory that all ranks of a group have mapped, each at an address of its own.
+#[derive(Clone)]
+pub struct SharedMemory(pub(crate) Arc<dyn Lender>);
+
+impl SharedMemory {
+    /// Where a buffer lies in it, if it does.
+    pub fn offset_of(&self, buffer: &Buffer) -> Option<usize> {
+        let all = self.0.memory();
+        Some(buffer.bytes.addr().get().wrapping_sub(all.addr().get())).filter(|&it| it < all.len())
+    }
+
+    /// The address of these bytes in this process, for as long as `self` lives.
+    pub fn address(&self, offset: usize, len: usize) -> Option<*mut u8> {
+        let all = self.0.memory();
+        (offset.checked_add(len)? <= all.len())
+            .then(|| all.cast::<u8>().as_ptr().wrapping_add(offset))
+    }
+}
+
+impl fmt::Debug for SharedMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("SharedMemory")
+    }
 }
 
 enum Owner {

@@ -50,6 +50,7 @@ pub use world::World;
 /// What pinc's other crates need beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::buffer::SharedMemory;
     pub use crate::endpoint::{end_library, expect_threads};
     pub use crate::interrupt::{WaitHook, set_wait_hook};
     pub use crate::launch::{Backend, Launch, MeetingPoint, nodes};

@@ -230,7 +230,12 @@ impl Opening<'_> {
             false => Solitude::Unknown,
         };
         let threads = hints.threads.map_or(world.cores(), |threads| threads as usize);
-        let io = Io::new(storage, Tuning::new(site, &hints, &world.hosts()), threads, seat);
+        let tuning = Tuning::new(site, &hints, &world.hosts());
+        let tuning = if world.shared_memory().is_some() { tuning.sharing_memory() } else { tuning };
+        let io = Io::new(storage, tuning, threads, seat);
+        if hints.sync_on_close.unwrap_or(is_atomic) {
+            io.expect_sync();
+        }
         if self.creates() {
             announce(session, || self.start(&io, origin, told.format, is_atomic).map(|()| vec![]))?;
             (world.rank() != 0).then(|| io.invalidate());

@@ -177,6 +177,44 @@ impl<'a> Region<'a> {
         }
     }
 
+    /// Copies a `strip` of single values to the first of some `rows`, which lie so many bytes apart.
+    /// Each further row gets the strip one stride `across`, which also has their count. If it
+    /// `scatters`, it copies the other way.
+    ///
+    /// # Safety
+    /// If it `scatters`, nothing else uses those bytes during the call.
+    pub(crate) unsafe fn transpose(
+        &self,
+        strip: Strip,
+        (across, count): (u64, u64),
+        (rows, pitch): (&mut [u8], usize),
+        scatters: bool,
+    ) {
+        let last = strip.start.wrapping_add(across.wrapping_mul(count - 1));
+        self.locate(Strip { start: last, ..strip });
+        assert!(self.writable || !scatters);
+        assert!((count as usize - 1) * pitch + (strip.count * strip.len) as usize <= rows.len());
+        let copy = match strip.len {
+            1 => transpose::<1>,
+            2 => transpose::<2>,
+            4 => transpose::<4>,
+            8 => transpose::<8>,
+            size => unreachable!("no type has {size} bytes"),
+        };
+        let own = (self.locate(strip), [across as isize, strip.stride as isize]);
+        let other = (rows.as_mut_ptr(), [pitch as isize, strip.len as isize]);
+        let [count, len] = [count, strip.count].map(|it| it as usize);
+        let turned = |(start, [a, b]): (*mut u8, [isize; 2])| (start, [b, a]);
+        // SAFETY: the corners of both sides are in bounds, and `rows` is exclusive.
+        unsafe {
+            if scatters {
+                copy(turned(other), turned(own), [len, count])
+            } else {
+                copy(own, other, [count, len])
+            }
+        }
+    }
+
     /// Sets all bytes of `locations` to 1.
     #[inline(always)]
     pub(crate) fn flag(bytes: &mut [u8], locations: Locations<'_>) {
@@ -198,6 +236,48 @@ impl<'a> Region<'a> {
                 }
                 Locations::Points(points) => {
                     each_point!(region, points, |to, _| to.write_bytes(1, 1))
+                }
+            }
+        }
+    }
+}
+
+/// Copies a matrix of this `shape` between two `(address, strides)`, of which `from` is dense along
+/// the first axis and `to` along the second. It goes by tiles, and uses up each cache line at once:
+/// lines that are a power of two apart would push each other out.
+///
+/// # Safety
+/// Each value is valid on both sides, and the sides do not overlap.
+unsafe fn transpose<const SIZE: usize>(
+    from: (*mut u8, [isize; 2]),
+    to: (*mut u8, [isize; 2]),
+    shape: [usize; 2],
+) {
+    const EDGE: usize = 16;
+    let at = |(start, [down, right]): (*mut u8, [isize; 2]), row: usize, column: usize| {
+        start.wrapping_offset(row as isize * down + column as isize * right).cast::<[u8; SIZE]>()
+    };
+    let mut tile = [[[0; SIZE]; EDGE]; EDGE];
+    let is_dense = from.1[0] == SIZE as isize && to.1[1] == SIZE as isize;
+    for left in (0..shape[1]).step_by(EDGE) {
+        for top in (0..shape[0]).step_by(EDGE) {
+            let (rows, columns) = (EDGE.min(shape[0] - top), EDGE.min(shape[1] - left));
+            // SAFETY: each value is within the shape.
+            unsafe {
+                if is_dense && rows == EDGE && columns == EDGE {
+                    (0..EDGE)
+                        .for_each(|column| tile[column] = *at(from, top, left + column).cast());
+                    for row in 0..EDGE {
+                        *at(to, top + row, left).cast() = tile.each_ref().map(|column| column[row]);
+                    }
+                    continue;
+                }
+                for (column, values) in tile.iter_mut().enumerate().take(columns) {
+                    (0..rows).for_each(|row| values[row] = *at(from, top + row, left + column));
+                }
+                for row in 0..rows {
+                    (0..columns)
+                        .for_each(|column| *at(to, top + row, left + column) = tile[column][row]);
                 }
             }
         }

@@ -334,3 +334,43 @@ fn a_streaming_count_is_settled_before_anything_is_appended() {
         file.close()
     });
 }
+
+/// Large enough to be transposed band by band, with bands and tiles that are cut short.
+#[test]
+fn memory_with_its_axes_in_any_order() {
+    fn check<T: pinc_core::Value + PartialEq + Default>(
+        value: impl Fn(usize) -> T + std::marker::Sync,
+    ) {
+        let (path, shape) = (scratch(), [37, 19, 2 * 271]);
+        let whole =
+            ndarray::Array3::from_shape_fn(shape, |(z, y, x)| value((z * 19 + y) * 542 + x));
+        ranks(2, |world| {
+            let mut schema = Options::new().hint("round_size", "40K").create(world, &path)?;
+            let dims = ["z", "y", "x"].into_iter().zip(shape);
+            let dims = dims
+                .map(|(name, len)| schema.add_dimension(name, len))
+                .collect::<Result<Vec<_>, _>>()?;
+            let var = schema.add_variable::<T>("v", &dims)?;
+            let (mut file, own) = (schema.finish()?, 271 * world.rank()..271 * (world.rank() + 1));
+            let part = whole.slice(s![.., .., own.clone()]);
+            for (order, step) in [([2, 1, 0], 1), ([0, 2, 1], -1), ([1, 2, 0], 2), ([2, 0, 1], 1)] {
+                let mut lens = order.map(|axis| part.shape()[axis]);
+                lens[2] *= isize::unsigned_abs(step);
+                let mut memory = ndarray::Array3::<T>::default(lens);
+                let back = [0, 1, 2].map(|axis| order.iter().position(|&it| it == axis).unwrap());
+                let mut view = memory.slice_mut(s![.., .., ..;step]).permuted_axes(back);
+                view.assign(&part);
+                file.put(var, (.., .., own.clone()), view.view())?;
+                assert!(file.get_array::<T>(var, ..)? == whole.view().into_dyn());
+                view.fill(T::default());
+                file.get(var, (.., .., own.clone()), view.view_mut())?;
+                assert!(view == part);
+            }
+            file.close()
+        });
+    }
+    check(|at| (at % 251) as u8);
+    check(|at| (at % 32_749) as i16);
+    check(|at| at as f32);
+    check(|at| at as f64);
+}

@@ -138,3 +138,40 @@ fn hints_and_logging_come_from_the_environment() {
     );
     assert_eq!(fs::metadata(path.with_file_name("hello.nc")).unwrap().len(), 65_536 + 3 * 32);
 }
+
+/// Three ranks have a third of each row, and rank 2 every seventh row too. With many small rounds,
+/// ranks drift apart; with two aggregators, one rank only sends.
+#[test]
+fn rounds_of_any_size_agree_on_each_wire() {
+    const SHAPE: [usize; 2] = [700, 900];
+    pinc_tests::on_each_wire(3, |world, path| {
+        let rank = world.rank();
+        let owner = |y: usize, x: usize| if y.is_multiple_of(7) { 2 } else { x / 300 };
+        let value = |rank: usize, y: usize, x: usize| (rank * 1_000_000 + y * 900 + x) as i32;
+        for (round, aggregators, threads) in
+            [("4K", 3, 1), ("24K", 2, 1), ("200K", 3, 2), ("17M", 1, 1)]
+        {
+            let options = Options::new().hint("strategy", "two_phase").hint("round_size", round);
+            let options = options.hint("aggregators", aggregators).hint("threads", threads);
+            let mut schema = options.create(&world, path)?;
+            let dims = [schema.add_dimension("y", SHAPE[0])?, schema.add_dimension("x", SHAPE[1])?];
+            let var = schema.add_variable::<i32>("v", &dims)?;
+            let (mut file, own) = (schema.finish()?, 300 * rank..300 * (rank + 1));
+            let third =
+                ndarray::Array2::from_shape_fn([700, 300], |(y, x)| value(rank, y, own.start + x));
+            let rows = ndarray::Array2::from_shape_fn([100, 900], |(y, x)| value(2, 7 * y, x));
+            file.batch(|batch| {
+                batch.put(var, (.., own), &third)?;
+                (0..100)
+                    .filter(|_| rank == 2)
+                    .try_for_each(|y| batch.put(var, (7 * y, ..), rows.row(y)))
+            })?;
+            let wanted = 200 * rank..200 * rank + 500;
+            let right =
+                (0..700).flat_map(|y| wanted.clone().map(move |x| value(owner(y, x), y, x)));
+            assert!(right.eq(file.get_vec::<i32>(var, (.., wanted.clone()))?), "{round}");
+            file.close()?;
+        }
+        Ok(())
+    });
+}

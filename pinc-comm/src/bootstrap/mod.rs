@@ -230,6 +230,7 @@ impl Joining<'_> {
             subject: "",
             number: 0,
             lockstep: false,
+            is_granted: false,
             crowded: false,
             timeout,
         };

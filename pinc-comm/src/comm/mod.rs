@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::buffer::SharedMemory;
 use crate::{Buffer, Error, Result};
 
 /// A send of at most this many bytes does not wait for its receiver.
@@ -65,6 +66,12 @@ pub trait Comm: Send + Sync {
     #[doc(hidden)]
     fn buffer(&self, _peer: usize, len: usize) -> Buffer {
         Buffer::new(len)
+    }
+
+    /// The memory that all `members` share, if they do. It is outside the API promise.
+    #[doc(hidden)]
+    fn shared_memory(&self, _members: &[usize]) -> Option<SharedMemory> {
+        None
     }
 
     /// Notes that this rank is in a call that needs no other. It is outside the API promise.
@@ -163,6 +170,8 @@ pub struct Call<'a> {
     pub(crate) subject: &'a str,
     pub(crate) number: u64,
     pub(crate) lockstep: bool,
+    /// Whether the caller bounds what is on its way, so that no send needs to wait.
+    pub(crate) is_granted: bool,
     /// Whether ranks take turns on their cores. It is the same on all.
     pub(crate) crowded: bool,
     pub(crate) timeout: Duration,

@@ -24,6 +24,7 @@ use self::shared::Shared;
 pub use self::stall::expect_threads;
 pub(crate) use self::state::Progress;
 use self::state::{BASE, State};
+use crate::buffer::SharedMemory;
 use crate::os::{Waker, without_signals};
 use crate::wire::Wire;
 use crate::{Buffer, Call, Channel, Comm, Error, Expected, Message, Result};
@@ -198,6 +199,15 @@ impl Comm for Endpoint {
         let mut state = self.shared.lock();
         let wire = state.wire_to(peer, Channel::JOB);
         state.wires.get_mut(wire).map_or_else(|| Buffer::new(len), |wire| wire.buffer(len))
+    }
+
+    fn shared_memory(&self, members: &[usize]) -> Option<SharedMemory> {
+        if self.shared.is_inherited() || self.shared.is_reentered() {
+            return None;
+        }
+        let state = self.shared.lock();
+        let best = state.wires.last()?;
+        best.shared_memory().filter(|_| members.iter().all(|&rank| best.reaches(rank)))
     }
 
     fn keep_alive(&self) {

@@ -15,7 +15,7 @@ const CONTROL: u64 = COLLECTIVE + 1;
 /// Far above any message of pinc's: a longer one means that the stream is damaged.
 const LONGEST_PAYLOAD: usize = 1 << 36;
 
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Head {
     channel: [u8; 8],
@@ -46,6 +46,11 @@ impl Head {
 
     pub(crate) fn len(&self) -> usize {
         usize::from_le_bytes(self.len)
+    }
+
+    #[inline]
+    pub(crate) fn with_len(self, len: usize) -> Self {
+        Self { len: len.to_le_bytes(), ..self }
     }
 
     pub(crate) fn is_control(&self) -> bool {

@@ -13,6 +13,7 @@ use std::fmt::Debug;
 use std::net::IpAddr;
 
 pub(crate) use self::frame::{Frame, Head, Route, route};
+use crate::buffer::SharedMemory;
 use crate::os::Interest;
 use crate::{Buffer, Error};
 
@@ -46,6 +47,11 @@ pub(crate) trait Wire: Debug + Send {
     /// The buffer that it sends best.
     fn buffer(&mut self, len: usize) -> Buffer {
         Buffer::new(len)
+    }
+
+    /// The memory that this rank shares with all that it reaches.
+    fn shared_memory(&self) -> Option<SharedMemory> {
+        None
     }
 
     /// Queues a frame, and sends what can be sent now.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::World;
 use super::job::Placement;
 use super::session::Session;
+use crate::buffer::SharedMemory;
 use crate::{Comm, Error, ErrorKind, Number, Reduce, Result, host, number};
 
 #[doc(hidden)]
@@ -106,6 +107,16 @@ impl World {
     /// The threads that this rank may keep busy without oversubscribing its host.
     pub fn cores(&self) -> usize {
         self.job.placement.get().map_or(1, |placement| placement.cores)
+    }
+
+    /// The memory that all ranks of the group share, if they do.
+    pub fn shared_memory(&self) -> Option<SharedMemory> {
+        self.job.comm.shared_memory(&self.members)
+    }
+
+    /// Whether some ranks of the job take turns on their cores.
+    pub fn is_crowded(&self) -> bool {
+        self.job.placement.get().is_some_and(|placement| placement.is_crowded)
     }
 
     /// The group's ranks, host by host.

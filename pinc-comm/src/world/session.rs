@@ -33,7 +33,8 @@ impl<'a> Session<'a> {
             subject: &world.subject,
             number,
             lockstep: false,
-            crowded: world.job.placement.get().is_some_and(|placement| placement.is_crowded),
+            is_granted: false,
+            crowded: world.is_crowded(),
             timeout: world.timeout,
         };
         Self { world, call }
@@ -193,6 +194,14 @@ impl<'a> Session<'a> {
         let expected = self.run(|comm| collective::announce(comm, &self.call, &sends))?;
         let arrived = self.exchange(sends, expected.clone(), true)?;
         Ok(expected.iter().zip(arrived).map(|(it, data)| Message { peer: it.peer, data }).collect())
+    }
+
+    /// Sends without waiting, whatever the sizes. It is for ranks that [share
+    /// memory](World::shared_memory), and that send only what their peers have asked for.
+    pub fn post(&self, mut sends: Vec<Message>) -> Result<()> {
+        sends.iter_mut().for_each(|send| send.peer = self.call.members[send.peer]);
+        self.run(|comm| comm.exchange(&Call { is_granted: true, ..self.call }, sends, &[]))
+            .map(drop)
     }
 
     /// A buffer for a message to `peer`. Within a host, it lies in shared memory.

@@ -96,7 +96,7 @@ impl Classic {
             if !puts.is_empty() {
                 self.restart(gets);
             }
-            return transfer::read_independently(&self.io, gets);
+            return self.check_unmoved(transfer::read_independently(&self.io, gets));
         };
         let world = self.world.clone();
         match self.writable {
@@ -114,7 +114,7 @@ impl Classic {
         let Some(call) = call else {
             return self
                 .check_flushed()
-                .and_then(|()| transfer::read_independently(&self.io, gets));
+                .and_then(|()| self.check_unmoved(transfer::read_independently(&self.io, gets)));
         };
         let _turn = self.reading.lock().unwrap_or_else(PoisonError::into_inner);
         self.read_with(&self.world.begin(call), gets)
@@ -133,7 +133,7 @@ impl Classic {
         if self.writable || !footprint.is_one_run() || end > self.known_len.load(Relaxed) {
             return None;
         }
-        let status = transfer::read_run_first(&self.io, packed, start)?;
+        let status = self.check_unmoved(transfer::read_run_first(&self.io, packed, start)?);
         let (session, mut envelope) = (self.world.begin("read"), Envelope::default());
         envelope.failed = status.is_err().into();
         let met = self.meet(&session, envelope);
@@ -249,6 +249,7 @@ impl Classic {
             envelope.reads = own;
             return Reads { left: gets, status: Ok(()) };
         };
+        let status = self.check_unmoved(status);
         envelope.failed = status.is_err().into();
         Reads { left: &[], status }
     }
@@ -265,6 +266,9 @@ impl Classic {
         if all.reads.bytes == 0 {
             return Ok(());
         }
-        self.io.agree(session, transfer::read(session, &self.io, reads.left, &all.reads)?)
+        self.io.agree(
+            session,
+            self.check_unmoved(transfer::read(session, &self.io, reads.left, &all.reads)?),
+        )
     }
 }

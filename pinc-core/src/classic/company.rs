@@ -14,7 +14,7 @@ use crate::error::ensure;
 use crate::transfer::{Solitude, Status, Writers};
 
 /// Looking costs a `shared` file system several round trips.
-fn lease(shared: bool) -> Duration {
+pub(super) fn lease(shared: bool) -> Duration {
     Duration::from_millis(if shared { 250 } else { 1 })
 }
 

@@ -16,6 +16,7 @@ mod relocate;
 mod signals;
 mod store;
 mod tally;
+mod watch;
 
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
@@ -54,6 +55,7 @@ pub(crate) struct Classic {
     unfilled_vars: Vec<usize>,
     commit: Commit,
     company: Company,
+    watch: watch::Watch,
     /// Whether collective writes may stay in their hosts' caches until another needs them.
     defers_flush: bool,
     /// Whether this rank has written independently since the last collective call.

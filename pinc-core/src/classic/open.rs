@@ -63,6 +63,7 @@ impl Classic {
             is_durable: !creates,
             commit: Commit::new(&model.header),
             company: Company::new(file_len, has_company),
+            watch: super::watch::Watch::new(file_len),
             wrote_alone: false.into(),
             known_len: file_len.into(),
             reading: Mutex::new(()),

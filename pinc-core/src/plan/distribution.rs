@@ -59,7 +59,7 @@ pub(crate) struct Distribution<'a> {
 #[derive(Debug)]
 pub(crate) struct Round<'a> {
     /// For other aggregators.
-    away: Vec<Piece<'a>>,
+    pub(crate) away: Vec<Piece<'a>>,
     passing: Vec<Piece<'a>>,
     /// All in this rank's windows, by rank and then by request: the order of precedence.
     pub(crate) here: Vec<Piece<'a>>,

@@ -128,6 +128,10 @@ impl Strategy {
             Some(strategy) => strategy,
             None if all.has_long_runs(tuning) && !shared => Self::Direct,
             None if ranks == 1 => Self::Sieve,
+            // Shared windows cost no detour, but the ranks have to agree on a plan.
+            None if tuning.shares_memory && all.spans > extent + (2 * extent).max(1 << 20) => {
+                Self::TwoPhase
+            }
             None if tuning.one_host && all.spans / DETOUR <= all.bytes.max(extent) => Self::Sieve,
             None => Self::TwoPhase,
         }

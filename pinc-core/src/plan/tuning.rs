@@ -30,6 +30,8 @@ pub(crate) struct Tuning {
     /// From this length on, runs are better moved by their own rank than sent to another.
     pub(crate) long_run: u64,
     pub(crate) one_host: bool,
+    /// Whether all ranks can reach into each other's windows.
+    pub(crate) shares_memory: bool,
     pub(crate) site: Site,
     /// Whether each rank sees what others have written with no flush.
     pub(crate) coherent: bool,
@@ -78,6 +80,7 @@ impl Tuning {
             call_cost: if remote { 256 << 10 } else { 8 << 10 },
             long_run: if remote { 4 * stripe.max(1 << 20) } else { 64 << 10 },
             one_host: hosts.len() == 1,
+            shares_memory: false,
             site,
             coherent,
             write_unit: if coherent || (exact_writes && !site.storage.coherent) { 1 } else { page },
@@ -87,6 +90,14 @@ impl Tuning {
                 .combine
                 .unwrap_or(combines)
                 .then(|| Arc::new(Neighbours { hosts: hosts.into(), homes: homes(hosts) })),
+        }
+    }
+
+    /// For ranks of one host that share memory, which has room for three windows of the usual size.
+    pub(crate) fn sharing_memory(self) -> Self {
+        Self {
+            shares_memory: self.one_host && !self.has_relays() && self.window <= 16 << 20,
+            ..self
         }
     }
 
@@ -118,7 +129,11 @@ impl Tuning {
                 cycle: Some(cycle),
             };
         }
-        let share = (extent.end - extent.start) / aggregators;
+        let mut share = (extent.end - extent.start) / aggregators;
+        if self.shares_memory && share > 256 << 10 {
+            // Rounds are cheap, and with two of them one rank packs while another writes.
+            share = (1 << (share / 2).ilog2()).max(256 << 10);
+        }
         Grid::plain(self.window.min(share.max(self.long_run).next_multiple_of(self.stripe)))
     }
 

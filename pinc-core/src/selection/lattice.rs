@@ -42,7 +42,7 @@ impl Lattice {
     }
 
     /// What [`new`](Self::new) makes this from, besides its first position.
-    pub(super) fn steps(&self) -> impl Iterator<Item = (u64, u64)> {
+    pub(crate) fn steps(&self) -> impl Iterator<Item = (u64, u64)> {
         let repeats = self.repeats.iter().map(|repeat| (repeat.count, repeat.stride));
         [(self.run, 1)].into_iter().chain(repeats)
     }

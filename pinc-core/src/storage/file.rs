@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
-use std::os::fd::IntoRawFd;
+use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
@@ -150,6 +150,20 @@ impl Storage for PosixFile {
 
     fn invalidate(&self) -> io::Result<()> {
         cache::invalidate(self.file()?, self.kind, self.writable)
+    }
+
+    fn start_write_back(&self, bytes: Range<u64>) {
+        // A page at an edge is still to be written by a neighbour.
+        let page = self.capabilities.page;
+        let (start, end) = (bytes.start.next_multiple_of(page), bytes.end - bytes.end % page);
+        if let Some(file) = self.file.as_ref().filter(|_| start < end && !self.capabilities.shared)
+        {
+            let (start, len) = (start as i64, (end - start) as i64);
+            // SAFETY: the call takes no pointers.
+            unsafe {
+                libc::sync_file_range(file.as_raw_fd(), start, len, libc::SYNC_FILE_RANGE_WRITE)
+            };
+        }
     }
 
     fn sync(&self) -> io::Result<()> {

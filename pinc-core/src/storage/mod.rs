@@ -122,6 +122,9 @@ pub trait Storage: Debug + Send + Sync {
     /// Drops this host's cached length and bytes, so that it sees what others have flushed.
     fn invalidate(&self) -> io::Result<()>;
 
+    /// Lets the disk begin on these bytes, and does not wait. A later sync reports any failure.
+    fn start_write_back(&self, _bytes: Range<u64>) {}
+
     /// Makes all that was written durable.
     fn sync(&self) -> io::Result<()>;
 

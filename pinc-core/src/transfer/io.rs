@@ -13,6 +13,11 @@ use crate::error::{Result, ensure};
 use crate::plan::{Summary, Tuning};
 use crate::storage::Storage;
 
+/// Shorter writes are left in the cache, where their neighbours may join them.
+const EARLY_WRITE: usize = 128 << 10;
+/// Once a rank has written this much, the cache is unlikely to hold the file until the end.
+const CACHED_BYTES: u64 = 1 << 30;
+
 #[derive(Debug)]
 pub(crate) struct Io {
     pub(crate) storage: Box<dyn Storage>,
@@ -25,6 +30,8 @@ pub(crate) struct Io {
     pub(super) coherence: Coherence,
     /// Whether this rank has written since it last synced.
     dirty: AtomicBool,
+    /// Whether a sync is likely to come, so that large writes had best start for the disk at once.
+    expects_sync: AtomicBool,
     /// Why a sync has failed. The kernel has dropped that data, and a second sync would succeed.
     lost: OnceLock<Error>,
 }
@@ -36,9 +43,20 @@ impl Io {
         threads: usize,
         seat: Seat,
     ) -> Self {
-        let (stats, is_closed, dirty, lost) = Default::default();
+        let (stats, is_closed, dirty, expects_sync, lost) = Default::default();
         let coherence = Coherence::new(!tuning.coherent || !storage.capabilities().coherent);
-        Self { storage, tuning, threads, stats, seat, is_closed, coherence, dirty, lost }
+        Self {
+            storage,
+            tuning,
+            threads,
+            stats,
+            seat,
+            is_closed,
+            coherence,
+            dirty,
+            expects_sync,
+            lost,
+        }
     }
 
     /// Makes a call, whatever the host has cached.
@@ -100,8 +118,17 @@ impl Io {
             });
             done += written.map_err(|e| Error::from(e).during(format!("writing at byte {at}")))?;
         }
-        self.stats.written.fetch_add(done as u64, Relaxed);
+        let written = self.stats.written.fetch_add(done as u64, Relaxed);
+        if done >= EARLY_WRITE && (written >= CACHED_BYTES || self.expects_sync.load(Relaxed)) {
+            self.stats.time(Phase::Storage, || {
+                self.storage.start_write_back(offset..offset + done as u64)
+            });
+        }
         Ok(())
+    }
+
+    pub(crate) fn expect_sync(&self) {
+        self.expects_sync.store(true, Relaxed);
     }
 
     pub(crate) fn length(&self) -> Result<u64> {
@@ -166,6 +193,7 @@ impl Io {
 
     /// Makes durable what any rank on this host has written.
     pub(crate) fn force_sync(&self) -> Result<()> {
+        self.expect_sync();
         self.dirty.store(false, Relaxed);
         self.coherence.unflushed.store(false, Relaxed);
         self.write_back("fsync", |storage| storage.sync())

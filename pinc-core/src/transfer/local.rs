@@ -61,7 +61,9 @@ pub(super) fn read(io: &Io, gets: &[Placed<'_>], gap: u64) -> Status {
         window.read(io)?;
         io.stats.time(Phase::Convert, || {
             // SAFETY: each piece is given out once.
-            pieces.iter().for_each(|piece| unsafe { window.unpack(piece, &gets[piece.request]) });
+            pieces
+                .iter()
+                .for_each(|piece| unsafe { window.view().unpack(piece, &gets[piece.request]) });
         });
         Ok(())
     })

@@ -17,6 +17,7 @@ mod pace;
 mod pipeline;
 mod placed;
 mod relocate;
+mod shared;
 mod stats;
 mod two_phase;
 mod window;
@@ -121,7 +122,9 @@ pub(crate) fn read(
         Strategy::TwoPhase => {
             let direction = Direction::Read;
             let plan = &distribute(session, io, direction, all, footprints(gets).collect())?;
-            let lockstep = survey(session, io, (plan, all), false)?.lockstep;
+            // Shared windows take no more memory however many ranks read them.
+            let lockstep =
+                io.tuning.shares_memory || survey(session, io, (plan, all), false)?.lockstep;
             two_phase::read(Carrier { session, io, plan, direction, lockstep }, gets)?
         }
     })

@@ -1,8 +1,11 @@
 //! Two-phase transfers (del Rosario, Bordawekar and Choudhary 1993), in rounds of
 //! `round_size` per aggregator. Ranks convert their own values, and aggregators only move bytes.
 
+use pinc_comm::internal::SharedMemory;
+
 use super::Placed;
 use super::carry::Carrier;
+use super::shared;
 use super::window::{Incoming, Outgoing, Windows};
 use super::{Status, pipeline};
 use crate::Result;
@@ -15,7 +18,14 @@ fn overlaps(Carrier { session, io, plan, .. }: Carrier<'_>) -> bool {
     is_aggregator && plan.domains.rounds() > 1 && (io.tuning.waits || io.threads > 1)
 }
 
+fn shared_memory(Carrier { session, io, .. }: Carrier<'_>) -> Option<SharedMemory> {
+    io.tuning.shares_memory.then(|| session.world().shared_memory()).flatten()
+}
+
 pub(super) fn write(carrier: Carrier<'_>, puts: &[Placed<'_>]) -> Result<Status> {
+    if carrier.io.tuning.shares_memory && carrier.lockstep {
+        return shared::write(carrier, puts, overlaps(carrier));
+    }
     // The windows come back, so that their buffers return to this thread's pool.
     let store = |mut windows: Windows<Outgoing>| {
         (windows.try_each(|it| it.write(carrier.io, true)), windows)
@@ -62,6 +72,9 @@ pub(super) fn write(carrier: Carrier<'_>, puts: &[Placed<'_>]) -> Result<Status>
 }
 
 pub(super) fn read<'a>(carrier: Carrier<'a>, gets: &[Placed<'_>]) -> Result<Status> {
+    if let Some(memory) = &shared_memory(carrier) {
+        return shared::read(carrier, memory, gets, overlaps(carrier));
+    }
     let (io, ahead) = (carrier.io, overlaps(carrier));
     let load = |(round, mut windows): (Round<'a>, Windows<Incoming>)| {
         (windows.try_each(|it| it.read(io)).map(|()| windows), round)
@@ -98,14 +111,14 @@ fn deliver(
 ) -> Result<()> {
     let window = |piece: &Piece<'_>| windows.as_ref().and_then(|all| all.of(piece));
     let pick = |piece: &Piece<'_>, mut packed: &mut [u8]| match window(piece) {
-        Some(window) => window.pick(piece.footprint, piece.values.clone(), &mut packed),
+        Some(window) => window.view().pick(piece.footprint, piece.values.clone(), &mut packed),
         None => packed.fill(0),
     };
     // SAFETY: only this thread delivers.
     carrier.carry(round, &pick, &mut || (), |piece, packed| unsafe {
         match (packed, window(piece)) {
             (Some(packed), _) => gets[piece.request].unpack(piece.values.clone(), packed),
-            (None, Some(window)) => window.unpack(piece, &gets[piece.request]),
+            (None, Some(window)) => window.view().unpack(piece, &gets[piece.request]),
             (None, None) => {}
         }
     })

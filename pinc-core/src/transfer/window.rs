@@ -20,11 +20,11 @@ struct Image {
 impl Image {
     /// It keeps the file's alignment within a cache line, without which some processors copy to
     /// and from the page cache at a third of their speed.
-    fn around(pieces: &[Piece<'_>]) -> Self {
+    fn around(pieces: &[Piece<'_>], buffer: impl FnOnce(usize) -> Buffer) -> Self {
         let spans = pieces.iter().map(Piece::span);
         let span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
         let origin = span.start - span.start % 64;
-        Self { bytes: Buffer::new((span.end - origin) as usize), origin }
+        Self { bytes: buffer((span.end - origin) as usize), origin }
     }
 }
 
@@ -32,10 +32,10 @@ fn indices(bytes: Range<u64>) -> Range<usize> {
     bytes.start as usize..bytes.end as usize
 }
 
-/// Whether a piece can be converted run by run, or is better packed in between.
-fn has_long_runs(piece: &Piece<'_>) -> bool {
+/// Whether a piece's runs have `least` bytes, and so are converted one by one, not packed in between.
+fn has_long_runs(piece: &Piece<'_>, least: u64) -> bool {
     let (footprint, runs) = (piece.footprint, piece.footprint.run_count());
-    runs == 1 || footprint.len() * footprint.size() / runs >= 4 * SHORT_RUN
+    runs == 1 || footprint.len() * footprint.size() / runs >= least
 }
 
 /// Visits each run of a piece: its place in an image, and its values.
@@ -94,7 +94,7 @@ pub(super) struct Outgoing {
 impl Outgoing {
     /// With room for these pieces of one window.
     pub(super) fn new(pieces: &[Piece<'_>]) -> Self {
-        let image = Image::around(pieces);
+        let image = Image::around(pieces, Buffer::new);
         let window = pieces.first().map_or(0..0, |piece| piece.window.clone());
         let within =
             |offset: u64| offset.saturating_sub(image.origin).min(image.bytes.len() as u64);
@@ -115,7 +115,7 @@ impl Outgoing {
 
     /// Places a piece of one of this rank's own requests.
     pub(super) fn pack(&mut self, piece: &Piece<'_>, request: &Request<'_>) {
-        if has_long_runs(piece) {
+        if has_long_runs(piece, SHORT_RUN) {
             each_run(piece, self.image.origin, |bytes, values| {
                 request.pack(values, &mut self.image.bytes[indices(bytes.clone())]);
                 self.coverage.set(bytes, true);
@@ -168,6 +168,15 @@ pub(super) struct Incoming {
 impl Incoming {
     /// For these pieces of one window, and the gaps of up to `gap` bytes between them.
     pub(super) fn new(pieces: &[Piece<'_>], gap: u64) -> Self {
+        Self::within(pieces, gap, Buffer::new)
+    }
+
+    /// The same in a `buffer` of the length that it asks for.
+    pub(super) fn within(
+        pieces: &[Piece<'_>],
+        gap: u64,
+        buffer: impl FnOnce(usize) -> Buffer,
+    ) -> Self {
         let mut spans: Vec<Range<u64>> = Vec::new();
         let mut add = |span: Range<u64>| match spans.last_mut() {
             Some(last) if (last.end..=last.end + gap).contains(&span.start) => last.end = span.end,
@@ -188,7 +197,7 @@ impl Incoming {
             });
         }
         merge(&mut spans, gap);
-        Self { image: Image::around(pieces), spans }
+        Self { image: Image::around(pieces, buffer), spans }
     }
 
     pub(super) fn read(&mut self, io: &Io) -> Status {
@@ -199,11 +208,27 @@ impl Incoming {
         Ok(())
     }
 
+    pub(super) fn buffer(&self) -> &Buffer {
+        &self.image.bytes
+    }
+
+    pub(super) fn view(&self) -> View<'_> {
+        View { bytes: &self.image.bytes, origin: self.image.origin }
+    }
+}
+
+/// A window that has been read, by this rank or another: the file's bytes from `origin` on.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct View<'a> {
+    pub(super) bytes: &'a [u8],
+    pub(super) origin: u64,
+}
+
+impl View<'_> {
     /// Copies values to the front of `packed`, and advances that.
     pub(super) fn pick(&self, footprint: &Footprint, values: Range<u64>, packed: &mut &mut [u8]) {
-        let region = Region::shared(&self.image.bytes);
-        footprint
-            .locations(values, self.image.origin, |locations| region.gather(locations, packed));
+        let region = Region::shared(self.bytes);
+        footprint.locations(values, self.origin, |locations| region.gather(locations, packed));
     }
 
     /// Delivers a piece of one of this rank's own requests.
@@ -213,9 +238,9 @@ impl Incoming {
     pub(super) unsafe fn unpack(&self, piece: &Piece<'_>, request: &Request<'_>) {
         // SAFETY: these values are of this piece, and the pieces of a read do not overlap.
         let unpack = |values, packed: &[u8]| unsafe { request.unpack(values, packed) };
-        if has_long_runs(piece) {
-            each_run(piece, self.image.origin, |bytes, values| {
-                unpack(values, &self.image.bytes[indices(bytes)])
+        if has_long_runs(piece, 4 * SHORT_RUN) {
+            each_run(piece, self.origin, |bytes, values| {
+                unpack(values, &self.bytes[indices(bytes)])
             });
         } else {
             in_stages(piece.values.clone(), piece.footprint.size(), |values, stage| {

@@ -174,6 +174,7 @@ fn pinc_check_reports_an_interrupted_move_and_finishes_it() {
     let world = World::single().unwrap();
     let mut follower = pinc_core::open(&world, &path).unwrap();
     assert_fails(outgrow(&world, &options, &path), Io, &["half done"]);
+    assert_fails(follower.get_vec::<i32>("v", (0, ..)), Stale, &["being moved"]);
     assert_fails(follower.sync(), Stale, &["being moved"]);
 
     let check = |arguments: &[&str]| {
@@ -185,6 +186,8 @@ fn pinc_check_reports_an_interrupted_move_and_finishes_it() {
     assert_eq!((check(&["info"]).0, check(&["check", "--repair"]).0), (2, 0));
     let values = netcdf::open(&path).unwrap().variable("v").unwrap().get_values::<i32, _>(..);
     assert!(values.unwrap().into_iter().eq(0..300_000));
+    assert_fails(follower.get_vec::<i32>("v", ..), Stale, &["open it again"]);
+    assert_fails(follower.get_independent("v", (0, 0), &mut 0), Stale, &["open it again"]);
 }
 
 /// Rank 0 has a thousand rounds to do alone, and kills rank 1 in its tenth.

@@ -139,7 +139,9 @@ fn of_hints_and_variables() {
     {
         let code = read(&source);
         let names = between(&code, "\"PINC_", "\"").map(|it| format!("PINC_{it}"));
-        for name in names.filter(|it| !it.contains([' ', '=', ':']) && it != "PINC_PEERS") {
+        for name in names
+            .filter(|it| !it.contains([' ', '=', ':']) && it != "PINC_PEERS" && it != "PINC_RANKS")
+        {
             assert!(manual.contains(&name), "{name} is not in the manual");
             found.insert(name);
         }

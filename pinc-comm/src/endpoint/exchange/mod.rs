@@ -109,7 +109,7 @@ impl Exchange<'_> {
             let is_socket = wire == BASE && state.has_service();
             let may_lag = data.len() <= EAGER_BYTES && (is_socket || self.call.tag.is_some());
             match state.post(peer, wire, Frame::data(self.call, data)) {
-                Some(tally) if tally.sent >= tally.queued => {}
+                Some(tally) if tally.sent >= tally.queued || self.call.is_granted => {}
                 Some(tally) => {
                     let slack = if may_lag { EAGER_BACKLOG } else { 0 };
                     self.unsent.push(Unsent { peer, wire, goal: tally.queued, slack });
@@ -140,9 +140,33 @@ impl Exchange<'_> {
         (0..(u8::BITS - wires.leading_zeros()) as usize).filter(move |wire| wires >> wire & 1 != 0)
     }
 
+    /// Takes the frames that have come, and tells whether all have.
+    #[inline]
+    fn collect(&mut self, state: &mut State) -> Result<bool> {
+        let route = route(self.call);
+        for (expected, slot) in
+            self.receives.iter().zip(&mut *self.arrived).filter(|it| it.1.is_none())
+        {
+            let frame = state.inbox.take(expected.peer, route).or_else(|| {
+                let wire = state.wire_to(expected.peer, self.call.channel);
+                state.read(expected.peer, wire, Reading::Until(route));
+                state.inbox.take(expected.peer, route)
+            });
+            if let Some(frame) = frame {
+                check_arrival(self.call, expected, &frame)?;
+                *slot = Some(frame.payload);
+            }
+        }
+        Ok(self.awaited().next().is_none())
+    }
+
     /// Moves what can be moved, and tells whether the exchange is complete.
     fn advance(&mut self, state: &mut State) -> Result<bool> {
         self.check_open(state)?;
+        // What is there already is taken first, as a look at all peers would delay it.
+        if self.unsent.is_empty() && self.collect(state)? {
+            return Ok(true);
+        }
         self.is_stirred = self.used_wires().fold(false, |moved, wire| state.drive(wire) | moved);
         if !self.unsent.is_empty() {
             let may_lag = state.has_service() || self.watch.elapsed() >= PATIENCE;
@@ -158,21 +182,7 @@ impl Exchange<'_> {
                 }
             });
         }
-        let route = route(self.call);
-        for (expected, slot) in
-            self.receives.iter().zip(&mut *self.arrived).filter(|it| it.1.is_none())
-        {
-            let frame = state.inbox.take(expected.peer, route).or_else(|| {
-                let wire = state.wire_to(expected.peer, self.call.channel);
-                state.read(expected.peer, wire, Reading::Until(route));
-                state.inbox.take(expected.peer, route)
-            });
-            if let Some(frame) = frame {
-                check_arrival(self.call, expected, &frame)?;
-                *slot = Some(frame.payload);
-            }
-        }
-        if self.needed().next().is_none() {
+        if self.collect(state)? && self.unsent.is_empty() {
             return Ok(true);
         }
         self.check_peers(state).map(|()| false)

@@ -21,6 +21,7 @@ pub(crate) use self::segment::MOST_RANKS;
 use self::segment::{RING, Segment};
 pub(crate) use self::share::{Client, Invitation, Server, Shared};
 use super::{Admit, Frame, Loss, Tally, Wire};
+use crate::buffer::SharedMemory;
 use crate::os::{Interest, Waker};
 use crate::{Buffer, Error};
 
@@ -151,6 +152,10 @@ impl Wire for Shm {
             .unwrap_or_else(|| Buffer::new(len))
     }
 
+    fn shared_memory(&self) -> Option<SharedMemory> {
+        Some(SharedMemory(self.segment.clone()))
+    }
+
     fn send(&mut self, rank: usize, frame: Frame) -> Tally {
         let slot = self.slot(rank);
         if self.outgoing[slot].is_none() && !self.failures.contains_key(&rank) {
@@ -160,6 +165,7 @@ impl Wire for Shm {
             Some(true) => self.wake(slot, FRAMES),
             _ => _ = self.flush_slot(slot),
         }
+        self.outgoing[slot].iter_mut().for_each(|outgoing| outgoing.ring.prepare());
         self.tally(slot)
     }
 

@@ -19,16 +19,20 @@ const WINDOW: u64 = 2 << 20;
 
 // The kinds of record.
 /// A head and its payload.
-const INLINE: u8 = 1;
+const INLINE: u32 = 1;
 /// A head, and the offset of its payload in an arena.
-const LENT: u8 = 2;
+const LENT: u32 = 2;
 /// A head alone, as the arena is full. The payload follows in pieces.
-const STREAMED: u8 = 3;
-const PIECE: u8 = 4;
+const STREAMED: u32 = 3;
+const PIECE: u32 = 4;
+/// A payload alone, whose length is added to this label. Its head is that of the last [`INLINE`]
+/// record but for the length, so that a short message takes one cache line.
+const AGAIN: u32 = 5;
 
 #[derive(Debug)]
 pub(super) struct Outgoing {
-    ring: Ring,
+    pub(super) ring: Ring,
+    last: Option<Head>,
     pub(super) waiting: VecDeque<Frame>,
     /// If the first of those is being streamed, the bytes of its payload that are gone.
     streamed: Option<usize>,
@@ -40,7 +44,15 @@ pub(super) struct Outgoing {
 
 impl Outgoing {
     pub(super) fn new(ring: Ring) -> Self {
-        Self { ring, waiting: VecDeque::new(), streamed: None, queued: 0, placed: 0, taken: 0 }
+        Self {
+            ring,
+            last: None,
+            waiting: VecDeque::new(),
+            streamed: None,
+            queued: 0,
+            placed: 0,
+            taken: 0,
+        }
     }
 
     #[inline]
@@ -57,7 +69,7 @@ impl Outgoing {
         self.queued += frame.size();
         let is_placed = self.waiting.is_empty()
             && frame.payload.len() <= INLINE_BYTES
-            && self.ring.push(INLINE, [bytes_of(&frame.head), frame.trimmed()]);
+            && push_inline(&mut self.ring, &mut self.last, &frame);
         if is_placed {
             self.placed += frame.size()
         } else {
@@ -82,7 +94,7 @@ impl Outgoing {
             let offset = segment.offset_of(frame.payload.as_ptr()).filter(|_| is_large);
             let is_whole = match (offset, self.streamed) {
                 (Some(offset), _) => self.ring.push(LENT, [head, bytes_of(&offset)]),
-                (_, None) if !is_large => self.ring.push(INLINE, [head, frame.trimmed()]),
+                (_, None) if !is_large => push_inline(&mut self.ring, &mut self.last, frame),
                 (_, Some(done)) if done == len => true,
                 (_, done) => {
                     let end = done.map_or(0, |done| len.min(done + LONGEST));
@@ -108,9 +120,20 @@ impl Outgoing {
     }
 }
 
+#[inline]
+fn push_inline(ring: &mut Ring, last: &mut Option<Head>, frame: &Frame) -> bool {
+    if *last == Some(frame.head.with_len(0)) {
+        return ring.push(AGAIN + frame.payload.len() as u32, [&[], frame.trimmed()]);
+    }
+    let is_pushed = ring.push(INLINE, [bytes_of(&frame.head), frame.trimmed()]);
+    *last = if is_pushed { Some(frame.head.with_len(0)) } else { *last };
+    is_pushed
+}
+
 #[derive(Debug)]
 pub(super) struct Incoming {
     pub(super) ring: Ring,
+    last: Option<Head>,
     /// The frame that is being streamed, and how much of its payload is there.
     partial: Option<(Frame, usize)>,
     taken: u64,
@@ -123,7 +146,7 @@ pub(super) struct Damaged;
 
 impl Incoming {
     pub(super) fn new(ring: Ring) -> Self {
-        Self { ring, partial: None, taken: 0, has_made_room: false }
+        Self { ring, last: None, partial: None, taken: 0, has_made_room: false }
     }
 
     #[inline]
@@ -139,17 +162,21 @@ impl Incoming {
                 room.copy_from_slice(bytes);
                 (frame, filled + bytes.len())
             } else {
-                let head = Head::parse(bytes).ok_or(Damaged)?;
+                let (head, rest) = match kind.checked_sub(AGAIN) {
+                    Some(len) => (self.last.ok_or(Damaged)?.with_len(len as usize), bytes),
+                    None => (Head::parse(bytes).ok_or(Damaged)?, &bytes[Head::SIZE..]),
+                };
                 if !admit(&head) {
                     break;
                 }
-                let payload = payload(segment, kind, head.len(), &bytes[Head::SIZE..]);
+                self.last = if kind == INLINE { Some(head) } else { self.last };
+                let payload = payload(segment, kind, head.len(), rest);
                 let filled = if kind == STREAMED { 0 } else { head.len() };
                 (Frame { head, payload: payload.ok_or(Damaged)? }, filled)
             };
             let (len, is_whole) = (bytes.len(), filled == frame.payload.len());
             self.taken += if is_whole { frame.size() } else { 0 };
-            self.has_made_room |= self.ring.pop(len, self.taken) || kind != INLINE;
+            self.has_made_room |= self.ring.pop(len, self.taken) || (LENT..=PIECE).contains(&kind);
             if is_whole {
                 return Ok(Some(frame));
             }
@@ -161,9 +188,9 @@ impl Incoming {
 
 /// The buffer of a frame whose first record has these bytes after its head.
 #[inline]
-fn payload(segment: &Arc<Segment>, kind: u8, len: usize, rest: &[u8]) -> Option<Buffer> {
+fn payload(segment: &Arc<Segment>, kind: u32, len: usize, rest: &[u8]) -> Option<Buffer> {
     match kind {
-        INLINE if rest.len() <= len => Some(Buffer::padded(rest, len)),
+        INLINE | AGAIN.. if rest.len() <= len => Some(Buffer::padded(rest, len)),
         STREAMED => Some(Buffer::new(len)),
         LENT if rest.len() == size_of::<usize>() => {
             let offset = Some(pod_read_unaligned(rest)).filter(|&it| segment.holds(it, len))?;

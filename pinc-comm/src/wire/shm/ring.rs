@@ -1,7 +1,7 @@
 //! A queue of records from one rank to another, with no lock. A rank that stops or dies at any
 //! point holds up no other pair.
 //!
-//! A record begins on a cache line, with a word that gives its kind and length. The reader polls
+//! A record begins on a cache line, with a word that gives its label and length. The reader polls
 //! that word, which the writer sets last, having cleared that of the next record.
 
 use std::ptr::NonNull;
@@ -15,8 +15,10 @@ const WORD: usize = 8;
 const CAPACITY: usize = RING - size_of::<Progress>();
 /// The most bytes of a record.
 pub(super) const LONGEST: usize = CAPACITY / 4;
-/// The kind of a word which says that the next record is at the start.
-const WRAP: u8 = u8::MAX;
+/// The word which says that the next record is at the start.
+const WRAP: u64 = u64::MAX;
+/// How many lines the writer claims ahead of time.
+const READY_LINES: u64 = 8;
 
 /// What the reader tells the writer: its position, and the bytes of whole frames that it has taken.
 type Progress = Apart<[AtomicU64; 2]>;
@@ -29,6 +31,8 @@ pub(super) struct Ring {
     position: u64,
     /// For the writer, the reader's position at the last look.
     limit: u64,
+    /// For the writer, the end of the lines whose first words are cleared.
+    cleared: u64,
 }
 
 // SAFETY: the ring stays mapped, whichever thread has this end.
@@ -43,7 +47,7 @@ impl Ring {
     /// `base` has [`RING`] reserved bytes that began as zeros and outlive the result. There is one
     /// writer and one reader.
     pub(super) unsafe fn new(base: NonNull<u8>) -> Self {
-        Self { base, position: 0, limit: 0 }
+        Self { base, position: 0, limit: 0, cleared: 0 }
     }
 
     fn progress(&self) -> &[AtomicU64; 2] {
@@ -66,9 +70,9 @@ impl Ring {
         CAPACITY - self.position as usize % CAPACITY
     }
 
-    /// Appends a record of this nonzero kind, if there is room.
+    /// Appends a record of this nonzero label, if there is room.
     #[inline]
-    pub(super) fn push(&mut self, kind: u8, [first, second]: [&[u8]; 2]) -> bool {
+    pub(super) fn push(&mut self, label: u32, [first, second]: [&[u8]; 2]) -> bool {
         let len = first.len() + second.len();
         assert!(len <= LONGEST);
         let skipped = if span(len) > self.until_wrap() { self.until_wrap() } else { 0 };
@@ -86,13 +90,26 @@ impl Ring {
             bytes.copy_from_nonoverlapping(first.as_ptr(), first.len());
             bytes.add(first.len()).copy_from_nonoverlapping(second.as_ptr(), second.len());
         }
-        self.word(end).store(0, Relaxed);
-        self.word(start).store((len as u64) << 8 | u64::from(kind), Release);
+        if end >= self.cleared {
+            self.word(end).store(0, Relaxed);
+            self.cleared = end + LINE as u64;
+        }
+        self.word(start).store((len as u64) << 32 | u64::from(label), Release);
         if skipped > 0 {
-            self.word(self.position).store(WRAP.into(), Release);
+            self.word(self.position).store(WRAP, Release);
         }
         self.position = end;
         true
+    }
+
+    /// Takes the next few lines from the reader's cache, while nobody waits for that.
+    #[inline]
+    pub(super) fn prepare(&mut self) {
+        let end = (self.position + READY_LINES * LINE as u64).min(self.limit + CAPACITY as u64);
+        while self.cleared < end {
+            self.word(self.cleared).store(0, Relaxed);
+            self.cleared += LINE as u64;
+        }
     }
 
     #[inline]
@@ -100,20 +117,20 @@ impl Ring {
         self.word(self.position).load(Relaxed) != 0
     }
 
-    /// The kind and the bytes of the next record.
+    /// The label and the bytes of the next record.
     #[inline]
-    pub(super) fn peek(&mut self) -> Option<(u8, &[u8])> {
+    pub(super) fn peek(&mut self) -> Option<(u32, &[u8])> {
         let mut word = self.word(self.position).load(Acquire);
-        if word == WRAP.into() {
+        if word == WRAP {
             self.position += self.until_wrap() as u64;
             word = self.word(self.position).load(Acquire);
         }
-        let len = ((word >> 8) as usize).min(self.until_wrap() - WORD);
+        let len = ((word >> 32) as usize).min(self.until_wrap() - WORD);
         // SAFETY: the bytes are within the ring, and the writer leaves them alone until the pop.
         let bytes = || unsafe {
             std::slice::from_raw_parts(self.place(self.position).add(WORD).as_ptr(), len)
         };
-        (word != 0).then(|| (word as u8, bytes()))
+        (word != 0).then(|| (word as u32, bytes()))
     }
 
     /// Passes a record of `len` bytes, after which `taken` bytes of frames are whole. Tells whether
@@ -147,16 +164,17 @@ mod tests {
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 for turn in 0..5000 {
-                    while !writer.push(1 + turn as u8 % 3, [&record(turn), &[]]) {
+                    while !writer.push(1 + turn as u32 % 3, [&record(turn), &[]]) {
                         std::thread::yield_now();
                     }
+                    writer.prepare();
                 }
             });
             for turn in 0..5000 {
                 while reader.peek().is_none() {
                     std::thread::yield_now();
                 }
-                assert_eq!(reader.peek(), Some((1 + turn as u8 % 3, &record(turn)[..])));
+                assert_eq!(reader.peek(), Some((1 + turn as u32 % 3, &record(turn)[..])));
                 reader.pop(record(turn).len(), 0);
             }
         });

@@ -152,6 +152,10 @@ impl Lender for Segment {
             self.header(within / ARENA).is_busy.0[within % ARENA / UNIT].store(false, Release);
         }
     }
+
+    fn memory(&self) -> NonNull<[u8]> {
+        NonNull::slice_from_raw_parts(self.at(self.arena(0)), self.ranks * ARENA)
+    }
 }
 
 impl AsFd for Segment {

@@ -1,11 +1,14 @@
 //! The one kind of request: some values of one variable, and the caller's memory for them.
 
+mod transpose;
+
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pinc_comm::Buffer;
 
+use self::transpose::Transposition;
 use crate::DataType;
 use crate::convert::Conversion;
 use crate::error::{Result, ensure};
@@ -69,7 +72,10 @@ pub(crate) struct Request<'a> {
     memory: Memory<'a>,
     order: Option<Arc<Order>>,
     conversion: Conversion,
+    /// Where the values begin in memory, if they lie there one after another, in order.
+    row: Option<u64>,
     short_runs: bool,
+    transposition: Option<Box<Transposition>>,
     /// The first value that was out of range.
     misfit: AtomicU64,
 }
@@ -100,13 +106,31 @@ impl<'a> Request<'a> {
         let bytes = memory.positions.len().saturating_mul(memory.data_type.size() as u64);
         let short_runs = runs > 1 && bytes / runs < SHORT_RUN;
         let (size, misfit) = (stored.size() as u64, u64::MAX.into());
-        Self { var, indices, frame, size, memory, order, conversion, short_runs, misfit }
+        let is_row = order.is_none() && runs == 1;
+        let row = is_row.then(|| memory.positions.at(0) * memory.data_type.size() as u64);
+        let transposition = (short_runs && order.is_none())
+            .then(|| Transposition::of(&memory.positions, memory.data_type.size() as u64))
+            .flatten();
+        Self {
+            var,
+            indices,
+            frame,
+            size,
+            memory,
+            order,
+            conversion,
+            row,
+            short_runs,
+            transposition,
+            misfit,
+        }
     }
 
     pub(crate) fn memory_type(&self) -> DataType {
         self.memory.data_type
     }
 
+    #[inline]
     fn memory_size(&self) -> u64 {
         self.memory.data_type.size() as u64
     }
@@ -152,6 +176,7 @@ impl<'a> Request<'a> {
         });
     }
 
+    #[inline]
     fn convert(&self, first: u64, input: &[u8], output: &mut [u8]) {
         if let Some(index) = self.conversion.run(input, output) {
             self.misfit.fetch_min(first + index as u64, Relaxed);
@@ -159,7 +184,42 @@ impl<'a> Request<'a> {
     }
 
     /// Converts these values from memory into `packed`.
+    #[inline]
     pub(crate) fn pack(&self, values: Range<u64>, packed: &mut [u8]) {
+        match self.in_row(&values) {
+            Some((start, len)) => {
+                self.convert(values.start, self.memory.region.run(start, len), packed)
+            }
+            None => self.pack_scattered(values, packed),
+        }
+    }
+
+    /// The start and the length of these values' bytes, if all values are in a row.
+    #[inline]
+    fn in_row(&self, values: &Range<u64>) -> Option<(u64, u64)> {
+        let size = self.memory_size();
+        self.row.map(|start| (start + values.start * size, (values.end - values.start) * size))
+    }
+
+    fn pack_scattered(&self, values: Range<u64>, packed: &mut [u8]) {
+        let Some(transposition) = &self.transposition else {
+            return self.pack_in_order(values, packed);
+        };
+        let first = values.start;
+        transposition.gather(
+            (&self.memory.region, &self.memory.positions),
+            values,
+            |part, bytes| {
+                let packed = &mut packed[self.packed(part.start - first..part.end - first)];
+                match bytes {
+                    Some(bytes) => self.convert(part.start, bytes, packed),
+                    None => self.pack_in_order(part, packed),
+                }
+            },
+        );
+    }
+
+    fn pack_in_order(&self, values: Range<u64>, packed: &mut [u8]) {
         let (region, first) = (&self.memory.region, values.start);
         let at = |part: &Range<u64>| self.packed(part.start - first..part.end - first);
         if self.short_runs {
@@ -176,11 +236,45 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// Converts these values from `packed` into memory.
+    /// Converts these values from `packed` into memory. Some may get there only with the request's last.
     ///
     /// # Safety
     /// No other thread unpacks any of the same values at the same time.
+    #[inline]
     pub(crate) unsafe fn unpack(&self, values: Range<u64>, packed: &[u8]) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            match self.in_row(&values) {
+                Some((start, len)) => {
+                    self.convert(values.start, packed, self.memory.region.run_mut(start, len))
+                }
+                None => self.unpack_scattered(values, packed),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`unpack`](Self::unpack).
+    unsafe fn unpack_scattered(&self, values: Range<u64>, packed: &[u8]) {
+        let (memory, first) = ((&self.memory.region, &self.memory.positions), values.start);
+        // SAFETY: as the caller promises, and the request has its memory alone.
+        unsafe {
+            let Some(transposition) = &self.transposition else {
+                return self.unpack_in_order(values, packed);
+            };
+            transposition.scatter(memory, values, |part, bytes| {
+                let packed = &packed[self.packed(part.start - first..part.end - first)];
+                match bytes {
+                    Some(bytes) => self.convert(part.start, packed, bytes),
+                    None => self.unpack_in_order(part, packed),
+                }
+            });
+        }
+    }
+
+    /// # Safety
+    /// As for [`unpack`](Self::unpack).
+    unsafe fn unpack_in_order(&self, values: Range<u64>, packed: &[u8]) {
         let (region, first) = (&self.memory.region, values.start);
         let at = |part: &Range<u64>| self.packed(part.start - first..part.end - first);
         if self.short_runs {
