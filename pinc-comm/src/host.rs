@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::{fs, thread};
 
-use rustix::thread::sched_getaffinity;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::os::unbound;
 
@@ -48,11 +48,20 @@ fn online_cores() -> usize {
 
 /// The cores that this rank can keep busy without taking any from another rank.
 pub(crate) fn own_cores(own: Place, all: &[Place]) -> usize {
-    let usable = unbound(|| thread::available_parallelism().map_or(1, usize::from));
-    let allowed = unbound(|| sched_getaffinity(None)).map_or(usable, |it| it.count() as usize);
-    // Fewer usable than allowed cores means a quota, which is shared however ranks are pinned.
-    let total = if usable < allowed { usable } else { online_cores() };
-    share(own, all, allowed, total)
+    let allowed = unbound(|| sched_getaffinity(None)).map_or(1, |it| it.count() as usize);
+    share(own, all, allowed, quota().unwrap_or_else(online_cores))
+}
+
+/// The cores that a CPU quota amounts to, which ranks share however they are pinned. It shows as
+/// fewer usable cores than allowed ones, so this thread is unpinned for the look.
+fn quota() -> Option<usize> {
+    let (own, mut any) = (sched_getaffinity(None).ok()?, CpuSet::new());
+    (0..CpuSet::MAX_CPU).for_each(|core| any.set(core));
+    let _ = sched_setaffinity(None, &any);
+    let (allowed, usable) = (sched_getaffinity(None), thread::available_parallelism());
+    let _ = sched_setaffinity(None, &own);
+    let allowed = allowed.ok()?.count() as usize;
+    usable.ok().map(usize::from).filter(|&usable| usable < allowed)
 }
 
 fn share(own: Place, all: &[Place], allowed: usize, total: usize) -> usize {
@@ -72,6 +81,7 @@ mod tests {
         assert_eq!(share(a, &[a, a, a], 16, 16), 5);
         assert_eq!(share(a, &[a, b], 8, 16), 8, "pinned apart");
         assert_eq!(share(a, &[a, a], 4, 16), 2, "pinned together");
+        assert_eq!(share(a, &[a, b], 4, 4), 2, "pinned apart, under a quota");
         assert_eq!(share(a, &[a; 16], 2, 2), 1);
     }
 }

@@ -2,7 +2,27 @@
 
 use crate::error::{Result, error};
 use crate::format::{Compression, Format, Spacing};
-use crate::plan::Strategy;
+
+/// The way that a collective call goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Strategy {
+    /// Each rank moves exactly its own bytes.
+    Direct,
+    /// Aggregators own parts of the file, and swap pieces with the other ranks in rounds.
+    TwoPhase,
+    /// The fewest steps: rank 0 writes for all, and ranks read before they talk.
+    Gather,
+    /// Each rank reads whole spans, and picks out its own bytes.
+    Sieve,
+}
+
+impl Strategy {
+    pub(crate) const ALL: [Self; 4] = [Self::Direct, Self::TwoPhase, Self::Gather, Self::Sieve];
+
+    pub(crate) fn name(self) -> &'static str {
+        ["direct", "two_phase", "gather", "sieve"][self as usize]
+    }
+}
 
 /// What bytes beyond the end of a short file read as.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -22,7 +22,7 @@ def init(
     """Joins the job. Collective.
 
     Args:
-        backend: "tcp", "ucx", "ucc", "hccl" or "nccl"; by default, what PINC_BACKEND says.
+        backend: "tcp", "shm", "ucx", "ucc", "hccl" or "nccl"; by default PINC_BACKEND's.
         init_method: "env://" (the default), "tcp://HOST:PORT" or "file:///PATH".
         rank: If it is negative, it comes from the launcher.
         world_size: Likewise.

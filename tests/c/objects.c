@@ -21,8 +21,7 @@ static void groups(void) {
     const char *backend;
     int size, own;
     OK(pinc_comm_backend(PINC_COMM_WORLD, &backend));
-    CHECK(!strcmp(backend, "shm") &&
-          !strcmp(ncmpix_comm_backend(), "commux"));
+    CHECK(!strcmp(backend, "shm") && !strcmp(ncmpix_comm_backend(), "commux"));
     OK(pinc_comm_size(PINC_COMM_SELF, &size));
     CHECK(size == 1);
 

@@ -1,4 +1,4 @@
-/* What pinc_comm_create refuses, and when it releases a transport. tests/mpi has a real one. */
+/* What pinc_comm_create refuses, and when it releases a transport. own_transport.c has a real one. */
 #include "expect.h"
 
 static int released;

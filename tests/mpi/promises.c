@@ -1,7 +1,7 @@
 /* promises multiple|funneled
  *
  * What the drop-in promises beyond PnetCDF: no hangs, and no call to MPI from a thread of its own
- * unless that is allowed. On 2 ranks or more. */
+ * unless that is allowed. On 2 or 3 ranks. */
 #define _POSIX_C_SOURCE 200809L
 #include <pthread.h>
 #include <stdatomic.h>
@@ -178,6 +178,17 @@ static void busy_rank(void) {
     OK(ncmpi_close(nc));
 }
 
+/* All are stopped for longer than the deadline, while the others wait for rank 0. */
+static void suspended(void) {
+    char command[200];
+    int nc = create_hasty("3"), own = getpid(), all[3] = {own, own, own};
+    MPI_Gather(&own, 1, MPI_INT, all, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    sprintf(command, "all='%d %d %d'; sleep 0.2; kill -STOP $all; sleep 4; kill -CONT $all; sleep 0.3",
+            all[0], all[1], all[2]);
+    CHECK(rank > 0 || system(command) == 0);
+    OK(ncmpi_close(nc));
+}
+
 /* Rank 0 is alone at first. MPI cannot cancel a duplication, so the others make theirs later. */
 static void create_alone(void) {
     int nc;
@@ -236,7 +247,8 @@ int main(int argc, char **argv) {
     threads(level == MPI_THREAD_MULTIPLE);
     bad_requests(), few_and_many();
     many_communicators();
-    other_calls(0), other_calls(1), other_files(), late_rank(), busy_rank(), create_alone();
+    other_calls(0), other_calls(1), other_files(), late_rank(), busy_rank();
+    suspended(), create_alone();
     last = create(MPI_COMM_WORLD, "out.nc", MPI_INFO_NULL);
     never_close();
     return MPI_Finalize();

@@ -215,3 +215,12 @@ fn the_doctor_reports_and_tests() {
     let report = doctor("", &folder.join("nowhere"));
     assert!(report.status.code() == Some(1) && report.errors.contains("nowhere"), "{report:?}");
 }
+
+/// Only root may have more descriptors on their way than it may have open.
+#[test]
+fn many_ranks_of_a_plain_user_share_memory() {
+    let (path, mut command) = (scratch(), Command::new("unshare"));
+    command.args(["--user", "sh", "-c", r#"ulimit -n 1024 && exec "$@""#, "-"]).arg(built("pinc"));
+    command.args(words("run -n 140 --backend shm --")).arg(built("rank")).arg(write(&path));
+    assert_job(&succeed(&mut command), 140, "1 over shm", &path);
+}

@@ -89,7 +89,7 @@ fn imports(name: &str) -> BTreeMap<String, BTreeSet<String>> {
 
 #[test]
 fn no_crate_has_an_import_cycle() {
-    for name in ["pinc-comm"] {
+    for name in ["pinc-comm", "pinc-ffi", "pinc-core"] {
         let mut graph = imports(name);
         assert!(graph.len() > 5, "{graph:?}");
         // What is left, once those are gone that use nothing or that nothing uses, is in a cycle.

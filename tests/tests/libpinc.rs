@@ -187,3 +187,10 @@ fn cmake_finds_both_libraries() {
     assert_writes_alone(&folder.join("build/pinc"), true);
     assert_writes_alone(&folder.join("build/static"), false);
 }
+
+#[test]
+fn a_transport_of_ones_own_conforms_and_a_handler_gets_the_warnings() {
+    let program = Program::build("tests/c/own_transport.c", "-pthread");
+    let output = Command::new(program.path()).current_dir(program.folder()).output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}

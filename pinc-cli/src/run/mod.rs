@@ -25,7 +25,7 @@ pub(crate) struct Arguments {
     #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     ranks: u16,
 
-    /// The transport: auto, tcp, ucx, ucc, hccl or nccl [default: PINC_BACKEND, or else auto]
+    /// The transport: auto, tcp, shm, ucx, ucc, hccl or nccl [default: PINC_BACKEND, or else auto]
     #[arg(long, value_name = "NAME", value_parser = known_backend)]
     backend: Option<String>,
 

@@ -4,7 +4,7 @@ use std::io;
 
 use crate::endpoint::Endpoint;
 use crate::start_up::StartUp;
-use crate::wire::shm::{Client, Invitation, MOST_RANKS, Server, Shm};
+use crate::wire::shm::{Invitation, MOST_RANKS, Server, Shm, fetch};
 use crate::{Comm, Error, Result};
 
 /// `hosts` has each rank's. A failure is on all ranks, and leaves the endpoint as it was. Collective.
@@ -20,12 +20,11 @@ pub(super) fn open(start_up: &StartUp, endpoint: &Endpoint, hosts: &[u64]) -> Re
     let server = start_up.agree(server.map_err(failed))?;
     let own = server.as_ref().map_or(Invitation::default(), |server| server.invitation);
     let invitation = start_up.begin().allgather(&[own])?[group[0]];
-    let client = start_up
-        .agree((slot > 0).then(|| Client::call(&invitation)).transpose().map_err(failed))?;
-    server.iter().for_each(Server::serve);
-    start_up.begin().barrier()?;
-    let shared = client.map(|client| client.finish(group.len())).transpose().map_err(failed);
-    if let Some(shared) = start_up.agree(shared)?.or(server.map(Server::finish)) {
+    let shared = match server {
+        Some(server) => Some(server.serve(|| endpoint.lost_rank().is_some())),
+        None => (slot > 0).then(|| fetch(&invitation, group.len())),
+    };
+    if let Some(shared) = start_up.agree(shared.transpose().map_err(failed))? {
         endpoint.add_wire(Shm::new(group.into(), slot, shared));
     }
     Ok(())

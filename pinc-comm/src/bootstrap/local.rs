@@ -1,13 +1,14 @@
 //! Where the ranks of one host ask for rank 0's port and secret: an abstract Unix socket, which needs
 //! no file and goes with its process. Both sides deal only with their own user.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::event::PollFlags;
+use rustix::net::{SendFlags, send};
 
 use crate::os::fork::Descriptor;
 use crate::os::{Interest, is_own_user};
@@ -37,7 +38,9 @@ impl LocalServer {
     /// A new socket takes the text whole, so this never waits.
     pub(super) fn serve(&self) {
         let callers = self.listener.incoming().take(1024).map_while(Result::ok);
-        callers.filter(is_own_user).for_each(|mut it| _ = it.write_all(self.text.as_bytes()));
+        callers
+            .filter(is_own_user)
+            .for_each(|it| _ = send(it, self.text.as_bytes(), SendFlags::NOSIGNAL));
     }
 }
 

@@ -187,7 +187,10 @@ pub(crate) fn announce(
 
         let len = 8 + pod_read_unaligned::<usize>(&first[..8]) * size_of::<Entry>();
         let send = (out.len() > FIRST).then(|| (to, &out[FIRST..]));
-        let rest = step(comm, call, send, (len > FIRST).then(|| (from, len - FIRST)))?;
+        let rest = match (send, (len > FIRST).then(|| (from, len - FIRST))) {
+            (None, None) => Buffer::default(),
+            (send, receive) => step(comm, call, send, receive)?,
+        };
         let all = [&first[..], &rest].concat();
         held.extend(all[8..len].chunks_exact(size_of::<Entry>()).map(pod_read_unaligned::<Entry>));
     }

@@ -8,7 +8,8 @@ use pinc_comm::internal::Session;
 
 use super::Classic;
 use crate::error::{Result, ensure};
-use crate::plan::{Strategy, Summary};
+use crate::hints::Strategy;
+use crate::plan::Summary;
 use crate::request::Request;
 use crate::selection::Pattern;
 use crate::transfer::Placed;

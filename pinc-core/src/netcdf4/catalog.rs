@@ -6,7 +6,7 @@ use pinc_hdf5::{
     self as hdf5, Catalog, Chunks, Class, Dataset, Filter, Group, Index, Layout, REFERENCE_SIZE,
 };
 
-use super::view::Place;
+use super::place::Place;
 use crate::error::{Result, ensure};
 use crate::format::{
     Attribute, Attributes, Dim, Header, LARGEST_OFFSET, Name, Named, Var, split_path,

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use pinc_comm::internal::{Reader, Session, Writer};
 use pinc_hdf5::Layout;
 
-use super::view::Place;
+use super::place::Place;
 use super::{Netcdf4, catalog};
 use crate::DataType;
 use crate::error::{Result, ensure, error};

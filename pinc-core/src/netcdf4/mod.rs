@@ -10,6 +10,7 @@ mod commit;
 mod container;
 mod define;
 mod open;
+mod place;
 mod strings;
 mod view;
 

@@ -1,19 +1,19 @@
 //! From a file that all ranks have to a container, and a reader's way to a newer state of it.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::Mutex;
 
 use pinc_comm::internal::{Reader, Session, Writer as Out};
-use pinc_hdf5::{Catalog, Layout, Pages, Source, Superblock, Writer};
+use pinc_hdf5::{Layout, Pages, Source, Superblock, Writer};
 
 use super::chunks::{Store, examine_chunks};
-use super::view::{Place, View};
+use super::place::Place;
+use super::view::{Found, View, read_settled};
 use super::{Commits, Netcdf4, catalog};
 use crate::classic::busy;
 use crate::dataset::identity::check_in_place;
 use crate::dataset::{Model, Opened};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use crate::format::{Examination, Finding, Header};
 use crate::hints::Hints;
 use crate::plan::{Site, Tuning};
@@ -23,11 +23,6 @@ use crate::{ErrorKind, Format};
 
 /// A variable that has no values yet gets chunks if it is larger. Else it is written as a whole.
 const LARGEST_WHOLE: u64 = 4 << 20;
-/// How often a reader starts again because a writer has committed meanwhile.
-pub(super) const ATTEMPTS: usize = 1000;
-
-type Found = (View, Header, Catalog);
-
 struct Uncounted<'a>(&'a dyn Storage);
 
 impl Source for Uncounted<'_> {
@@ -90,24 +85,6 @@ pub(crate) fn empty_file(format: Format) -> Result<Vec<u8>> {
     let mut bytes = commit.superblock.image().to_vec();
     bytes.extend(commit.blocks.into_iter().flat_map(|(_, block)| block));
     Ok(bytes)
-}
-
-/// Reads the metadata, again if a writer has replaced it meanwhile. Also gives its pages.
-pub(super) fn read_settled(io: &Io) -> Result<(Found, BTreeMap<u64, Vec<u8>>)> {
-    for _ in 0..ATTEMPTS {
-        let pages = Pages::new(io, BTreeMap::new());
-        let found = View::read(&pages);
-        let pages = pages.kept();
-        io.invalidate();
-        // pinc commits only to files that start with their superblock.
-        let start = pages.get(&0).map_or(&[][..], |page| &page[..page.len().min(48)]);
-        let mut now = vec![0; start.len()];
-        io.read_some(&mut now, 0)?;
-        if now == start {
-            return found.map(|found| (found, pages));
-        }
-    }
-    Err(error!(Stale, "it is changed faster than it can be read"))
 }
 
 /// Rank 0 reads, after its own `check`. The others decode its pages.

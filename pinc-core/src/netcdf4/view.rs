@@ -1,15 +1,20 @@
 //! One state of a file: where the values of each variable are.
 
+use std::collections::BTreeMap;
 use std::io;
 
-use pinc_hdf5::{
-    Catalog, Class, Dataset, Filter, Grid, Layout, Nodes, PerAxis, Source, Stored, Superblock,
-};
+use pinc_hdf5::{Catalog, Layout, Nodes, Pages, Source, Stored, Superblock};
 
 use super::catalog;
+use super::place::Place;
 use crate::error::{Result, error};
 use crate::format::Header;
 use crate::transfer::Io;
+
+/// How often a reader starts again because a writer has committed meanwhile.
+pub(super) const ATTEMPTS: usize = 1000;
+
+pub(super) type Found = (View, Header, Catalog);
 
 impl Source for Io {
     fn read(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
@@ -24,49 +29,6 @@ pub(super) struct View {
     /// By variable.
     pub(super) places: Vec<Place>,
     pub(super) nodes: Nodes,
-}
-
-/// How one variable is stored. One that is not chunked counts as a single chunk.
-#[derive(Debug)]
-pub(super) struct Place {
-    pub(super) dataset: Dataset,
-    pub(super) grid: Grid,
-    /// Whether its values are moved as those of a classic variable, at its `begin`.
-    pub(super) is_direct: bool,
-}
-
-impl Place {
-    pub(super) fn new(header: &Header, var: usize, mut dataset: Dataset) -> Result<Self> {
-        let (dims, name) = (&header.vars[var].dims, &header.vars[var].name);
-        let axes = dims.iter().map(|&dim| (header.dim_len(dim), header.dims[dim].len == 0));
-        let axes = PerAxis::from_iter(axes);
-        let whole = PerAxis::from_iter(dataset.extent.iter().map(|&len| len.max(1)));
-        let chunk =
-            if let Layout::Chunked(chunks) = &dataset.layout { &chunks.shape } else { &whole };
-        let grid = Grid::new(chunk, &axes).map_err(|it| crate::Error::from(it).during(name))?;
-        let is_direct = matches!(dataset.layout, Layout::Contiguous(Some(_)))
-            && header.vars[var].data_type.is_value()
-            && axes.iter().copied().eq(dataset.extent.iter().map(|&len| (len, false)));
-        // That of strings points into the metadata, which moves.
-        dataset.fill.take_if(|_| dataset.class == Class::String);
-        Ok(Self { dataset, grid, is_direct })
-    }
-
-    pub(super) fn filters(&self) -> &[Filter] {
-        if let Layout::Chunked(chunks) = &self.dataset.layout { &chunks.filters } else { &[] }
-    }
-
-    /// The bytes of a chunk's values.
-    pub(super) fn chunk_bytes(&self) -> u64 {
-        self.dataset.bytes_of(&self.grid.chunk)
-    }
-
-    pub(super) fn check_readable(&self) -> Result<()> {
-        if let Layout::Unreadable(why) = &self.dataset.layout {
-            return Err(error!(Unsupported, "pinc cannot read it: {why}"));
-        }
-        Ok(self.filters().iter().try_for_each(Filter::check)?)
-    }
 }
 
 impl View {
@@ -101,4 +63,22 @@ impl View {
             _ => None,
         })
     }
+}
+
+/// Reads the metadata, again if a writer has replaced it meanwhile. Also gives its pages.
+pub(super) fn read_settled(io: &Io) -> Result<(Found, BTreeMap<u64, Vec<u8>>)> {
+    for _ in 0..ATTEMPTS {
+        let pages = Pages::new(io, BTreeMap::new());
+        let found = View::read(&pages);
+        let pages = pages.kept();
+        io.invalidate();
+        // pinc commits only to files that start with their superblock.
+        let start = pages.get(&0).map_or(&[][..], |page| &page[..page.len().min(48)]);
+        let mut now = vec![0; start.len()];
+        io.read_some(&mut now, 0)?;
+        if now == start {
+            return found.map(|found| (found, pages));
+        }
+    }
+    Err(error!(Stale, "it is changed faster than it can be read"))
 }

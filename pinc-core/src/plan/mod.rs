@@ -21,6 +21,6 @@ pub(crate) use self::domains::{Activity, Domain, Domains};
 pub(crate) use self::footprint::{Direction, Footprint};
 pub(crate) use self::moves::{Moves, within};
 pub(crate) use self::share::{decode_shares, encode_shares, merge};
-pub(crate) use self::strategy::{Strategy, Summary};
+pub(crate) use self::strategy::Summary;
 pub(crate) use self::sweep::{Cursor, Piece, Sweep, overlap};
 pub(crate) use self::tuning::{Site, Tuning};

@@ -5,18 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::{Footprint, Tuning};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Strategy {
-    /// Each rank moves exactly its own bytes.
-    Direct,
-    /// Aggregators own parts of the file, and swap pieces with the other ranks in rounds.
-    TwoPhase,
-    /// The fewest steps: rank 0 writes for all, and ranks read before they talk.
-    Gather,
-    /// Each rank reads whole spans, and picks out its own bytes.
-    Sieve,
-}
+use crate::hints::Strategy;
 
 /// Up to this many bytes, the steps of a call cost more than its data.
 const TINY: u64 = 64 << 10;
@@ -81,12 +70,6 @@ impl Summary {
 }
 
 impl Strategy {
-    pub(crate) const ALL: [Self; 4] = [Self::Direct, Self::TwoPhase, Self::Gather, Self::Sieve];
-
-    pub(crate) fn name(self) -> &'static str {
-        ["direct", "two_phase", "gather", "sieve"][self as usize]
-    }
-
     /// The most bytes, descriptions included, that are gathered to one rank.
     pub(crate) fn gather_limit(tuning: &Tuning, ranks: usize) -> u64 {
         const MOST: u64 = 4 << 20;

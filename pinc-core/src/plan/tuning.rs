@@ -3,9 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Strategy;
 use super::domains::{Cycle, Grid};
-use crate::hints::Hints;
+use crate::hints::{Hints, Strategy};
 use crate::storage::Capabilities;
 
 /// What the ranks have found out about where the file is.

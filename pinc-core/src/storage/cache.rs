@@ -12,12 +12,13 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::fs::{Advice, AtFlags, CWD, FallocateFlags, StatxFlags, fadvise, fallocate, statx};
+use rustix::io::Errno;
 
 use super::mount::{self, Kind};
 
@@ -43,7 +44,7 @@ pub(super) fn flush(file: &File, kind: Kind) -> io::Result<()> {
     }
     // This waits for the server, but not for its disk. A failed write shows at any `close`.
     fetch_attributes(file)?;
-    super::file::close(file.try_clone()?)
+    close(file.try_clone()?)
 }
 
 /// If this host `may_change` the file, there is a cheaper way.
@@ -95,5 +96,15 @@ pub(super) fn revalidate(path: &Path, thorough: bool) {
                 list_up_to(name);
             }
         }
+    }
+}
+
+/// A close flushes too, and may fail for that.
+pub(super) fn close(file: File) -> io::Result<()> {
+    // SAFETY: the descriptor was just given up by its owner, and is not used again.
+    match unsafe { rustix::io::try_close(file.into_raw_fd()) } {
+        // Linux has closed it all the same.
+        Err(Errno::INTR) => Ok(()),
+        result => Ok(result?),
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
@@ -57,15 +57,6 @@ impl PosixFile {
     /// GlusterFS may give a replaced file the length of its successor, so that it seems cut short.
     fn check_end(&self) -> io::Result<()> {
         if self.writable { Ok(()) } else { self.check_known() }
-    }
-}
-
-pub(super) fn close(file: File) -> io::Result<()> {
-    // SAFETY: the descriptor was just given up by its owner, and is not used again.
-    match unsafe { rustix::io::try_close(file.into_raw_fd()) } {
-        // Linux has closed it all the same.
-        Err(Errno::INTR) => Ok(()),
-        result => Ok(result?),
     }
 }
 
@@ -179,6 +170,6 @@ impl Storage for PosixFile {
     }
 
     fn close(&mut self) -> io::Result<()> {
-        self.file.take().map_or(Ok(()), close)
+        self.file.take().map_or(Ok(()), cache::close)
     }
 }

@@ -8,7 +8,8 @@ use super::local::each_window;
 use super::window::Outgoing;
 use super::{Envelope, Io, Phase, Status, garbled};
 use crate::Result;
-use crate::plan::{Direction, Footprint, Piece, Strategy, Summary};
+use crate::hints::Strategy;
+use crate::plan::{Direction, Footprint, Piece, Summary};
 use crate::plan::{decode_shares, encode_shares};
 
 /// A description of a rank's requests, followed by their packed values. The description is the

@@ -40,7 +40,8 @@ pub(crate) use self::relocate::Relocation;
 pub(crate) use self::stats::Phase;
 pub(crate) use self::workers::for_each;
 use crate::Result;
-use crate::plan::{Direction, Footprint, Strategy, Summary};
+use crate::hints::Strategy;
+use crate::plan::{Direction, Footprint, Summary};
 
 /// How this rank's own file I/O went.
 pub(crate) type Status = Result<()>;

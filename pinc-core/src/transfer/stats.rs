@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use pinc_comm::internal::{Level, log_enabled};
 
-use crate::plan::Strategy;
+use crate::hints::Strategy;
 
 /// Where time goes.
 #[derive(Clone, Copy, Debug)]

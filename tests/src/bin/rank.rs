@@ -77,6 +77,9 @@ fn main() -> Result<()> {
                 // SAFETY: `_exit` takes no pointers.
                 unsafe { libc::_exit(0) };
             }
+            ("chat", _) => loop {
+                world.allgather(&[0_u8; 8000])?;
+            },
             ("barrier", _) => world.barrier()?,
             ("sleep", seconds) => thread::sleep(Duration::from_secs(seconds.parse().unwrap())),
             ("sockets", _) => assert!(Command::new("ss").arg("-Hltun").status()?.success()),

@@ -223,3 +223,26 @@ fn word_of_a_death_costs_a_few_messages_for_each_rank() {
         assert!((size / 2..=6 * size).contains(&failures), "{failures}");
     }
 }
+
+/// On UCX, a rank that is stopped within a send holds up all that others send to the same rank.
+#[test]
+fn a_rank_that_is_frozen_at_any_moment_is_the_one_that_is_named() {
+    side_by_side(["shm", "ucx", "ucx", "ucx"].repeat(4), |backend| {
+        let job = BareJob::new(4);
+        let tasks = ["barrier", "mark", "chat"];
+        let start = |it| job.start(it, rank(backend, &tasks).env("PINC_TIMEOUT", "8"));
+        let mut ranks = Vec::from_iter((0..4).map(start));
+        let mut victim = ranks.remove(2);
+        let output = std::io::BufReader::new(victim.stdout.as_mut().unwrap());
+        let has_joined = std::io::BufRead::lines(output).any(|line| line.unwrap() == "mark");
+        assert!(has_joined, "{:?}", Process::from(victim));
+        thread::sleep(Duration::from_millis(100));
+        signal(&victim, libc::SIGSTOP);
+        let ended = Vec::from_iter(ranks.into_iter().map(Process::from));
+        victim.kill().and_then(|()| victim.wait()).unwrap();
+        for rank in &ended {
+            let error = rank.errors.lines().last().unwrap();
+            assert!(error.contains("rank 2 is frozen"), "{ended:#?}");
+        }
+    });
+}

@@ -19,7 +19,7 @@ use self::pair::{Damaged, INLINE_BYTES, Incoming, Outgoing};
 use self::ring::Ring;
 pub(crate) use self::segment::MOST_RANKS;
 use self::segment::{RING, Segment};
-pub(crate) use self::share::{Client, Invitation, Server, Shared};
+pub(crate) use self::share::{Invitation, Server, Shared, fetch};
 use super::{Admit, Frame, Loss, Tally, Wire};
 use crate::buffer::SharedMemory;
 use crate::os::{Interest, Waker};

@@ -1,26 +1,30 @@
 //! How a host's first rank gives the others the segment, and an eventfd to wake each of them: over
 //! an abstract Unix socket, to processes of its own user that know a secret.
 
-use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, connect, socket_with};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 
 use super::segment::Segment;
-use crate::os::{Waker, is_own_user, random};
+use crate::os::{Timer, Waker, is_own_user, random};
 
 /// The most descriptors in one message. Linux allows 253.
 const BATCH: usize = 128;
-/// Each step follows a barrier, so what it reads is there already.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long either side waits for the other, once all ranks have the invitation.
+const PATIENCE: Duration = Duration::from_secs(20);
+const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The socket's name, which all users can see, and the secret.
 pub(crate) type Invitation = [[u8; 16]; 2];
@@ -32,8 +36,8 @@ pub(crate) struct Shared {
     pub(super) wakers: Vec<Waker>,
 }
 
-fn address(invitation: &Invitation) -> io::Result<SocketAddr> {
-    SocketAddr::from_abstract_name(format!("pinc-{:032x}", u128::from_ne_bytes(invitation[0])))
+fn name(invitation: &Invitation) -> String {
+    format!("pinc-{:032x}", u128::from_ne_bytes(invitation[0]))
 }
 
 /// The first rank's side.
@@ -47,7 +51,8 @@ pub(crate) struct Server {
 impl Server {
     pub(crate) fn open(ranks: usize) -> io::Result<Self> {
         let invitation = [random()?, random()?];
-        let listener = UnixListener::bind_addr(&address(&invitation)?)?;
+        let listener =
+            UnixListener::bind_addr(&SocketAddr::from_abstract_name(name(&invitation))?)?;
         listener.set_nonblocking(true)?;
         let wakers = (0..ranks).map(|_| Waker::new()).collect::<io::Result<_>>()?;
         Ok(Self {
@@ -57,22 +62,36 @@ impl Server {
         })
     }
 
-    /// Answers those that have called.
-    pub(crate) fn serve(&self) {
-        let Shared { segment, wakers } = &self.shared;
-        let all = Vec::from_iter(wakers.iter().map(AsFd::as_fd).chain([segment.as_fd()]));
-        for mut caller in self.listener.incoming().take(4096).map_while(Result::ok) {
-            let mut secret = [0; 16];
-            let has_spoken =
-                caller.set_nonblocking(true).and_then(|()| caller.read_exact(&mut secret));
-            if is_own_user(&caller) && has_spoken.is_ok() && secret == self.invitation[1] {
-                let _ = all.chunks(BATCH).try_for_each(|batch| send(&caller, batch));
+    /// Serves the other ranks, unless the job `is_lost`, or none comes for a while.
+    pub(crate) fn serve(self, is_lost: impl Fn() -> bool) -> io::Result<Shared> {
+        let (mut left, mut timer) = (self.shared.wakers.len() - 1, Timer::start());
+        while left > 0 && timer.elapsed() < PATIENCE && !is_lost() {
+            let mut interest = [PollFd::new(&self.listener, PollFlags::IN)];
+            let _ = timer
+                .sleep(LOOK_INTERVAL, |limit| poll(&mut interest, limit.try_into().ok().as_ref()));
+            if let Ok((caller, _)) = self.listener.accept() {
+                // A rank that gets nothing says so itself.
+                let _ = self.answer(caller);
+                (left, timer) = (left - 1, Timer::start());
             }
         }
+        if left == 0 { Ok(self.shared) } else { Err(io::Error::other("not all ranks have called")) }
     }
 
-    pub(crate) fn finish(self) -> Shared {
-        self.shared
+    /// Waits until the caller has hung up, as a user may have only so many descriptors on their way.
+    fn answer(&self, mut caller: UnixStream) -> io::Result<()> {
+        let (Shared { segment, wakers }, mut secret) = (&self.shared, [0; 16]);
+        if !is_own_user(&caller) {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        caller.set_read_timeout(Some(PATIENCE))?;
+        caller.read_exact(&mut secret)?;
+        if secret != self.invitation[1] {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        let all = Vec::from_iter(wakers.iter().map(AsFd::as_fd).chain([segment.as_fd()]));
+        all.chunks(BATCH).try_for_each(|batch| send(&caller, batch))?;
+        caller.read_exact(&mut [0])
     }
 }
 
@@ -84,39 +103,46 @@ fn send(caller: &UnixStream, batch: &[BorrowedFd<'_>]) -> io::Result<()> {
 }
 
 /// Every other rank's side.
-#[derive(Debug)]
-pub(crate) struct Client(UnixStream);
-
-impl Client {
-    pub(crate) fn call(invitation: &Invitation) -> io::Result<Self> {
-        let mut server = UnixStream::connect_addr(&address(invitation)?)?;
-        if !is_own_user(&server) {
-            return Err(io::Error::other("the host's first rank is another user's"));
-        }
-        server.set_read_timeout(Some(PATIENCE))?;
-        server.write_all(&invitation[1]).map(|()| Self(server))
+pub(crate) fn fetch(invitation: &Invitation, ranks: usize) -> io::Result<Shared> {
+    let socket = socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+    set_socket_timeout(&socket, Timeout::Send, Some(PATIENCE))?;
+    set_socket_timeout(&socket, Timeout::Recv, Some(PATIENCE))?;
+    let address = SocketAddrUnix::new_abstract_name(name(invitation).as_bytes())?;
+    retry_on_intr(|| connect(&socket, &address))?;
+    let server = UnixStream::from(socket);
+    if !is_own_user(&server) {
+        return Err(io::Error::other("the host's first rank is another user's"));
     }
+    rustix::net::send(&server, &invitation[1], SendFlags::NOSIGNAL)?;
 
-    pub(crate) fn finish(self, ranks: usize) -> io::Result<Shared> {
-        let mut all = Vec::<OwnedFd>::new();
-        for _ in 0..(ranks + 1).div_ceil(BATCH) {
-            let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(BATCH))];
-            let (mut rights, flags) =
-                (RecvAncillaryBuffer::new(&mut room), RecvFlags::CMSG_CLOEXEC);
-            retry_on_intr(|| {
-                recvmsg(&self.0, &mut [IoSliceMut::new(&mut [0])], &mut rights, flags)
-            })?;
-            for message in rights.drain() {
-                if let RecvAncillaryMessage::ScmRights(descriptors) = message {
-                    all.extend(descriptors);
-                }
+    let mut all = Vec::<OwnedFd>::new();
+    for _ in 0..(ranks + 1).div_ceil(BATCH) {
+        let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(BATCH))];
+        let (mut rights, flags) = (RecvAncillaryBuffer::new(&mut room), RecvFlags::CMSG_CLOEXEC);
+        retry_on_intr(|| recvmsg(&server, &mut [IoSliceMut::new(&mut [0])], &mut rights, flags))?;
+        for message in rights.drain() {
+            if let RecvAncillaryMessage::ScmRights(descriptors) = message {
+                all.extend(descriptors);
             }
         }
-        let segment = all.pop().filter(|_| all.len() == ranks);
-        let segment = segment.ok_or_else(|| io::Error::other("too few descriptors have come"))?;
-        Ok(Shared {
-            segment: Segment::map(segment, ranks)?,
-            wakers: all.into_iter().map(Waker::from).collect(),
-        })
+    }
+    let segment = all.pop().filter(|_| all.len() == ranks);
+    let segment = segment.ok_or_else(|| io::Error::other("too few descriptors have come"))?;
+    let wakers = all.into_iter().map(Waker::from).collect();
+    Ok(Shared { segment: Segment::map(segment, ranks)?, wakers })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_caller_with_the_secret_gets_the_segment() {
+        let server = Server::open(3).unwrap();
+        let [name, secret] = server.invitation;
+        let served = std::thread::spawn(|| server.serve(|| false));
+        assert!(fetch(&[name, [0; 16]], 3).is_err());
+        assert_eq!(fetch(&[name, secret], 3).unwrap().wakers.len(), 3);
+        served.join().unwrap().unwrap();
     }
 }
