@@ -35,7 +35,6 @@ TYPES = {
     "const PINC_Transport *": "In<u8>",
     "const PINC_Wire *": "In<u8>",
     "PINC_LogHandler": "Option<pinc::LogHandler>",
-    "const PINC_Wire *": "In<u8>",
     "PINC_WaitHook": "Option<pinc_core::comm::internal::WaitHook>",
 }
 

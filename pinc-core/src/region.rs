@@ -276,8 +276,9 @@ unsafe fn transpose<const SIZE: usize>(
                     (0..rows).for_each(|row| values[row] = *at(from, top + row, left + column));
                 }
                 for row in 0..rows {
-                    (0..columns)
-                        .for_each(|column| *at(to, top + row, left + column) = tile[column][row]);
+                    for (column, values) in tile[..columns].iter().enumerate() {
+                        *at(to, top + row, left + column) = values[row];
+                    }
                 }
             }
         }

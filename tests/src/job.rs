@@ -1,7 +1,7 @@
 //! Jobs of real processes. Each rank is this test program again, running only the calling test.
 
 use std::env;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::{self, Child, Command, ExitStatus, Stdio};
 
@@ -151,9 +151,10 @@ pub struct BareJob {
 impl BareJob {
     /// Starts nothing yet.
     pub fn new(size: usize) -> Self {
-        // A loopback address that no other test uses keeps the port free.
+        // No other test has this address, and the kernel hands out no port this low. A listener
+        // opened to find a free one could live on in a child that another thread is starting.
         let host = Ipv4Addr::new(127, fastrand::u8(1..255), fastrand::u8(1..255), 1);
-        Self { size, meeting_point: TcpListener::bind((host, 0)).unwrap().local_addr().unwrap() }
+        Self { size, meeting_point: (host, fastrand::u16(10_000..15_000)).into() }
     }
 
     /// Starts `command` as one of its ranks.

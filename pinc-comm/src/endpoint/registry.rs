@@ -125,7 +125,7 @@ pub fn end_library(library: &str, how: &str) {
         state.say_goodbye(&goodbye);
         state.undelivered().is_empty() && !state.is_sending()
     };
-    if !wait_until(HASTE, || all.iter().fold(true, |done, it| step(it) && done)) {
+    if !wait_until(HASTE, || all.iter().filter(|it| !step(it)).count() == 0) {
         // Some MPIs complain of a message that nobody receives.
         for (shared, _) in &all {
             let mut state = shared.lock();

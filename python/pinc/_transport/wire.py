@@ -133,13 +133,18 @@ def end(name: str, how: str) -> None:
     lib.pinc_wire_end(name.encode(), how.encode())
 
 
+def _close_if_open(wire: Wire) -> None:
+    if wire in _WIRES.values():
+        wire.close()
+
+
 @atexit.register
 def _leave() -> None:
     """No callback can run once Python has ended."""
     with contextlib.ExitStack() as last:
         last.callback(_WIRES.clear)
         for wire in (wires := [it for it in _WIRES.values() if it.is_alive()]):
-            last.callback(lambda it=wire: it in _WIRES.values() and it.close())
+            last.callback(_close_if_open, wire)
         if wires:
             _file.abandon_all()
         for name in {wire.name for wire in wires}:

@@ -42,7 +42,7 @@ impl Hccl {
             let is_known = acl
                 .aclsysGetCANNVersion
                 .is_some_and(|ask| ask(ACL_PKG_NAME_CANN, record.as_mut_ptr()) == 0);
-            is_known.then(|| format!(" of CANN {}", text(record.as_ptr()))).unwrap_or_default()
+            if is_known { format!(" of CANN {}", text(record.as_ptr())) } else { String::new() }
         };
         Ok(format!("HCCL{version} from {}, with ACL from {}", hccl.origin, acl.origin))
     }
