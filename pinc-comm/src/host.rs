@@ -41,7 +41,7 @@ pub(crate) fn is_crowded(all: &[Place]) -> bool {
 }
 
 /// All the cores of this host.
-fn online_cores() -> usize {
+pub(crate) fn online_cores() -> usize {
     // SAFETY: `sysconf` takes no pointers and has no preconditions.
     unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.try_into().unwrap_or(1)
 }

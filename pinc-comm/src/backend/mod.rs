@@ -56,6 +56,8 @@ fn open(launch: &Launch) -> Result<Box<dyn Comm>> {
     let launch = &Launch { one_host: launch.one_host || is_on_loopback, ..launch.clone() };
     let (guest, start_up) = (endpoint.guest(), Arc::new(StartUp::new(launch, &endpoint)));
     let hosts = compare(launch.backend, &start_up).inspect_err(|error| guest.give_up(error))?;
+    let mates = hosts.iter().filter(|&&host| host == hosts[endpoint.rank()]).count();
+    endpoint.share_cores(mates / crate::host::online_cores());
     let failed = |cause: Error| {
         guest.give_up(&cause);
         Error::new(cause.kind(), format!("the {} backend cannot start: {cause}", launch.backend))

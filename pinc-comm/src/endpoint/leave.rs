@@ -8,7 +8,8 @@ use super::state::{BASE, State};
 use crate::log::{Level, log};
 use crate::{ErrorKind, launch};
 
-/// How long a rank that has failed waits for its last words to arrive.
+/// How long a rank that has failed waits for its last words to reach one more peer. To a peer that
+/// has not got them, its exit looks like a death.
 pub(super) const HASTE: Duration = Duration::from_secs(1);
 /// Launchers report the first rank to exit. A rank that has only lost another stays this long, so
 /// that the one at fault, which said goodbye before it exited, is the first. It still listens, so
@@ -26,21 +27,26 @@ pub(super) fn leave(shared: &Shared) {
     state.begin_to_leave();
     let (started, rank, failure) = (Instant::now(), state.rank, state.failure);
     let is_hasty = failure.is_some() || thread::panicking();
-    let limit = launch::timeout().ok().filter(|_| !is_hasty).unwrap_or(HASTE);
+    let limit = launch::timeout().unwrap_or(HASTE).max(HASTE);
     drop(state);
 
     let close = |state: &mut State| {
         state.wires.clear();
         state.has_chores = true;
     };
+    let (mut waiting_for, mut since) = (Vec::new(), started);
     let is_done = || {
         let mut state = shared.lock();
         let undelivered = last_words(&mut state);
+        if undelivered != waiting_for {
+            (waiting_for, since) = (undelivered.clone(), Instant::now());
+        }
+        let is_in_vain = is_hasty && since.elapsed() >= HASTE;
         if started.elapsed() >= RECEIPT_DELAY {
             undelivered.iter().for_each(|&rank| state.wires[BASE].watch(rank));
         }
         let may_go = failure != Some(ErrorKind::RankLost) || started.elapsed() >= PRECEDENCE;
-        (undelivered.is_empty() && may_go).then(|| close(&mut state)).is_some()
+        (is_in_vain || undelivered.is_empty() && may_go).then(|| close(&mut state)).is_some()
     };
     if !wait_until(limit, is_done) {
         close(&mut shared.lock());

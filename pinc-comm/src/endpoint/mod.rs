@@ -21,6 +21,7 @@ use std::thread::{self, JoinHandle};
 use self::control::{Control, Departure, death};
 pub use self::registry::end_library;
 use self::shared::Shared;
+use self::stall::Pace;
 pub use self::stall::expect_threads;
 pub(crate) use self::state::Progress;
 use self::state::{BASE, State};
@@ -90,6 +91,11 @@ impl Endpoint {
             is_guest: true,
             ..*self
         }
+    }
+
+    /// Says how many ranks there are for each core of this host.
+    pub(crate) fn share_cores(&self, ranks: usize) {
+        self.shared.lock().waits.pace = Pace::with_ranks_a_core(ranks);
     }
 
     /// Adds a wire that is better than the base, but not than those added before.

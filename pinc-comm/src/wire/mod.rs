@@ -39,7 +39,7 @@ pub(crate) enum Loss {
 }
 
 pub(crate) trait Wire: Debug + Send {
-    /// Whether it can carry frames to `peer`.
+    /// Whether it can carry frames to `peer`. The other methods are given only ranks that it reaches.
     fn reaches(&self, _peer: usize) -> bool {
         true
     }

@@ -220,7 +220,8 @@ fn word_of_a_death_costs_a_few_messages_for_each_rank() {
         println!(
             "{backend}, {size} ranks: {waits} about waits, {failures} about the failure, {leaving} to leave"
         );
-        assert!((size / 2..=6 * size).contains(&failures), "{failures}");
+        // Each rank tells 2 neighbours in the tree, on average, and those of its 15 partners that ask.
+        assert!((size / 2..=17 * size).contains(&failures), "{failures}");
     }
 }
 
@@ -244,5 +245,22 @@ fn a_rank_that_is_frozen_at_any_moment_is_the_one_that_is_named() {
             let error = rank.errors.lines().last().unwrap();
             assert!(error.contains("rank 2 is frozen"), "{ended:#?}");
         }
+    });
+}
+
+/// Shared memory reaches only some of the ranks that die or leave.
+#[test]
+fn a_death_on_another_host_is_named_by_ranks_that_share_memory() {
+    side_by_side([("shm", 0), ("shm", 3), ("shm", 5), ("auto", 5)], |(backend, victim)| {
+        let ranks = r#"exec 2>&1; for it in 0 1; do
+            (RANK=$((2 * HOST + it)) "$@"; echo "status $?") &
+        done; wait"#;
+        let mut command = Command::new(repository("tests/hosts"));
+        command
+            .args(words("3 env WORLD_SIZE=6 MASTER_ADDR=host0 MASTER_PORT=29500 PINC_TIMEOUT=60"));
+        command.args(["UCX_NET_DEVICES=eth0", "sh", "-c", ranks, "-"]).arg(built("rank"));
+        let output = succeed(command.arg(format!("lose={victim}")).env("PINC_BACKEND", backend));
+        assert_eq!(output.matches("status 0").count(), 5, "{output}");
+        assert!(!output.contains("panicked"), "{output}");
     });
 }

@@ -6,7 +6,7 @@ use super::Exchange;
 use crate::comm::START_UP;
 use crate::endpoint::control::{Departure, death};
 use crate::endpoint::stall::{Report, Status};
-use crate::endpoint::state::{ANSWER_LIFE, BASE, Progress, State};
+use crate::endpoint::state::{BASE, Progress, State};
 use crate::wire::route;
 use crate::{Error, ErrorKind, Result};
 
@@ -15,8 +15,8 @@ use crate::{Error, ErrorKind, Result};
 const GRACE: Duration = Duration::from_secs(1);
 /// The last words of a rank that is cut off end a wait after this long, if its deadline has not.
 const LAST_WORDS: Duration = Duration::from_secs(3);
-/// A peer that is silent for this long may be gone, which only the base shows. In start-up, word of
-/// why a peer is gone gets as long to arrive.
+/// A peer that is silent for this long may be gone, which only the base shows. Word of why a
+/// peer is gone gets as long to arrive.
 const SUSPICION: Duration = Duration::from_millis(300);
 
 impl Exchange<'_> {
@@ -72,10 +72,8 @@ impl Exchange<'_> {
         let error = match (deaths.min_by_key(|(_, when)| **when), passed_on) {
             (Some((&dead, _)), _) if dead != rank || is_gone => death(dead, self.call),
             (_, Some(cause)) if is_gone => cause.clone(),
+            _ if is_gone && since.elapsed() < SUSPICION => return None,
             _ if is_gone && self.call.name == START_UP => {
-                if since.elapsed() < SUSPICION {
-                    return None;
-                }
                 // A rank that dies before it has a link is missed only by those that dial it.
                 state.note_death(rank);
                 death(rank, self.call)
@@ -115,7 +113,8 @@ impl Exchange<'_> {
             self.needed().map(|peer| self.report(state, peer)).collect::<Result<Vec<_>>>()?;
         if peers.iter().any(|it| it.status.is_none()) && self.watch.is_long() {
             let since = *self.doubting.get_or_insert_with(Instant::now);
-            self.watch.is_cut_off = state.probe_other_hosts() && since.elapsed() >= ANSWER_LIFE;
+            self.watch.is_cut_off =
+                state.probe_other_hosts() && since.elapsed() >= state.waits.pace.answer_life();
         } else {
             (self.doubting, self.watch.is_cut_off) = (None, false);
         }
@@ -133,7 +132,9 @@ impl Exchange<'_> {
     fn report(&self, state: &mut State, peer: usize) -> Result<Report> {
         let (me, call) = (self.call.rank(), self.call);
         let answer = state.answers.get(&(self.watch.id, peer)).and_then(Option::as_ref);
-        let mut status = answer.filter(|it| it.1.elapsed() < ANSWER_LIFE).map(|it| it.0.clone());
+        let mut status = answer
+            .filter(|it| it.1.elapsed() < state.waits.pace.answer_life())
+            .map(|it| it.0.clone());
         if status.is_some() || peer == me {
             return Ok(Report { peer, status });
         }

@@ -5,6 +5,7 @@
 //! resulting chain ends at a rank that is busy elsewhere, which is fine, or it shows ranks in
 //! different calls or waiting in a circle, which is not.
 
+mod pace;
 mod quiet;
 mod watch;
 
@@ -14,6 +15,7 @@ use std::thread::ThreadId;
 
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::pace::Pace;
 pub(super) use self::watch::{Report, Watch};
 use crate::Channel;
 
@@ -67,6 +69,7 @@ pub(super) struct Waits {
     /// The chain that starts at each long wait.
     chains: BTreeMap<u64, Vec<Wait>>,
     count: u64,
+    pub(super) pace: Pace,
     pub(super) calls: u64,
     pub(super) last_call: Option<&'static str>,
     first_thread: Option<ThreadId>,

@@ -14,8 +14,6 @@ use crate::{Call, Channel, Error, ErrorKind, text};
 
 /// The longest circle that is found before the deadline.
 const LONGEST_CHAIN: usize = 32;
-const FIRST_QUESTION: Duration = Duration::from_millis(20);
-const QUESTION_INTERVAL: Duration = Duration::from_millis(500);
 /// A circle must last this long, in case a second thread is just about to break it.
 const CIRCLE_GRACE: Duration = Duration::from_secs(1);
 /// A wait is logged at half its deadline, but within these limits.
@@ -63,7 +61,7 @@ impl<'a> Watch<'a> {
             waits.threaded |= *waits.first_thread.get_or_insert(thread) != thread;
         }
         waits.count += 1;
-        let next_question = FIRST_QUESTION.min(call.timeout);
+        let next_question = waits.pace.first_question().min(call.timeout);
         let (last_sign, calls, warned, was_quiet, is_cut_off) = Default::default();
         let (id, timer, has_service) = (waits.count, Timer::start(), waits.has_service);
         Self {
@@ -121,7 +119,7 @@ impl<'a> Watch<'a> {
             self.last_sign = elapsed;
         }
         let deadline = self.last_sign.saturating_add(call.timeout);
-        self.next_question = (elapsed + elapsed.min(QUESTION_INTERVAL)).min(deadline);
+        self.next_question = (elapsed + elapsed.min(waits.pace.longest_interval())).min(deadline);
         let Some(farthest) = peers.iter().max_by_key(|it| it.chain().map(<[_]>::len)) else {
             return Ok(());
         };

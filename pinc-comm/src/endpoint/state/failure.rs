@@ -61,7 +61,8 @@ impl State {
     /// Nothing more will come from `rank`. What has come can still be taken.
     fn part(&mut self, rank: usize, goodbye: Goodbye) {
         if self.has_service() {
-            self.wires.iter_mut().for_each(|wire| wire.forget(rank));
+            let wires = self.wires.iter_mut().filter(|wire| wire.reaches(rank));
+            wires.for_each(|wire| wire.forget(rank));
         }
         self.peer(rank).left.get_or_insert((goodbye, Instant::now()));
         self.is_stirred = true;
@@ -83,8 +84,10 @@ impl State {
         self.wires[BASE].forget(rank);
         // Its last words, and perhaps a goodbye, may still be on another wire.
         for wire in 1..self.wires.len() {
-            let _ = (0..1 << 16).all(|_| self.drive(wire));
-            self.read(rank, wire, Reading::All);
+            if self.wires[wire].reaches(rank) {
+                let _ = (0..1 << 16).all(|_| self.drive(wire));
+                self.read(rank, wire, Reading::All);
+            }
         }
         if self.departure(rank).is_some() {
             return;

@@ -9,7 +9,6 @@ mod silence;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
-pub(super) use self::silence::ANSWER_LIFE;
 use super::control::{Abort, Control, Goodbye};
 use super::inbox::Inbox;
 use super::stall::{Status, Waits};

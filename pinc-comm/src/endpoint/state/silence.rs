@@ -1,25 +1,23 @@
 //! Questions, and whose fault it is if they get no answer.
 
 use std::net::IpAddr;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::{BASE, State, WireId};
 use crate::Channel;
 use crate::endpoint::control::Control;
 use crate::endpoint::stall::Status;
 
-/// An older answer comes from a rank that has since frozen, or been cut off.
-pub(in crate::endpoint) const ANSWER_LIFE: Duration = Duration::from_millis(1500);
 /// How many other hosts a rank asks before it takes itself for cut off.
 const PROBED_HOSTS: usize = 3;
 /// The wait of a *probe*: a question over the base, to which any answer will do.
 const NO_WAIT: u64 = 0;
 
-fn is_recent(time: Option<Instant>) -> bool {
-    time.is_some_and(|it| it.elapsed() < ANSWER_LIFE)
-}
-
 impl State {
+    fn is_recent(&self, time: Option<Instant>) -> bool {
+        time.is_some_and(|it| it.elapsed() < self.waits.pace.answer_life())
+    }
+
     pub(in crate::endpoint) fn ask(
         &mut self,
         rank: usize,
@@ -54,8 +52,10 @@ impl State {
     /// Whether, by then, `rank` on another host had long left a question unanswered. A rank that is
     /// cut off finds its peers silent, just as they find it.
     pub(in crate::endpoint) fn was_deaf(&self, rank: usize, then: Instant) -> bool {
-        let is_old =
-            |asked: Instant| then - asked >= ANSWER_LIFE && !is_recent(self.peers[&rank].proven);
+        let is_old = |asked: Instant| {
+            then - asked >= self.waits.pace.answer_life()
+                && !self.is_recent(self.peers[&rank].proven)
+        };
         let asked = self.peers.get(&rank).and_then(|peer| peer.asked.or(peer.probed));
         self.other_host(rank).is_some() && asked.is_some_and(is_old)
     }
@@ -72,14 +72,14 @@ impl State {
             }
         }
         let mut others = self.peers.iter().filter(|(rank, _)| self.other_host(**rank).is_some());
-        hosts.len() > 1 && !others.any(|(_, peer)| is_recent(peer.heard))
+        hosts.len() > 1 && !others.any(|(_, peer)| self.is_recent(peer.heard))
     }
 
     /// For a peer that is silent on a wire whose ranks share queues: if it answers over the base, the
     /// rank on its host or on this one that does not.
     pub(in crate::endpoint) fn find_frozen(&mut self, silent: usize) -> Option<usize> {
         self.probe(silent);
-        if !is_recent(self.peer(silent).proven) {
+        if !self.is_recent(self.peers[&silent].proven) {
             return None;
         }
         let hosts = [self.rank, silent].map(|rank| self.wires[BASE].host(rank));
@@ -90,8 +90,9 @@ impl State {
         };
         let near = Vec::from_iter((0..self.size).filter(is_near));
         near.iter().for_each(|&rank| self.probe(rank));
-        near.into_iter()
-            .find(|rank| !is_recent(self.peers[rank].probed) && self.peers[rank].probed.is_some())
+        near.into_iter().find(|rank| {
+            !self.is_recent(self.peers[rank].probed) && self.peers[rank].probed.is_some()
+        })
     }
 
     fn other_host(&self, rank: usize) -> Option<IpAddr> {

@@ -70,7 +70,7 @@ impl Shm {
 
     #[inline]
     fn slot(&self, rank: usize) -> usize {
-        self.ranks.partition_point(|&other| other < rank)
+        self.ranks.binary_search(&rank).expect("the rank shares this memory")
     }
 
     #[cold]
