@@ -151,8 +151,8 @@ class _Wire(Wire):
         """A thread that is still in Gloo when Python ends would abort the process."""
         self._is_closed = True
         for requests in self._queues.values():
-            for queue in requests:
-                queue.put(None)
+            for direction in requests:
+                direction.put(None)
         self._end_waits()
         # Nothing ends the first thread's wait for any peer, so it never comes back to Python.
         for thread in self._threads[1:]:
