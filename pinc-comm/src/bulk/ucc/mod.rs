@@ -14,18 +14,15 @@ use crate::launch::Launch;
 use crate::native::{candidates, text, ucs};
 use crate::start_up::StartUp;
 
-fn library() -> Result<&'static (Ucc, ucs::Settings)> {
-    static LIBRARY: OnceLock<Result<(Ucc, ucs::Settings)>> = OnceLock::new();
-    let load = || {
-        let (library, settings) = ucs::open(candidates("PINC_UCC_LIBRARY", ["libucc.so.1"]))?;
-        Ok((Ucc::find(&library)?, settings?))
-    };
+fn library() -> Result<&'static Ucc> {
+    static LIBRARY: OnceLock<Result<Ucc>> = OnceLock::new();
+    let load = || ucs::open(candidates("PINC_UCC_LIBRARY", ["libucc.so.1"]), Ucc::find);
     LIBRARY.get_or_init(load).as_ref().map_err(Clone::clone)
 }
 
 /// Loads the library, and says which it is.
 pub(crate) fn load() -> Result<String> {
-    let (ucc, _) = library()?;
+    let ucc = library()?;
     // SAFETY: it takes nothing, and gives a static string.
     let version = unsafe { text((ucc.ucc_get_version_string)()) };
     Ok(format!("UCC {version} from {}", ucc.origin))
@@ -36,10 +33,6 @@ pub(crate) fn open(
     start_up: &Arc<StartUp>,
     flags: &Flags,
 ) -> Result<Box<dyn Communicator>> {
-    let (ucc, settings) = library()?;
-    // UCC's endpoints handle no errors, and UCX ends a process whose peer dies in a copy by CMA.
-    // The data is on the host, so there is no call for UCC's transports between GPUs.
-    let own = [("UCX_TLS", "^cma"), ("UCC_TLS", "^cuda,nccl,rccl")];
-    let prefix = settings.apply(&own, &[("UCC_LOG_FILE", "stderr")], launch.one_host)?;
+    let (ucc, prefix) = (library()?, ucs::UCC[usize::from(launch.one_host)]);
     Ok(Box::new(Team::new(ucc, prefix, start_up.clone(), flags)?))
 }
