@@ -150,6 +150,7 @@ bench-cluster: bench-install
 bench-rust: bench-install
 	cargo build --locked --release -p pinc-bench
 	$(RUN) -n $(RANKS) -- $(RELEASE)/pinc-bench "$(BENCH_DIR)"
+	$(RUN) -n $(RANKS) -- $(RELEASE)/pinc-bench "$(BENCH_DIR)" particles
 	for ranks in 1 $(RANKS); do \
 		$(RUN) -n $$ranks -- $(RELEASE)/pinc-bench "$(BENCH_DIR)" background || exit; \
 	done

@@ -124,6 +124,7 @@ int ncmpix_inq_buffer_size(int ncid, PINC_Offset *size);
 int ncmpix_inq_buffer_usage(int ncid, PINC_Offset *usage);
 
 #include "pinc/data.h"
+#include "pinc/extensions.h"
 #include "pinc/netcdf4.h"
 
 #ifdef __cplusplus

@@ -1,6 +1,6 @@
 """The C interface. Each module lists one header, from top to bottom."""
 
-from table import commux, constants, data, netcdf, netcdf4, objects, transport, wire
+from table import commux, constants, data, extensions, netcdf, netcdf4, objects, transport, wire
 
 #: Each needs only the types of those before it.
 HEADERS = [
@@ -12,6 +12,7 @@ HEADERS = [
     netcdf.HEADER,
     data.HEADER,
     netcdf4.HEADER,
+    extensions.HEADER,
 ]
 
 FUNCTIONS = [function for header in HEADERS for function in header.functions]

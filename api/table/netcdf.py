@@ -208,6 +208,7 @@ ITEMS: list[Item] = [
     "",
     """\
 #include "pinc/data.h"
+#include "pinc/extensions.h"
 #include "pinc/netcdf4.h"
 """,
     END_C,

@@ -1,4 +1,4 @@
-//! `pinc run -n N -- pinc-bench FOLDER [WORKLOAD ... | background]`
+//! `pinc run -n N -- pinc-bench FOLDER [WORKLOAD ... | background | particles]`
 //!
 //! Each repeat writes a file, from create to close, and reads it back, from open to close. The
 //! values are checked outside the timed part, and one more repeat runs first, uncounted. Memory
@@ -8,6 +8,7 @@ mod background;
 #[path = "../../tests/src/layer.rs"]
 #[allow(dead_code, unreachable_pub, unfulfilled_lint_expectations)]
 mod layer;
+mod particles;
 #[path = "../../tests/src/servers.rs"]
 #[allow(dead_code, unreachable_pub)]
 mod servers;
@@ -29,10 +30,13 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let (folder, chosen) =
-        arguments.split_first().ok_or("usage: pinc-bench FOLDER [WORKLOAD ... | background]")?;
+        arguments.split_first().ok_or("usage: pinc-bench FOLDER [WORKLOAD ... | background | particles]")?;
     let (world, path) = (World::from_env()?, Path::new(folder).join("pinc-bench.nc"));
     if chosen == ["background"] {
         return background::report(&world, &path);
+    }
+    if chosen == ["particles"] {
+        return particles::report(&world, &path);
     }
     if let Some(name) = chosen.iter().find(|name| WORKLOADS.iter().all(|(known, _)| known != name))
     {

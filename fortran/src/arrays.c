@@ -173,17 +173,34 @@ int NF(transfer_list)(Verb verb, int ncid, int varid, const Section *given, int 
 }
 
 #ifndef WITH_MPI
-int NF(transfer_share)(Verb verb, int ncid, int varid, const Section *values, int decomp,
-                       const int64_t *record, int *req) {
+#define DISPATCH_SHARE(form, ...)                                                                  \
+    verb == PUT_ALL   ? pinc_put_##form##_all(__VA_ARGS__)                                         \
+    : verb == GET_ALL ? pinc_get_##form##_all(__VA_ARGS__)                                         \
+    : verb == IPUT    ? pinc_iput_##form(__VA_ARGS__, req)                                         \
+                      : pinc_iget_##form(__VA_ARGS__, req)
+
+/* With any of the three lists, which have `lens` entries, the decomposition stands among other axes. A
+ * record is then the start of the last. */
+int NF(transfer_share)(Verb verb, int ncid, int varid, const Section *values, int number,
+                       const int64_t *record, const int lens[3], const int64_t *start,
+                       const int64_t *count, const int64_t *stride, int *req) {
     Buffer buffer = buffer_of(values, NULL, NULL);
     if (buffer.count == -1) buffer.count = size_of(values);
-#define ARGUMENTS                                                                                  \
-    ncid, varid - 1, FROM_FORTRAN(Decomp, decomp), record ? *record - 1 : PINC_NO_RECORD,          \
-        buffer.address, buffer.count, buffer.type
-    int status = verb == PUT_ALL   ? pinc_put_decomp_all(ARGUMENTS)
-                 : verb == GET_ALL ? pinc_get_decomp_all(ARGUMENTS)
-                 : verb == IPUT    ? pinc_iput_decomp(ARGUMENTS, req)
-                                   : pinc_iget_decomp(ARGUMENTS, req);
+    Decomp decomp = FROM_FORTRAN(Decomp, number);
+    int axes = rank_of(ncid, varid - 1), status;
+    PINC_Offset starts[axes + 1], counts[axes + 1], strides[axes + 1];
+    for (int i = 0, c = axes - 1; i < axes; i++, c--) {
+        starts[c] = i < lens[0] ? (PINC_Offset)((uint64_t)start[i] - 1) : 0;
+        counts[c] = i < lens[1] ? count[i] : 1;
+        strides[c] = i < lens[2] ? stride[i] : 1;
+    }
+    starts[0] = record ? (PINC_Offset)((uint64_t)*record - 1) : axes ? starts[0] : 0;
+    if (lens[0] || lens[1] || lens[2])
+        status = DISPATCH_SHARE(decomp_vars, ncid, varid - 1, decomp, starts, counts, strides,
+                                buffer.address, buffer.count, buffer.type);
+    else
+        status = DISPATCH_SHARE(decomp, ncid, varid - 1, decomp, record ? starts[0] : PINC_NO_RECORD,
+                                buffer.address, buffer.count, buffer.type);
     return conclude(verb, ncid, buffer, status);
 }
 #endif

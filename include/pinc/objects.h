@@ -66,6 +66,12 @@ int pinc_comm_bcast(void *buf, PINC_Offset count, PINC_Datatype type, int root, 
 /* A null sendbuf, or one equal to recvbuf, reduces in place. */
 int pinc_comm_allreduce(const void *sendbuf, void *recvbuf, PINC_Offset count, PINC_Datatype type,
                         PINC_CommuxReduceOp op, PINC_Comm comm);
+/* The same over the ranks before this one. Rank 0 gets 0, or the type's greatest or least value. */
+int pinc_comm_exscan(const void *sendbuf, void *recvbuf, PINC_Offset count, PINC_Datatype type,
+                     PINC_CommuxReduceOp op, PINC_Comm comm);
+/* recvbuf gets the `count` values of each rank, in rank order. */
+int pinc_comm_allgather(const void *sendbuf, void *recvbuf, PINC_Offset count, PINC_Datatype type,
+                        PINC_Comm comm);
 /* Ranks of one color form a group, ordered by key. PINC_UNDEFINED gives PINC_COMM_NONE. */
 int pinc_comm_split(PINC_Comm comm, int color, int key, PINC_Comm *newcomm);
 int pinc_comm_dup(PINC_Comm comm, PINC_Comm *newcomm);

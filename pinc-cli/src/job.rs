@@ -22,10 +22,15 @@ pub(crate) struct Report {
     pub(crate) status: u8,
 }
 
-/// Runs `body` on every rank, to work through `file`, and gives the exit status.
-pub(crate) fn run(file: &Path, body: impl Fn(&World) -> Result<Report> + Sync) -> Result<u8> {
+/// Runs `body` on every rank, to work through `files`, and gives the exit status.
+pub(crate) fn run(
+    files: &[impl AsRef<Path>],
+    body: impl Fn(&World) -> Result<Report> + Sync,
+) -> Result<u8> {
     let world = World::join(&Launch::of_command()?)?;
-    let worthwhile = file.metadata().map_or(0, |it| it.len() / BYTES_PER_THREAD) as usize;
+    let bytes: u64 =
+        files.iter().flat_map(|file| file.as_ref().metadata()).map(|it| it.len()).sum();
+    let worthwhile = (bytes / BYTES_PER_THREAD) as usize;
     let threads = world.cores().min(MOST_THREADS).min(worthwhile);
     if world.size() > 1 || threads < 2 {
         return Ok(conclude(&world, body(&world)));

@@ -1,5 +1,6 @@
 //! The `pinc` command.
 
+mod cat;
 mod check;
 mod copy;
 mod diff;
@@ -10,6 +11,8 @@ mod interrupt;
 mod job;
 mod number;
 mod output;
+mod profile;
+mod rewrite;
 mod run;
 mod stream;
 
@@ -32,12 +35,13 @@ const ERROR: u8 = 2;
 #[command(name = "pinc", version)]
 #[command(after_help = "The exit status is 0 if all is well, 1 for a finding, and 2 for an error.")]
 enum Command {
-    /// Show a file's header, its layout, or statistics of its values
+    /// Show a file's header, its layout, its values or their statistics
     ///
     /// The header is CDL, as `ncdump -h` prints it. What the options add are comments in it.
     #[command(after_long_help = "Examples:
   pinc info out.nc
   pinc info --stats -v temp,wind out.nc
+  pinc info --values -v time out.nc
   pinc info --json out.nc | jq .dimensions.time.length")]
     Info(info::Arguments),
 
@@ -71,8 +75,27 @@ enum Command {
     #[command(after_long_help = "Examples:
   pinc copy --format cdf2 in.nc out.nc
   pinc copy -v time,temp --records -1 in.nc last.nc
+  pinc copy -v temp --coordinates --slice lat=10:20 --slice level=0 in.nc box.nc
   pinc copy --force --header-room 1M big.nc big.nc")]
     Copy(copy::Arguments),
+
+    /// Join files along the record dimension
+    ///
+    /// Fixed variables and attributes are those of the first file. Files are refused whose definitions,
+    /// units or packing differ. OUT gets its name only when it is complete. A file that exists is kept,
+    /// unless --force is given.
+    #[command(after_long_help = "Examples:
+  pinc cat day-*.nc month.nc
+  pinc cat -v time,temp --deflate 1 run1.nc run2.nc all.nc")]
+    Cat(cat::Arguments),
+
+    /// Say where a job's time went, and what would help
+    ///
+    /// It reads the report that a job leaves if PINC_PROFILE names a file.
+    #[command(after_long_help = "Examples:
+  PINC_PROFILE=run.profile srun ./model && pinc profile run.profile
+  pinc profile --trace run.json run.profile")]
+    Profile(profile::Arguments),
 
     /// Start the ranks of a job on this host
     ///
@@ -107,6 +130,8 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check::run(&arguments),
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Copy(arguments) => copy::run(&arguments),
+        Command::Cat(arguments) => cat::run(&arguments),
+        Command::Profile(arguments) => profile::run(&arguments),
         Command::Run(arguments) => run::run(&arguments).map_err(Into::into),
         Command::Doctor(arguments) => Ok(doctor::run(&arguments)),
         Command::Completions { shell } => complete(shell),

@@ -15,8 +15,14 @@ pub(crate) fn say(message: impl Display) {
 
 /// Writes to standard output. A reader that has seen enough is no error.
 pub(crate) fn print(text: &[u8]) -> Result<()> {
-    let mut output = io::stdout().lock();
-    match output.write_all(text).and_then(|()| output.flush()) {
+    print_with(|out| out.write_all(text))
+}
+
+/// The same for text of any length. `write` may pass on a failure of its own by [`io::Error::other`].
+pub(crate) fn print_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut output = io::BufWriter::new(io::stdout().lock());
+    match write(&mut output).and_then(|()| output.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::Other => Err(error.into()),
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(format!("writing to standard output: {error}").into())
         }

@@ -34,6 +34,7 @@ mod native;
 mod number;
 mod os;
 mod start_up;
+mod stopwatch;
 mod text;
 mod threads;
 mod varint;
@@ -56,6 +57,7 @@ pub mod internal {
     pub use crate::launch::{Backend, Launch, MeetingPoint, nodes};
     pub use crate::log::{Level, log, log_enabled, own_log_level};
     pub use crate::os::{random, reserve_standard_descriptors, unbound, without_signals};
+    pub use crate::stopwatch::{Clock, Meetings, Stopwatch, first_start};
     pub use crate::text::{Escaped, drives_terminals};
     pub use crate::varint::{Reader, Writer};
     pub use crate::wire::callbacks::Functions;

@@ -20,11 +20,13 @@ pub trait Number: sealed::Number {}
 pub(crate) mod sealed {
     pub trait Number: bytemuck::Pod {
         fn reduce(self, other: Self, op: super::Reduce) -> Self;
+        /// What no values reduce to.
+        fn identity(op: super::Reduce) -> Self;
     }
 }
 
 macro_rules! numbers {
-    ($add:ident: $($type:ty),*) => {$(
+    ($add:ident, $least:ident, $greatest:ident: $($type:ty),*) => {$(
         impl Number for $type {}
         impl sealed::Number for $type {
             fn reduce(self, other: Self, op: Reduce) -> Self {
@@ -34,12 +36,20 @@ macro_rules! numbers {
                     Reduce::Max => self.max(other),
                 }
             }
+
+            fn identity(op: Reduce) -> Self {
+                match op {
+                    Reduce::Sum => Self::default(),
+                    Reduce::Min => Self::$greatest,
+                    Reduce::Max => Self::$least,
+                }
+            }
         }
     )*};
 }
 
-numbers!(wrapping_add: i8, u8, i16, u16, i32, u32, i64, u64, isize, usize);
-numbers!(add: f32, f64);
+numbers!(wrapping_add, MIN, MAX: i8, u8, i16, u16, i32, u32, i64, u64, isize, usize);
+numbers!(add, NEG_INFINITY, INFINITY: f32, f64);
 
 /// Reduces values that lie in bytes of any alignment.
 pub(crate) fn combine<T: Number>(into: &mut [u8], other: &[u8], op: Reduce) {

@@ -37,6 +37,10 @@
 //! | move many variables in one call | [`File::batch`] |
 //! | compute while the last step is written | [`File::into_background`] |
 //! | replace a checkpoint only by a whole one | [`Options::atomic`] |
+//! | go back to a checkpoint | [`File::truncate_records`] |
+//! | add each rank's particles | [`File::append`], [`Source::column`] |
+//! | mask and scale | [`File::get_unpacked`], [`File::put_packed`] |
+//! | handle any type | [`Values`], [`Schema::copy_variable`] |
 //! | choose the format, fill or hints | [`Options`] |
 //! | compress | [`Format::Netcdf4`], [`Encoding`] |
 //! | ask what a file holds | [`Header`] |
@@ -53,6 +57,7 @@ mod api;
 mod classic;
 mod convert;
 mod dataset;
+mod element;
 mod error;
 mod fork;
 mod format;
@@ -61,33 +66,44 @@ mod memory;
 #[cfg(feature = "netcdf4")]
 mod netcdf4;
 mod open;
+mod packing;
 mod plan;
+mod profile;
 mod region;
 mod request;
 mod selection;
+mod signals;
 mod storage;
 mod synonyms;
 mod threads;
 mod transfer;
 mod types;
+mod values;
 
 pub use pinc_comm::{self as comm, Reduce, World};
 
-pub use crate::api::{AttributeOwner, DimId, DimKey, Dimension, Global, VarId, VarKey, Variable};
+pub use crate::api::{AttributeOwner, DimId, DimKey, DimList, Dimension, Global, VarId};
 pub use crate::api::{Background, Batch, File, FinishError, Options, Schema, Sink, Source};
+pub use crate::api::{Columns, VarKey, Variable};
 pub use crate::api::{append, create, open};
+pub use crate::dataset::Appended;
+pub use crate::element::Element;
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::format::{Attribute, AttributeValue, Format, Header};
 pub use crate::format::{Compression, Encoding, Quantization};
-pub use crate::selection::{Decomposition, Extent, Layout, Selection};
+pub use crate::packing::Packing;
+pub use crate::selection::{Decomposition, Extent, Layout, Selection, Selector};
 pub use crate::types::{Char, DataType, Value};
+pub use crate::values::{AnyValue, Values};
 
 /// What pinc's other crates and its tests need beyond the public API. It may change in any
 /// release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::api::raw::{Foreign, Part, Raw, Slab, Transfer, Unaligned};
-    pub use crate::api::{Failures, await_background, conformance, first_failure, tools, worse};
+    pub use crate::api::{
+        Failures, await_background, cdl, conformance, first_failure, tools, worse,
+    };
     pub use crate::classic::MOST_MADE_UP;
     pub use crate::dataset::{Block, Facts};
     pub use crate::error::{Flaw, Violation};
@@ -95,6 +111,8 @@ pub mod internal {
     pub use crate::format::{Change, Examination, Finding, Repair, check_name, normalize, utf8};
     pub use crate::hints::is_valid_hint;
     pub use crate::memory::{push, reserve};
+    pub use crate::packing::misfit_error;
+    pub use crate::profile::report as profile;
     pub use crate::selection::Places;
     pub use crate::storage::{Access, Capabilities, FileSystem, Identity, Lock, Posix};
     pub use crate::storage::{Replacement, Storage, Striping};

@@ -10,11 +10,11 @@ use std::thread;
 use std::time::Instant;
 
 use pinc_comm::World;
-use pinc_comm::internal::{Level, Reader, Session, Writer, log};
+use pinc_comm::internal::{Clock, Level, Reader, Session, Writer, log, log_enabled};
 
 use crate::classic::{self, Classic};
 use crate::dataset::identity::{Claim, PATIENCE, Proof};
-use crate::dataset::{Dataset, Draft, Opened};
+use crate::dataset::{Dataset, Draft, Opened, profiled};
 use crate::error::{Result, ensure, error};
 use crate::format::Format;
 use crate::hints::{self, Hints};
@@ -109,8 +109,12 @@ impl Dataset {
             Access::Read | Access::Write => ("open", "opening"),
             Access::Create | Access::CreateNew => ("create", "creating"),
         };
-        let opening = Opening { session: &world.begin(call), path, access, settings };
-        opening.run().map_err(|error| error.during(format_args!("{doing} {}", path.display())))
+        if log_enabled(Level::Info) {
+            Clock::Fine.choose();
+        }
+        let open = || Opening { session: &world.begin(call), path, access, settings }.run();
+        profiled((world, path), call, open)
+            .map_err(|error| error.during(format_args!("{doing} {}", path.display())))
     }
 
     /// Takes part in an [`open`](Self::open) only to make it fail, for this reason.
@@ -129,6 +133,7 @@ fn parse(given: &[(String, String)], unknown: impl Fn(&str)) -> Result<Hints> {
             unknown(key);
         }
     }
+    hints.atomic |= hints.keep_previous;
     Ok(hints)
 }
 
@@ -242,6 +247,7 @@ impl Opening<'_> {
         }
         let mut draft = origin.draft.take();
         draft.take_if(|_| !is_atomic).as_mut().map(Draft::keep);
+        draft.iter_mut().for_each(|draft| draft.keeps_previous = hints.keep_previous);
         let (path, file_system) = (self.path.into(), file_system.clone());
         let Announcement { format, fill, .. } = told;
         Ok(Some(Opened { path, access: self.access, file_system, io, draft, hints, format, fill }))

@@ -136,7 +136,8 @@ impl Char {
     }
 }
 
-/// A Rust type that NetCDF has: `i8` to `u64`, `f32`, `f64` and [`Char`].
+/// A Rust type that NetCDF has: `i8` to `u64`, `f32`, `f64` and [`Char`]. `usize` and
+/// `isize` count as `u64` and `i64`.
 pub trait Value: sealed::Sealed + Default + PartialOrd + fmt::Debug + Send + Sync {
     /// The same type in a file.
     const TYPE: DataType;
@@ -156,4 +157,4 @@ macro_rules! values {
 }
 
 values!(i8 => I8, Char => Char, i16 => I16, i32 => I32, f32 => F32, f64 => F64);
-values!(u8 => U8, u16 => U16, u32 => U32, i64 => I64, u64 => U64);
+values!(u8 => U8, u16 => U16, u32 => U32, i64 => I64, u64 => U64, isize => I64, usize => U64);

@@ -220,6 +220,7 @@ pub(crate) const PNETCDF_COMM_BACKEND_MPI: i32 = 1;
 pub(crate) const PNETCDF_COMM_BACKEND_COMMUX: i32 = 2;
 pub(crate) const PNETCDF_COMM_BACKEND: i32 = 2;
 pub(crate) const PNETCDF_ENABLE_COMMUX: i32 = 1;
+pub(crate) const PINC_DECOMPOSED: i32 = -1;
 const CODES: &[(i32, &CStr, &CStr)] = &[
     (NC_NOERR, c"NC_NOERR", c"No error"),
     (NC_EBADID, c"NC_EBADID", c"No open file has this id"),

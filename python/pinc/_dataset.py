@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _tensors, _transfer
+from . import _records, _tensors, _transfer
 from ._arrays import DTYPES, type_number
 from ._attributes import Attributes, normal, printable
 from ._comm import SELF
@@ -105,6 +105,7 @@ class Dataset(Attributes):
         comm: The ranks that open it instead: a `Group`, a process group of torch.distributed, or a
             communicator of mpi4py.
         atomic: A new file appears under its name only at a good close, whole and durable.
+        keep_previous: It is atomic, and the file that it replaces gets `.previous` after its name.
         background: Collective writes copy their values and return, within this many bytes, such
             as "512M". Their failures come from a later batch, `flush`, `sync` or `close`.
         hints: Any others of libpinc's hints.
@@ -124,6 +125,7 @@ class Dataset(Attributes):
         parallel: bool = False,
         comm: object = None,
         atomic: bool = False,
+        keep_previous: bool = False,
         background: int | str = 0,
         hints: Mapping[str, object] | None = None,
         memory: Any = None,
@@ -140,13 +142,13 @@ class Dataset(Attributes):
                 raise ValueError(f"the mode is 'r', 'w', 'x', 'r+' or 'a', not {mode!r}")
             if format not in _FORMATS and access not in ("r", "r+"):
                 raise ValueError(f"the format is one of {', '.join(_FORMATS)}, not {format!r}")
-            if atomic and access not in ("w", "x"):
+            if (atomic or keep_previous) and access not in ("w", "x"):
                 raise ValueError(f"atomic is for the modes 'w' and 'x', not {mode!r}")
             if memory is not None and (access != "r" or group):
                 raise ValueError("memory is for the mode 'r', in one process")
             if is_fleeting and (access not in ("w", "x") or group):
                 raise ValueError("diskless is for a new file, in one process")
-            named = {"atomic": bool(atomic), "background": background}
+            named = {"atomic": bool(atomic), "keep_previous": bool(keep_previous), "background": background}
             given = {"infinity": "keep", **(hints or {})}
             given |= {key: value for key, value in named.items() if value}
             texts = {key: _hint(value) for key, value in given.items()}
@@ -196,6 +198,9 @@ class Dataset(Attributes):
             with contextlib.suppress(KeyError):
                 return _find(members.dimensions, name, KeyError, "dimension")._dimid
         raise ValueError(f"there is no dimension {name!r}")
+
+    def _dimension(self, name: str) -> Dimension:
+        return self._contents.dimensions[self._dimension_id(name, self._home)]
 
     def _all_variables(self) -> Iterator[Variable]:
         """Those of this group, and of the groups in it."""
@@ -416,6 +421,27 @@ class Dataset(Attributes):
         threads wait for the end before they use the Dataset.
         """
         return _transfer.batch(self._file)
+
+    def append(self, dimension: str, columns: Mapping[str, Any]) -> range:
+        """Adds records at the end of an unlimited dimension, and gives this rank's. Collective.
+
+        Rank 0's come first, then rank 1's, and so on. Each rank has its own number of them.
+
+        Args:
+            dimension: Its name.
+            columns: By the names of variables that have it first: their records, such as the fields of
+                a structured array. A rank with none may give `{}`.
+        """
+        return _records.append(self._file, lambda: self._dimension(dimension), columns, self.__getitem__)
+
+    def truncate_records(self, n: int, dimension: str | None = None) -> None:
+        """Keeps the first `n` records and drops the rest, as after a restart. Collective.
+
+        A job that is killed meanwhile leaves all the old records or just these. In netCDF-4,
+        `dimension` may name another unlimited dimension than the first.
+        """
+        find = None if dimension is None else lambda: self._dimension(dimension)
+        _records.truncate(self._file, n, find)
 
     def flush(self) -> None:
         """Waits for output in the background, and raises its failures."""

@@ -1,7 +1,6 @@
 """A rank's share of an array."""
 
 import operator
-import weakref
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
@@ -23,8 +22,8 @@ def _integers(name: str, values: ArrayLike) -> Array:
 class Decomposition:
     """This rank's share of an array, sorted once and used for any variable of that shape.
 
-    It is an index: `variable[share]`, or `variable[record, share]` if the variable has one more
-    dimension in front. The values are flat, in the order of the offsets. Making one is local.
+    It is an index for all its dimensions, among any others: `variable[share]`, `variable[record, :, share]`
+    or `variable[share, 0:2]`. Its values are one axis, in the order of the offsets. Making one is local.
 
     Args:
         shape: That of the whole array.
@@ -43,16 +42,25 @@ class Decomposition:
             if len(lengths) != len(starts):
                 raise ValueError(f"there are {len(starts)} offsets, but {len(lengths)} lengths")
             self._len, counts = int(lengths.sum()), ffi.from_buffer("PINC_Offset[]", lengths)
-        handle = ffi.new("PINC_Decomp *")
+        # A finalizer in Python could swallow a Ctrl-C.
+        handle = self._owner = ffi.gc(ffi.new("PINC_Decomp *"), lib.pinc_decomp_free)
         runs = len(starts), ffi.from_buffer("PINC_Offset[]", starts), counts
         call(lib.pinc_decomp_create, len(self._shape), self._shape, *runs, handle)
         self._handle: Any = handle[0]
-        weakref.finalize(self, call, lib.pinc_decomp_free, handle).atexit = False
+        self._starts, self._lengths = starts.copy(), None if lengths is None else np.array(lengths)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """That of the whole array."""
         return self._shape
+
+    def _indices(self) -> Array:
+        """The flat index of each value."""
+        if self._lengths is None:
+            return self._starts
+        firsts = self._starts - (np.cumsum(self._lengths) - self._lengths)
+        indices: Array = np.repeat(firsts, self._lengths) + np.arange(self._len)
+        return indices
 
     def __len__(self) -> int:
         """The number of values in the share."""

@@ -36,6 +36,8 @@ class Queued:
     lengths: dict[int, int] = field(default_factory=dict)
     # For those that were packed in define mode: whether the attributes still say the same.
     checks: dict[int, Callable[[], None]] = field(default_factory=dict)
+    # That values did not fit when they were packed.
+    misfits: list[Exception] = field(default_factory=list)
 
 
 class File:

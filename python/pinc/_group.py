@@ -6,9 +6,13 @@ import sys
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ._arrays import DATATYPES, usable
 from ._comm import NONE, WORLD, Comm
-from ._library import ask, call, ffi, lib
+from ._foreign import source
+from ._job import ReduceOp
+from ._library import Function, ask, call, ffi, lib
 
 
 class Group:
@@ -83,13 +87,30 @@ class Group:
         """The same ranks, with messages of their own. Collective."""
         return self._own(ask("PINC_Comm", lib.pinc_comm_dup, self._handle))
 
-    def _largest(self, numbers: list[int]) -> list[int]:
-        """Of each, among all ranks. Collective."""
-        array = np.array(numbers, np.int64)
-        kind = ffi.cast("PINC_Datatype", lib.NC_INT64), lib.PINC_COMMUX_MAX
-        buffer = ffi.from_buffer(array)
-        call(lib.pinc_comm_allreduce, ffi.NULL, buffer, array.size, *kind, self._handle)
-        return list(map(int, array))
+    def allreduce(self, values: ArrayLike, op: ReduceOp = ReduceOp.SUM) -> Any:
+        """Combines the numbers of all ranks, one by one. Collective."""
+        return self._combine(lib.pinc_comm_allreduce, values, op, ())
+
+    def exclusive_scan(self, values: ArrayLike, op: ReduceOp = ReduceOp.SUM) -> Any:
+        """The same over the ranks before this one. For a sum, rank 0 gets 0. Collective."""
+        return self._combine(lib.pinc_comm_exscan, values, op, ())
+
+    def allgather(self, values: ArrayLike) -> Any:
+        """The numbers of all ranks, along a new first axis. All give the same shape. Collective."""
+        return self._combine(lib.pinc_comm_allgather, values, None, (self.size,))
+
+    def _combine(self, function: Function, values: ArrayLike, op: int | None, front: tuple[int, ...]) -> Any:
+        ops = [] if op is None else [op]
+        try:
+            own = np.asarray(usable(source(values), np.dtype("f8")), order="C")
+        except Exception:
+            # A null datatype releases the others.
+            function(ffi.NULL, ffi.NULL, 0, ffi.NULL, *[0 for _ in ops], self._handle)
+            raise
+        result = np.empty(front + own.shape, own.dtype)
+        buffers = (ffi.cast("void *", it.ctypes.data) for it in (own, result))
+        call(function, *buffers, own.size, DATATYPES[own.dtype], *ops, self._handle)
+        return result[()]
 
     def check(self) -> None:
         """Runs the checks that every backend of pinc must pass. Collective."""

@@ -6,7 +6,7 @@ from ._library import ask, call, encode, lib
 
 
 class ReduceOp(enum.IntEnum):
-    """How `allreduce_int64` combines the ranks' values."""
+    """How a reduction combines the ranks' values."""
 
     SUM = 0
     MIN = 1

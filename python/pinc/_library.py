@@ -27,7 +27,7 @@ def _load() -> Any:
         loaded = ffi.dlopen("libpinc.so.0", os.RTLD_NOW | os.RTLD_NOLOAD)
     except OSError:
         return ffi.dlopen(str(library_dir / "libpinc.so.0"))
-    if not hasattr(loaded, "pinc_copy_chunks"):
+    if not hasattr(loaded, "pinc_packing_create"):
         raise ImportError(f"this process has loaded an older libpinc than the one in {library_dir}")
     return loaded
 

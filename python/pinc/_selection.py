@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from ._arrays import Array
 from ._decomposition import Decomposition
 from ._dimension import Dimension
 from ._foreign import source
-from ._library import lib
 
 # Positions in the order of their values. An array is never one that a range could stand for.
 Axis: TypeAlias = "range | Array"
@@ -37,8 +36,28 @@ class Selection(NamedTuple):
 
 class Share(NamedTuple):
     decomposition: Decomposition
-    record: int
+    # The axes before its own, and after them.
+    before: list[Axis]
+    after: list[Axis]
     shape: Shape
+
+    def with_own(self, own: list[Axis]) -> list[Axis]:
+        return [*self.before, *own, *self.after]
+
+
+class _Values:
+    """Stands for the dimensions of a Decomposition: to the caller, its values are one axis."""
+
+    name = "the Decomposition"
+
+    def __init__(self, decomposition: Decomposition) -> None:
+        self._len = len(decomposition)
+
+    def __len__(self) -> int:
+        return self._len
+
+    def isunlimited(self) -> bool:
+        return False
 
 
 def _item(item: Any) -> Any:
@@ -46,7 +65,7 @@ def _item(item: Any) -> Any:
     if item is None or item is ... or type(item) in (int, slice):
         return item
     if isinstance(item, Decomposition):
-        raise IndexError("a Decomposition must be the last index, and cover all axes that are left")
+        raise IndexError("an index can have only one Decomposition")
     array = source(item)
     if isinstance(array, np.ma.MaskedArray):
         if array.dtype.kind != "b" and np.ma.is_masked(array):
@@ -158,28 +177,28 @@ def _slice(item: slice, dimension: Dimension, grows: bool) -> range | None:
     return range(len(dimension))[item]
 
 
-def _share(key: tuple[Any, ...], dimensions: Sequence[Dimension], grows: bool) -> Share:
-    *front, decomposition = key
-    if len(dimensions) != len(front) + len(decomposition.shape):
-        axes = f"{len(front)} indices and a Decomposition of the shape {decomposition.shape}"
-        raise ValueError(f"{axes} do not suit a variable of {len(dimensions)} dimensions")
-    record = lib.PINC_NO_RECORD
-    if front:
-        if len(front) > 1 or not dimensions or not isinstance(index := _item(front[0]), int):
-            raise IndexError("only one integer can come before a Decomposition")
-        record = _position(index, dimensions[0], grows and dimensions[0].isunlimited())
-    return Share(decomposition, record, (len(decomposition),))
-
-
 def select(key: Any, dimensions: Sequence[Dimension], written: Shape | None) -> Selection | Share:
     """`written` is the shape of the values of a write that can make a dimension longer.
 
     The number of records is asked only if it matters, as that waits for output in the background.
     """
     key = key if isinstance(key, tuple) else (key,)
-    if key and isinstance(key[-1], Decomposition):
-        return _share(key, dimensions, written is not None)
-    items = _spell_out(key, len(dimensions))
+    at = next((at for at, it in enumerate(key) if isinstance(it, Decomposition)), None)
+    if at is None:
+        return _select(_spell_out(key, len(dimensions)), dimensions, written)
+    decomposition, whole = key[at], slice(None)
+    if (others := len(dimensions) - len(decomposition.shape)) < 0:
+        given = f"a Decomposition of the shape {decomposition.shape}"
+        raise ValueError(f"{given} does not suit a variable of {len(dimensions)} dimensions")
+    items = _spell_out((*key[:at], whole, *key[at + 1 :]), others + 1)
+    first = [it is whole for it in items if it is not None].index(True)
+    after = dimensions[first + len(decomposition.shape) :]
+    seen = [*dimensions[:first], cast(Dimension, _Values(decomposition)), *after]
+    axes, shape, _ = _select(items, seen, written)
+    return Share(decomposition, axes[:first], axes[first + 1 :], shape)
+
+
+def _select(items: list[Any], dimensions: Sequence[Dimension], written: Shape | None) -> Selection:
     axes: list[Axis] = []
     shape: list[int | None] = []
     places: list[int | None] = []

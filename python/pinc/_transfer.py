@@ -35,7 +35,8 @@ class Slab(NamedTuple):
 class Part(NamedTuple):
     varid: int
     decomposition: Decomposition
-    record: int
+    # A record; or the start, the count and the stride along all axes.
+    place: list[Any]
     values: Array
 
 
@@ -69,7 +70,8 @@ def _inner_run(axes: list[Axis], shape: Shape) -> tuple[int, int]:
     return outer, length
 
 
-def _decomposition(axes: list[Axis], shape: Shape, outer: int, length: int) -> Decomposition:
+def _offsets(axes: list[Axis], shape: Shape, outer: int) -> Array:
+    """The flat index of each value that the first `outer` axes select."""
     offsets = np.zeros((), np.int64)
     for number, (axis, whole) in enumerate(zip(axes, shape, strict=True)):
         if number >= outer:
@@ -77,7 +79,7 @@ def _decomposition(axes: list[Axis], shape: Shape, outer: int, length: int) -> D
         if isinstance(axis, range):
             axis = axis.start + np.arange(len(axis)) * (axis.step if len(axis) > 1 else 1)
         offsets = np.add.outer(offsets * whole, axis)
-    return Decomposition(shape, offsets, np.full(offsets.size, length) if length > 1 else None)
+    return offsets
 
 
 def _end(axis: Axis) -> int:
@@ -87,10 +89,10 @@ def _end(axis: Axis) -> int:
 def reach(dimensions: Sequence[Dimension], selection: Selection | Share) -> dict[int, int]:
     """By unlimited dimension: the length that a write needs."""
     if isinstance(selection, Share):
-        shape = selection.decomposition.shape
-        ends = [selection.record + 1] * (len(dimensions) - len(shape)) + [0] * len(shape)
+        axes = selection.with_own([range(it) for it in selection.decomposition.shape])
     else:
-        ends = [_end(axis) if len(axis) else 0 for axis in selection.axes]
+        axes = selection.axes
+    ends = [_end(axis) if len(axis) else 0 for axis in axes]
     pairs = zip(dimensions, ends, strict=True)
     return {it._dimid: end for it, end in pairs if it.isunlimited() and 0 not in selection.shape}
 
@@ -103,14 +105,33 @@ def can_fill(selection: Selection | Share, out: Array) -> bool:
     return out.flags.c_contiguous or (is_slab and 0 not in out.strides)
 
 
+def _share(varid: int, dimensions: Sequence[Dimension], share: Share, values: Array) -> Part:
+    own, before, after = share.decomposition, share.before, share.after
+    if not after and len(before) <= 1 and all(len(axis) == 1 for axis in before):
+        return Part(varid, own, [int(before[0][0]) if before else lib.PINC_NO_RECORD], values)
+    ranges = [it for it in share.with_own([range(0)] * len(own.shape)) if isinstance(it, range)]
+    if len(ranges) == len(dimensions) and all(it.step > 0 or len(it) <= 1 for it in ranges):
+        counts = list(map(len, ranges))
+        counts[len(before) : len(before) + len(own.shape)] = [lib.PINC_DECOMPOSED] * len(own.shape)
+        starts = [it.start if it else 0 for it in ranges]
+        return Part(varid, own, [starts, counts, [it.step if len(it) > 1 else 1 for it in ranges]], values)
+
+    # libpinc takes no list along another axis, so all indices are spelled out.
+    pairs = zip(dimensions, share.with_own([range(it) for it in own.shape]), strict=True)
+    shape = [_end(axis) if it.isunlimited() and len(axis) else len(it) for it, axis in pairs]
+    if (found := tuple(shape[len(before) : len(shape) - len(after)])) != own.shape:
+        raise ValueError(f"those axes have the shape {found}, but the Decomposition {own.shape}")
+    flat = [*shape[: len(before)], math.prod(own.shape), *shape[len(shape) - len(after) :]]
+    offsets = _offsets(share.with_own([own._indices()]), tuple(flat), len(flat))
+    return Part(varid, Decomposition(shape, offsets), [lib.PINC_NO_RECORD], values)
+
+
 def plan(
     varid: int, dimensions: Sequence[Dimension], selection: Selection | Share, values: Array
 ) -> list[Request]:
     """The requests for `values`. Only a decomposition may need a contiguous copy of them."""
     if isinstance(selection, Share):
-        return [
-            Part(varid, selection.decomposition, selection.record, np.ascontiguousarray(values))
-        ]
+        return [_share(varid, dimensions, selection, np.ascontiguousarray(values))]
     if values.size == 0:
         return []
     axes = selection.axes
@@ -124,8 +145,10 @@ def plan(
     outer, length = _inner_run(axes, shape)
     slabs = math.prod(len(axis) for axis in axes if not isinstance(axis, range))
     if values.size // length < slabs * _RUNS_PER_SLAB:
-        decomposition = _decomposition(axes, shape, outer, length)
-        return [Part(varid, decomposition, lib.PINC_NO_RECORD, np.ascontiguousarray(values))]
+        offsets = _offsets(axes, shape, outer)
+        lengths = np.full(offsets.size, length) if length > 1 else None
+        decomposition = Decomposition(shape, offsets, lengths)
+        return [Part(varid, decomposition, [lib.PINC_NO_RECORD], np.ascontiguousarray(values))]
 
     def parts(axis: Axis) -> list[tuple[range, slice]]:
         if isinstance(axis, range):
@@ -151,22 +174,28 @@ def _run_now(file: File, verb: str, requests: list[Request]) -> None:
         columns = zip(*rows, strict=True) if rows else [ffi.NULL] * 8
         file.call(getattr(lib, f"ncmpix_m{verb}_varm{suffix}"), len(rows), *columns)
     elif file.collective:
-        file.call(getattr(lib, f"pinc_{verb}_decomp_all"), *_arguments(requests[0]))
+        file.call(getattr(lib, f"pinc_{verb}_{_form(requests[0])}_all"), *_arguments(requests[0]))
     else:
         with _queuing(file, Queued()) as queued:
             _queue(file, verb, requests, queued)
             _wait(file)
 
 
+def _form(request: Request) -> str:
+    if isinstance(request, Slab):
+        return "varm"
+    return "decomp" if len(request.place) == 1 else "decomp_vars"
+
+
 def _arguments(request: Request) -> tuple[Any, ...]:
     if isinstance(request, Slab):
         return request.varid, *request.place, *_buffer(request.values)
-    return request.varid, request.decomposition._handle, request.record, *_buffer(request.values)
+    return request.varid, request.decomposition._handle, *request.place, *_buffer(request.values)
 
 
 def _queue(file: File, verb: str, requests: list[Request], queued: Queued) -> None:
     for request in requests:
-        name = f"ncmpix_i{verb}_varm" if isinstance(request, Slab) else f"pinc_i{verb}_decomp"
+        name = f"{'ncmpix' if isinstance(request, Slab) else 'pinc'}_i{verb}_{_form(request)}"
         if verb == "get" or request.values.nbytes > _COPIED:
             queued.kept.append(request.values)
         # libpinc puts the id in its place, so that no interruption can lose it.
@@ -235,7 +264,7 @@ def reading(file: File) -> Generator[list[Request], None, None]:
 
 
 @contextlib.contextmanager
-def _noting_failure(file: File) -> Iterator[None]:
+def noting_failure(file: File) -> Iterator[None]:
     """An atomic file must not be published without a write that the program has asked for."""
     try:
         yield
@@ -250,7 +279,7 @@ def _noting_failure(file: File) -> Iterator[None]:
 @block
 def writing(file: File) -> Generator[list[Request], None, None]:
     """One write, or a part of the open batch."""
-    with file.lock, _noting_failure(file):
+    with file.lock, noting_failure(file):
         if file.batch is None:
             file.begin_writes(at_once=True)
             with _step(file, "put") as requests:
@@ -262,6 +291,14 @@ def writing(file: File) -> Generator[list[Request], None, None]:
             _queue(file, "put", requests, queued)
 
 
+def report_misfit(file: File, error: Exception) -> None:
+    """As libpinc does with a value out of range: once the write is done."""
+    with file.lock, noting_failure(file):
+        if file.batch is None:
+            raise error
+        file.batch.misfits.append(error)
+
+
 def strings(
     file: File,
     writes: bool,
@@ -269,7 +306,7 @@ def strings(
     none: Callable[[], None],
 ) -> _Result:
     """One read or write of strings. If it cannot be prepared, this rank takes part with `none`."""
-    with file.lock, _noting_failure(file) if writes else contextlib.nullcontext():
+    with file.lock, noting_failure(file) if writes else contextlib.nullcontext():
         file.check_no_batch("read or write strings")
         if writes and not file.collective:
             raise RuntimeError("several ranks write strings only collectively")
@@ -291,7 +328,7 @@ def _end_batch(file: File, checks: Iterable[Callable[[], None]]) -> None:
 @block
 def batch(file: File) -> Generator[None, None, None]:
     """Queues writes. An inner batch is a part of the outer one."""
-    with file.lock, _noting_failure(file):
+    with file.lock, noting_failure(file):
         if file.batch is not None:
             with _queuing(file, file.batch):
                 yield
@@ -304,6 +341,8 @@ def batch(file: File) -> Generator[None, None, None]:
                 file.batch = queued
                 yield
             _end_batch(file, queued.checks.values())
+            if queued.misfits:
+                raise queued.misfits[0]
         except BaseException:
             _cancel(file, queued, 0)
             raise

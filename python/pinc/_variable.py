@@ -247,9 +247,10 @@ class Variable(Attributes):
             values = _arrays.usable(values, self._dtype)
             if (quantum := self._settings.quantum) and values.dtype.kind == "f":
                 values = np.asanyarray(np.around(values / quantum) * quantum)
-            values = packing.pack(values, self._settings.masks, self._settings.scales)
-            values = fit(_arrays.usable(values, self._dtype), selection.shape)
-            requests += self._plan(selection, values)
+            values, misfit = packing.pack(values, self._settings.masks, self._settings.scales)
+            requests += self._plan(selection, fit(values, selection.shape))
+        if misfit:
+            _transfer.report_misfit(self._file, misfit)
 
     def _shard(self, values: object, is_written: bool) -> _tensors.Shard | None:
         if not _tensors.is_sharded(values):
@@ -319,7 +320,7 @@ class Variable(Attributes):
             found = {
                 name: self.getncattr(name) for name in self.ncattrs() if name in _packing.NAMES
             }
-            packing = Packing(self._name, self._dtype, found)
+            packing = Packing((self._file.ncid, self._varid), self._name, self._dtype, found)
             self._file.packings[self._varid] = packing
         return packing
 

@@ -250,8 +250,8 @@ def test_decomposition(ds):
     assert ds["m"][0, cells].tolist() == [None, 4]
     with pytest.raises(ValueError, match="shape"):
         ds["m"][cells] = 0
-    with pytest.raises(IndexError, match="only one integer"):
-        ds["m"][:, cells]
+    with pytest.raises(IndexError, match="only one Decomposition"):
+        ds["m"][cells, cells] = 0
     with pytest.raises(IndexError):
         pinc.Decomposition([4], [4])
     with pytest.raises(ValueError, match="2 offsets, but 1 lengths"):

@@ -44,6 +44,8 @@ def write_and_read(group, name="out.nc", **options):
 def interrupt_in(function):
     """Sends Ctrl-C once this thread has been seen in a function of that name for a while."""
     thread = threading.get_ident()
+    # A shell ignores it for a job in the background.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def watch():
         for _ in range(10):

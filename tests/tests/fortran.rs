@@ -51,6 +51,11 @@ fn groups_hints_decompositions_and_netcdf_4() {
 }
 
 #[test]
+fn appends_restarts_and_levels() {
+    succeed(&mut build("tests/fortran/extensions.f90", "-O0").on(3, ""));
+}
+
+#[test]
 fn cmake_finds_the_module() {
     let (path, source) = (scratch(), repository("fortran/examples/write.f90"));
     let folder = path.parent().unwrap();

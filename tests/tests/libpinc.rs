@@ -44,6 +44,13 @@ fn netcdf_4_with_encodings_groups_and_strings() {
 }
 
 #[test]
+fn appends_restarts_levels_and_packing() {
+    let program = Program::build("tests/c/extensions.c", "");
+    succeed(&mut program.on(1, ""));
+    succeed(&mut program.on(3, VALGRIND));
+}
+
+#[test]
 fn a_transport_is_checked_and_released() {
     succeed(&mut Program::build("tests/c/transport.c", "").on(1, VALGRIND));
 }

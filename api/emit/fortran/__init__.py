@@ -26,6 +26,7 @@ def sources(template: Path, flavor: Flavor) -> dict[str, str]:
         "@DECLARATIONS@": block(declarations + generics.declarations(flavor)),
         "@PROCEDURES@": block(interfaces.forwarders(flavor) + generics.procedures(flavor)),
         "@MODULE@": flavor.module,
+        "@HAS_MPI@": str(int(flavor.has_mpi)),
         "@F77@": flavor.f77,
         "@F90@": flavor.f90,
     }

@@ -79,7 +79,7 @@ def describer(kind: Kind, rank: int) -> list[str]:
 def selection(form: str, kind: Kind, rank: int) -> tuple[str, list[str]]:
     """The keyword of the values, and the arguments that follow them."""
     if form == "decomp":
-        return "values", ["decomp", "record"]
+        return "values", ["decomp", "record", "start", "count", "stride"]
     if form == "varn":
         return ("values", ["num", "start", "count"]) if rank else ("value", ["start"])
     slab, layout = ["start", "count", "stride", "map"], ["bufcount", "buftype"]
@@ -94,7 +94,7 @@ def transfers(flavor: Flavor, verb: str, form: str, kind: Kind, rank: int) -> It
     values, rest = selection(form, kind, rank)
     given = ["req"] * is_queued + rest
     if form == "decomp":
-        given = ["decomp", *["req"] * is_queued, "record"]
+        given = [rest[0], *["req"] * is_queued, *rest[1:]]
     # The compiler must not take an expression for what is used after the call.
     is_borrowed = stem in ("iput", "iget")
     intent = "inout" if "get" in stem or (is_borrowed and not kind.is_text) else "in"

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::Arguments;
 use crate::Result;
 use crate::input::Input;
-use crate::number::{self, Number};
+use crate::number::{self};
 use crate::output::listed;
 
 /// The attributes that say how values are packed, each with the number that its absence means.
@@ -91,15 +91,9 @@ impl<'a> Headers<'a> {
             return self.attributes(name, vars.map(|var| var.attributes()), arguments);
         }
         // Stored values that agree mean other values if they are packed otherwise.
-        for (key, neutral) in PACKING {
-            let both = vars.map(|var| var.attribute(key).ok());
-            if !packs_alike(both, neutral) {
-                self.attributes(
-                    name,
-                    both.map(|it| it.map_or(&[][..], slice::from_ref)),
-                    arguments,
-                );
-            }
+        for key in meanings_differ(vars) {
+            let both = vars.map(|var| var.attribute(key).map_or(&[][..], slice::from_ref));
+            self.attributes(name, both, arguments);
         }
     }
 
@@ -132,6 +126,13 @@ fn pair<'a, T: Copy>(
     pairs
 }
 
+/// The attributes by which the same stored values unpack to different ones.
+pub(crate) fn meanings_differ(vars: [Variable<'_>; 2]) -> impl Iterator<Item = &'static str> {
+    let differs =
+        move |&(key, neutral): &_| !packs_alike(vars.map(|var| var.attribute(key).ok()), neutral);
+    PACKING.into_iter().filter(differs).map(|(key, _)| key)
+}
+
 /// Types do not count, and a float has only the digits of one.
 fn packs_alike(both: [Option<&Attribute>; 2], neutral: Option<f64>) -> bool {
     let is_float = both.iter().flatten().any(|it| it.data_type() == DataType::F32);
@@ -154,13 +155,13 @@ fn declaration(var: Variable<'_>) -> String {
 }
 
 /// Values that differ never look the same.
-fn value(attribute: &Attribute) -> String {
+pub(crate) fn value(attribute: &Attribute) -> String {
     // One string says what a text does, and becomes one in a classic file.
     if let (DataType::String, Ok(strings)) = (attribute.data_type(), attribute.strings()) {
         return listed(strings.iter().map(|string| format!("{string:?}")));
     }
     let Some(text) = number::text(attribute) else {
-        return format!("{} {}", attribute.data_type(), listed(Number::all(attribute)));
+        return format!("{} {}", attribute.data_type(), listed(number::all(attribute)));
     };
     str::from_utf8(&text)
         .map_or_else(|_| format!("\"{}\"", text.escape_ascii()), |text| format!("{text:?}"))

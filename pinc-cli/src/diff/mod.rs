@@ -8,10 +8,11 @@ mod values;
 use std::path::PathBuf;
 
 use clap::ValueHint::FilePath;
-use pinc_core::World;
+use pinc_core::{Packing, Variable, World};
 
 use self::header::Headers;
-use self::values::Tolerance;
+pub(crate) use self::header::{meanings_differ, value};
+use self::values::{Criteria, Tolerance};
 use crate::input::{Choice, Input};
 use crate::job::{self, Report};
 use crate::{FINDING, Result, output};
@@ -40,7 +41,7 @@ pub(crate) struct Arguments {
     #[arg(long, conflicts_with_all = ["values_only", "atol", "rtol"])]
     header_only: bool,
 
-    /// Compare no types, no names of dimensions, and only the attributes that pack values
+    /// Compare no types, no names of dimensions, and only the attributes that pack or mask values
     #[arg(long)]
     values_only: bool,
 
@@ -53,8 +54,27 @@ pub(crate) struct Arguments {
     json: bool,
 }
 
+impl Arguments {
+    fn criteria(&self) -> Criteria {
+        let is_ignored = |name: &&str| self.ignore_attribute.iter().any(|it| it == name);
+        // Without `--values-only`, the attributes themselves are compared.
+        let masks = self.values_only && !Packing::ATTRIBUTES[..5].iter().any(is_ignored);
+        Criteria { tolerance: self.tolerance, show: self.show, masks }
+    }
+}
+
+/// The names of those of the `pairs` whose values differ, on rank 0. Collective.
+pub(crate) fn differing<'a>(
+    world: &World,
+    inputs: [&Input; 2],
+    pairs: &[[Variable<'a>; 2]],
+) -> Result<Vec<&'a str>> {
+    let found = values::compare(world, inputs, pairs, Criteria::default())?;
+    Ok(found.iter().map(|it| it.name).collect())
+}
+
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
-    job::run(&arguments.a, |world| diff(world, arguments))
+    job::run(&[&arguments.a], |world| diff(world, arguments))
 }
 
 fn diff(world: &World, arguments: &Arguments) -> Result<Report> {
@@ -63,7 +83,7 @@ fn diff(world: &World, arguments: &Arguments) -> Result<Report> {
     if arguments.header_only {
         comparable.clear();
     }
-    let values = values::compare(world, inputs, &comparable, arguments)?;
+    let values = values::compare(world, inputs, &comparable, arguments.criteria())?;
     if world.rank() > 0 {
         return Ok(Report::default());
     }

@@ -5,8 +5,9 @@ use serde_json::{Value as Json, json};
 use super::Arguments;
 use super::header::Difference;
 use super::values::{Mismatch, Tally};
-use crate::number::Number;
+use crate::number;
 use crate::output::counted;
+use pinc_core::AnyValue;
 
 pub(super) fn lines(
     arguments: &Arguments,
@@ -21,7 +22,14 @@ pub(super) fn lines(
             _ => format!("{kind} {name}: only in {}", only_in.display()),
         });
     }
-    for Mismatch { name, array, tally: Tally { count, largest, first } } in values {
+    for Mismatch { name, array, tally: Tally { count, largest, first, masked } } in values {
+        if *masked > 0 {
+            let all = counted(array.len(), "value");
+            lines.push(format!("variable {name}: {masked} of {all} missing in one file only"));
+        }
+        if *count == 0 {
+            continue;
+        }
         let verb = if *count == 1 { "differs" } else { "differ" };
         let by = if *largest > 0.0 { format!(", by up to {}", brief(*largest)) } else { "".into() };
         lines.push(format!(
@@ -36,21 +44,22 @@ pub(super) fn lines(
 }
 
 /// To six digits.
-fn brief(value: f64) -> Number {
-    Number::Double(format!("{value:.5e}").parse().unwrap_or(value))
+fn brief(value: f64) -> AnyValue {
+    AnyValue::Double(format!("{value:.5e}").parse().unwrap_or(value))
 }
 
 pub(super) fn json(same: bool, header: &[Difference], values: &[Mismatch<'_>]) -> Json {
     let values = values.iter().map(|Mismatch { name, array, tally }| {
         let first = tally.first.iter().map(
-            |(flat, [a, b])| json!({"index": array.index(*flat), "a": a.json(), "b": b.json()}),
+            |(flat, [a, b])| json!({"index": array.index(*flat), "a": number::json(*a), "b": number::json(*b)}),
         );
         json!({
             "variable": name,
             "compared": array.len(),
             "different": tally.count,
-            "largest": (tally.largest > 0.0).then(|| Number::Double(tally.largest).json()),
+            "largest": (tally.largest > 0.0).then(|| number::json(AnyValue::Double(tally.largest))),
             "first": Json::from_iter(first),
+            "missing_in_one": tally.masked,
         })
     });
     json!({"same": same, "header": header, "values": Json::from_iter(values)})

@@ -24,7 +24,8 @@ pub(super) fn compare(
             .into());
         }
         let rows = pair.iter().filter_map(|var| var.shape().first().copied()).min();
-        strings::each(&pair[0], rows, |array, piece| {
+        let shape = rows.into_iter().chain(pair[0].shape().into_iter().skip(1)).collect();
+        strings::each(shape, |array, piece| {
             let slab = array.slab(piece, AS_THEY_ARE);
             let [a, b] =
                 [0, 1].map(|it| inputs[it].file.get_strings_independent(pair[it].id(), &slab));

@@ -4,11 +4,11 @@ use bytemuck::cast_slice;
 use pinc_core::{DataType, Variable, World};
 use serde::{Deserialize, Serialize};
 
-use super::Arguments;
 use crate::input::Input;
-use crate::number::{Number, Scalar, with_type};
+use crate::number::{Scalar, with_type};
 use crate::stream::{self, AS_THEY_ARE, Array, Buffer, Piece};
 use crate::{Result, job};
+use pinc_core::AnyValue;
 
 /// The values that are looked at together; they stay in the first-level cache.
 const BLOCK: usize = 1024;
@@ -43,14 +43,25 @@ impl Tolerance {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Criteria {
+    pub(super) tolerance: Tolerance,
+    /// How many values are listed.
+    pub(super) show: usize,
+    /// Whether a value that is missing in only one file differs.
+    pub(super) masks: bool,
+}
+
 /// The values of one variable that do not agree.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Tally {
     pub(super) count: usize,
+    /// Those that are missing in one file, and not in the other.
+    pub(super) masked: usize,
     /// The largest difference between two of them, NaNs apart.
     pub(super) largest: f64,
     /// The first few, by their row-major index.
-    pub(super) first: Vec<(usize, [Number; 2])>,
+    pub(super) first: Vec<(usize, [AnyValue; 2])>,
 }
 
 /// A variable with values that differ.
@@ -67,7 +78,7 @@ pub(super) fn compare<'a>(
     world: &World,
     inputs: [&Input; 2],
     pairs: &[[Variable<'a>; 2]],
-    &Arguments { tolerance, show, .. }: &Arguments,
+    Criteria { tolerance, show, masks }: Criteria,
 ) -> Result<Vec<Mismatch<'a>>> {
     let arrays = Vec::from_iter(pairs.iter().map(common));
     let vars = [0, 1].map(|side| Vec::from_iter(pairs.iter().map(|pair| pair[side])));
@@ -80,6 +91,8 @@ pub(super) fn compare<'a>(
         Vec::from_iter(arrays.iter().zip(pairs).map(|(it, pair)| it.sample(is_uniform(pair))));
     let (mut tallies, mut buffers) =
         (vec![Tally::default(); pairs.len()], <[Buffer; 2]>::default());
+    let packings = pairs.iter().map(|[a, b]| a.packing().ok().zip(b.packing().ok()));
+    let packings = Vec::from_iter(packings.map(|it| it.filter(|(a, b)| masks && !a.masks_like(b))));
     let size = inputs[0].round_size().max(inputs[1].round_size());
     stream::share(world, &read, ("comparing", size, None), |pieces| {
         let slab = |piece: &Piece| read[piece.array].slab(piece, AS_THEY_ARE);
@@ -94,6 +107,14 @@ pub(super) fn compare<'a>(
                 let both = (buffers[0].values::<A>(index), buffers[1].values::<B>(index));
                 found.add(both, tolerance, show);
             }));
+            if let Some((own, other)) = &packings[*array] {
+                let [own, other] = [(0, own, a), (1, other, b)].map(|(side, packing, stored)| {
+                    let mut mask = vec![0; piece.values.len()];
+                    packing.mask(buffers[side].bytes(index, stored.size()), &mut mask);
+                    mask
+                });
+                found.masked = own.iter().zip(other).filter(|(a, b)| *a != b).count();
+            }
             found.first.iter_mut().for_each(|(at, _)| *at = read[*array].flat(piece, *at));
             tallies[*array].merge(found, show);
         }
@@ -105,7 +126,8 @@ pub(super) fn compare<'a>(
     {
         tally.repeat(array.len(), show);
     }
-    let all = vars[0].iter().zip(arrays).zip(tallies).filter(|(_, tally)| tally.count > 0);
+    let all =
+        vars[0].iter().zip(arrays).zip(tallies).filter(|(_, tally)| tally.count + tally.masked > 0);
     Ok(all.map(|((var, array), tally)| Mismatch { name: var.name(), array, tally }).collect())
 }
 
@@ -128,9 +150,9 @@ fn gap<A: Scalar, B: Scalar>(a: A, b: B) -> f64 {
     }
     let is_fine = rough < EXACT && a.real().abs().max(b.real().abs()) >= EXACT;
     let whole =
-        |number, real: f64| if let Number::Integer(it) = number { it } else { real as i128 };
+        |number, real: f64| if let AnyValue::Integer(it) = number { it } else { real as i128 };
     match is_fine {
-        true => whole(a.number(), a.real()).abs_diff(whole(b.number(), b.real())) as f64,
+        true => whole(a.into(), a.real()).abs_diff(whole(b.into(), b.real())) as f64,
         false => rough,
     }
 }
@@ -163,7 +185,7 @@ impl Tally {
                     self.largest = gap(a, b);
                 }
                 if self.first.len() < show {
-                    self.first.push((block * BLOCK + at, [a.number(), b.number()]));
+                    self.first.push((block * BLOCK + at, [a.into(), b.into()]));
                 }
             }
         }
@@ -171,7 +193,7 @@ impl Tally {
 
     /// What was found for the first value holds for `len`.
     fn repeat(&mut self, len: usize, show: usize) {
-        self.count *= len;
+        (self.count, self.masked) = (self.count * len, self.masked * len);
         if let Some((_, values)) = self.first.pop() {
             self.first.extend((0..len.min(show)).map(|index| (index, values)));
         }
@@ -179,6 +201,7 @@ impl Tally {
 
     fn merge(&mut self, other: Self, show: usize) {
         self.count += other.count;
+        self.masked += other.masked;
         self.largest = self.largest.max(other.largest);
         self.first.extend(other.first);
         self.first.sort_by_key(|(index, _)| *index);

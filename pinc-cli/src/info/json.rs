@@ -5,7 +5,7 @@ use pinc_core::{Attribute, DataType, Global, Variable};
 use serde_json::{Map, Value as Json, json};
 
 use super::Survey;
-use crate::number::Number;
+use crate::number;
 
 pub(super) fn of(survey: &Survey<'_>) -> Json {
     let file = &survey.input.file;
@@ -52,9 +52,9 @@ fn variable(survey: &Survey<'_>, var: &Variable<'_>, index: usize) -> Json {
         let [min, max, mean] = found.figures(var).map_or([None; 3], |it| it.map(Some));
         all["stats"] = json!({
             "count": var.len(),
-            "min": min.map(Number::json),
-            "max": max.map(Number::json),
-            "mean": mean.map(Number::json),
+            "min": min.map(number::json),
+            "max": max.map(number::json),
+            "mean": mean.map(number::json),
             "fill": found.fills,
             "nan": found.nans,
         });
@@ -64,7 +64,7 @@ fn variable(survey: &Survey<'_>, var: &Variable<'_>, index: usize) -> Json {
 
 fn attributes(attributes: &[Attribute]) -> Json {
     by_name(attributes.iter().map(|attribute| {
-        let numbers = |_| Number::all(attribute).into_iter().map(Number::json).collect();
+        let numbers = |_| number::all(attribute).into_iter().map(number::json).collect();
         let value = match attribute.data_type() {
             DataType::String => attribute.strings().map_or(Json::Null, Json::from_iter),
             _ => attribute.text().map_or_else(numbers, Json::from),

@@ -1,8 +1,8 @@
 //! `pinc info`: what a file holds.
 
 mod cdl;
+mod data;
 mod json;
-mod spelling;
 mod statistics;
 
 use std::path::PathBuf;
@@ -29,6 +29,10 @@ pub(crate) struct Arguments {
     #[arg(short, long)]
     stats: bool,
 
+    /// Print the values too, as ncdump does
+    #[arg(short = 'd', long, conflicts_with = "json")]
+    values: bool,
+
     #[command(flatten)]
     choice: Choice,
 
@@ -44,6 +48,7 @@ struct Survey<'a> {
     layout: Option<Layout>,
     /// One for each variable, or none.
     statistics: Vec<Statistics>,
+    has_values: bool,
 }
 
 /// In bytes.
@@ -57,24 +62,27 @@ struct Layout {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     if arguments.stats {
-        return job::run(&arguments.file, |world| report(world, arguments));
+        return job::run(&[&arguments.file], |world| report(world, arguments));
     }
     // A header is no work to share, and one rank of a job may ask for it alone.
-    output::print(&report(&World::single()?, arguments)?.text).map(|()| 0)
+    report(&World::single()?, arguments).map(|_| 0)
 }
 
 fn report(world: &World, arguments: &Arguments) -> Result<Report> {
     let input = &Input::open(world, &arguments.file)?;
     let [vars] = arguments.choice.of([input])?;
     let statistics = if arguments.stats { statistics::of(world, input, &vars)? } else { vec![] };
-    let survey =
-        Survey { input, vars, layout: arguments.layout.then(|| layout(input)), statistics };
-    let text = match arguments.json {
-        _ if world.rank() > 0 => Vec::new(),
-        true => output::json(&json::of(&survey)),
-        false => cdl::of(&survey)?,
-    };
-    Ok(Report { text, status: 0 })
+    if arguments.values {
+        vars.iter().try_for_each(|var| input.require(var, input.file.record_count()))?;
+    }
+    let (layout, has_values) = (arguments.layout.then(|| layout(input)), arguments.values);
+    let survey = Survey { input, vars, layout, statistics, has_values };
+    match arguments.json {
+        _ if world.rank() > 0 => {}
+        true => output::print(&output::json(&json::of(&survey)))?,
+        false => output::print_with(|out| cdl::write(out, &survey))?,
+    }
+    Ok(Report::default())
 }
 
 fn layout(Input { file, len }: &Input) -> Layout {

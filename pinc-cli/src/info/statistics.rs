@@ -4,9 +4,10 @@ use pinc_core::{DataType, Variable, World};
 use serde::{Deserialize, Serialize};
 
 use crate::input::Input;
-use crate::number::{Number, Scalar, with_type};
+use crate::number::{Scalar, with_type};
 use crate::stream::{self, AS_THEY_ARE, Buffer};
 use crate::{Result, job};
+use pinc_core::AnyValue;
 
 /// The values that are looked at together; they stay in the first-level cache.
 const BLOCK: usize = 2048;
@@ -16,7 +17,7 @@ const LANES: usize = 16;
 /// The range and the sum leave out fill values and NaNs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Statistics {
-    range: Option<(Number, Number)>,
+    range: Option<(AnyValue, AnyValue)>,
     /// Times [`scale`], and with what rounding has lost (Neumaier 1974).
     sum: (f64, f64),
     pub(super) fills: usize,
@@ -53,7 +54,7 @@ fn scale(var: &Variable<'_>) -> f64 {
 
 impl Statistics {
     /// The minimum, maximum and mean, if there are numbers to take them of.
-    pub(super) fn figures(&self, var: &Variable<'_>) -> Option<[Number; 3]> {
+    pub(super) fn figures(&self, var: &Variable<'_>) -> Option<[AnyValue; 3]> {
         let (min, max) = self.range.filter(|_| var.data_type() != DataType::Char)?;
         let count = (var.len() - self.fills - self.nans) as f64;
         let mean = (self.sum.0 + self.sum.1) / (count * scale(var));
@@ -61,9 +62,11 @@ impl Statistics {
         let rounded = format!("{mean:.13e}").parse().ok().filter(|it: &f64| it.is_finite());
         let rounded = rounded.unwrap_or(mean);
         let mean = match (min, max) {
-            (Number::Float(_), _) => Number::Float(mean as f32),
-            (Number::Double(min), Number::Double(max)) => Number::Double(rounded.clamp(min, max)),
-            _ => Number::Double(rounded),
+            (AnyValue::Float(_), _) => AnyValue::Float(mean as f32),
+            (AnyValue::Double(min), AnyValue::Double(max)) => {
+                AnyValue::Double(rounded.clamp(min, max))
+            }
+            _ => AnyValue::Double(rounded),
         };
         Some([min, max, mean])
     }
@@ -99,7 +102,7 @@ impl Statistics {
         if !sum.is_finite() {
             sum = values.iter().map(|&value| or_zero(value) * scale).sum();
         }
-        Self { range: Some((min.number(), max.number())), sum: (sum, 0.0), fills: 0, nans: 0 }
+        Self { range: Some((min.into(), max.into())), sum: (sum, 0.0), fills: 0, nans: 0 }
     }
 
     fn merge(&mut self, other: Self) {

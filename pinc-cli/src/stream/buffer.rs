@@ -42,6 +42,12 @@ impl Buffer {
         })?)
     }
 
+    /// The bytes of the piece with this index, whose values have this size.
+    pub(crate) fn bytes(&self, index: usize, size: usize) -> &[u8] {
+        let (first, len) = self.places[index];
+        &cast_slice(&self.words[first..])[..len * size]
+    }
+
     /// The values of the piece with this index.
     pub(crate) fn values<T: Value>(&self, index: usize) -> &[T] {
         let (first, len) = self.places[index];

@@ -9,11 +9,11 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pinc_core::World;
 
 pub(crate) use self::buffer::Buffer;
-pub(crate) use self::steps::{Array, Piece};
+pub(crate) use self::steps::{Array, Piece, each};
 use crate::{Result, interrupt, job};
 
-/// For [`Array::slab`]: the records lie as they are counted.
-pub(crate) const AS_THEY_ARE: (usize, usize) = (0, 1);
+/// For [`Array::slab`]: the values lie as they are counted.
+pub(crate) const AS_THEY_ARE: &[(usize, usize)] = &[];
 
 /// After this many turns, the ranks ask whether all is well, and the bar moves.
 const TURNS_APART: usize = 16;

@@ -31,13 +31,13 @@ impl Array {
     pub(crate) fn of(var: &Variable<'_>, records: Option<usize>) -> Self {
         let mut shape = var.shape();
         shape.iter_mut().zip(records).for_each(|(len, records)| *len = records);
-        let (size, is_record) = (var.data_type().size(), records.is_some());
-        Self {
-            shape: if var.data_type().is_value() { shape } else { vec![0] },
-            size,
-            is_record,
-            tile: None,
-        }
+        Self::shaped(var, shape, records.is_some())
+    }
+
+    /// The same for a part of any shape.
+    pub(crate) fn shaped(var: &Variable<'_>, shape: Vec<usize>, is_record: bool) -> Self {
+        let shape = if var.data_type().is_value() { shape } else { vec![0] };
+        Self { shape, size: var.data_type().size(), is_record, tile: None }
     }
 
     /// Goes in tiles that are whole chunks of `leader`, and as far as may be of `other`.
@@ -101,11 +101,11 @@ impl Array {
         counts
     }
 
-    /// The slab of a piece, in a file that has its record `r` at `first + r * step`.
-    pub(crate) fn slab(&self, piece: &Piece, (first, step): (usize, usize)) -> Vec<Extent> {
+    /// The slab of a piece, in a file that has the index `i` of each axis at `first + i * step`.
+    pub(crate) fn slab(&self, piece: &Piece, places: &[(usize, usize)]) -> Vec<Extent> {
         let axes = self.index(piece.values.start).into_iter().zip(self.counts(piece)).enumerate();
         let extent = |(axis, (start, count))| {
-            let (first, step) = if axis == 0 && self.is_record { (first, step) } else { (0, 1) };
+            let (first, step) = places.get(axis).copied().unwrap_or((0, 1));
             Extent::new(first + start * step, count, step)
         };
         axes.map(extent).collect()
@@ -149,7 +149,7 @@ impl<F: FnMut(Vec<Piece>, usize) -> Result<()>> Packer<F> {
 
 /// Visits each step and its bytes, which but for tiles are fewer than twice `size`. Small variables share a
 /// step, and so do small records.
-pub(super) fn each(
+pub(crate) fn each(
     arrays: &[Array],
     size: usize,
     visit: impl FnMut(Vec<Piece>, usize) -> Result<()>,

@@ -5,10 +5,13 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use bytemuck::bytes_of;
+
 use super::World;
 use super::job::Placement;
 use super::session::Session;
 use crate::buffer::SharedMemory;
+use crate::stopwatch::Meetings;
 use crate::{Comm, Error, ErrorKind, Number, Reduce, Result, host, number};
 
 #[doc(hidden)]
@@ -38,6 +41,20 @@ impl World {
         };
         let combine = |into: &mut [u8], other: &[u8]| number::combine::<T>(into, other, op);
         self.begin(name).allreduce_slices(bytes, &combine)
+    }
+
+    /// [`exclusive_scan`](Self::exclusive_scan), of values that lie in `bytes`.
+    pub fn exclusive_scan_unaligned<T: Number>(&self, bytes: &mut [u8], op: Reduce) -> Result<()> {
+        let name = match op {
+            Reduce::Sum => "scan sum",
+            Reduce::Min => "scan min",
+            Reduce::Max => "scan max",
+        };
+        let combine = |into: &mut [u8], other: &[u8]| number::combine::<T>(into, other, op);
+        let before = self.begin(name).exclusive_scan(bytes.into(), &combine)?;
+        let none = || bytes_of(&T::identity(op)).repeat(bytes.len() / size_of::<T>());
+        bytes.copy_from_slice(&before.unwrap_or_else(none));
+        Ok(())
     }
 
     /// Starts a collective call of the class `name`, of at most 16 bytes. It may take many steps.
@@ -97,6 +114,16 @@ impl World {
     /// This rank's number in the whole job, which is the one that messages use.
     pub fn job_rank(&self) -> usize {
         self.members[self.rank]
+    }
+
+    /// The number of ranks in the whole job.
+    pub fn job_size(&self) -> usize {
+        self.job.comm.size()
+    }
+
+    /// The time spent with other ranks: on this file, or else in all groups of the job.
+    pub fn meetings(&self) -> &Arc<Meetings> {
+        &self.meetings
     }
 
     /// See [`Comm::is_concurrent`].

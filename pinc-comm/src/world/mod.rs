@@ -14,6 +14,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use self::job::{Job, Placement};
 pub use self::session::Session;
 use crate::comm::START_UP;
+use crate::stopwatch::{Meetings, first_start};
 use crate::text::Escaped;
 use crate::{Channel, Comm, Error, Number, Reduce, Result, ThreadComm, host, launch};
 
@@ -35,6 +36,8 @@ pub struct World {
     pub(crate) subject: String,
     pub(crate) timeout: Duration,
     pub(crate) failure: OnceLock<Error>,
+    /// A file has its own. All groups of a job share theirs.
+    pub(crate) meetings: Arc<Meetings>,
     calls: AtomicU64,
     _listed: Arc<Channel>,
 }
@@ -105,7 +108,9 @@ impl World {
 
     pub(crate) fn of_all(comm: Box<dyn Comm>, channel: Channel, timeout: Duration) -> Self {
         let job = Arc::new(Job::new(comm));
+        first_start();
         Self {
+            meetings: Arc::default(),
             members: (0..job.comm.size()).collect(),
             rank: job.comm.rank(),
             _listed: job.open(channel),
@@ -155,6 +160,12 @@ impl World {
     /// bits, from run to run too. Collective.
     pub fn allreduce<T: Number>(&self, values: &mut [T], op: Reduce) -> Result<()> {
         self.allreduce_unaligned::<T>(cast_slice_mut(values), op)
+    }
+
+    /// Replaces each of `values` by its reduction over the ranks before this one. Rank 0 gets 0 for a
+    /// sum, and the type's greatest or least value for a minimum or a maximum. Collective.
+    pub fn exclusive_scan<T: Number>(&self, values: &mut [T], op: Reduce) -> Result<()> {
+        self.exclusive_scan_unaligned::<T>(cast_slice_mut(values), op)
     }
 
     /// The `values` of all ranks, in rank order. All ranks give equally many. Collective.
@@ -215,6 +226,7 @@ impl World {
         Self {
             _listed: self.job.open(channel),
             job: self.job.clone(),
+            meetings: if subject.is_empty() { self.meetings.clone() } else { Arc::default() },
             members: self.members.clone(),
             rank: self.rank,
             channel,

@@ -75,13 +75,17 @@ impl<'a> Session<'a> {
         })
     }
 
+    fn run_exchange<T>(&self, step: impl FnOnce(&dyn Comm) -> Result<T>) -> Result<T> {
+        self.world.meetings.exchange.time(|| self.run(step))
+    }
+
     /// A step that a group of one can leave out.
     fn run_collective(&self, step: impl FnOnce(&dyn Comm) -> Result<()>) -> Result<()> {
         if self.world.size() == 1 {
             self.world.keep_alive();
             return self.world.failure.get().cloned().map_or(Ok(()), Err);
         }
-        self.run(step)
+        self.world.meetings.waiting.time(|| self.run(step))
     }
 
     /// See [`Comm::exchange`], and [`Call::is_lockstep`] for `lockstep`.
@@ -95,7 +99,7 @@ impl<'a> Session<'a> {
         for peer in peers.chain(receives.iter_mut().map(|receive| &mut receive.peer)) {
             *peer = self.call.members[*peer];
         }
-        self.run(|comm| comm.exchange(&Call { lockstep, ..self.call }, sends, &receives))
+        self.run_exchange(|comm| comm.exchange(&Call { lockstep, ..self.call }, sends, &receives))
     }
 
     /// Sends one slice and fills another, of any size.
@@ -179,6 +183,32 @@ impl<'a> Session<'a> {
         })
     }
 
+    /// Combines the bytes of the ranks before this one, if there are any. Recursive doubling (Thakur
+    /// et al. 2005): ceil(log2 p) rounds, in each of which both ranks of a pair wait for the other.
+    pub(crate) fn exclusive_scan(
+        &self,
+        mut block: Vec<u8>,
+        combine: Combine<'_>,
+    ) -> Result<Option<Vec<u8>>> {
+        let (rank, size, mut before) = (self.world.rank, self.world.size(), None::<Vec<u8>>);
+        self.run_collective(|_| Ok(()))?;
+        for peer in (0..size.next_power_of_two().ilog2()).map(|level| rank ^ (1 << level)) {
+            if peer >= size {
+                continue;
+            }
+            let mut theirs = vec![0; block.len()];
+            self.swap(Some((peer, &block)), Some((peer, &mut theirs)))?;
+            if peer < rank {
+                let mut lower = theirs.clone();
+                before.inspect(|before| combine(&mut lower, before));
+                before = Some(lower);
+                std::mem::swap(&mut block, &mut theirs);
+            }
+            combine(&mut block, &theirs);
+        }
+        Ok(before)
+    }
+
     /// The `values` of all ranks, in rank order.
     pub fn allgather<T: Pod>(&self, values: &[T]) -> Result<Vec<T>> {
         let mut all = values.repeat(self.world.size());
@@ -191,7 +221,7 @@ impl<'a> Session<'a> {
     /// An exchange in lockstep whose receivers do not know what is coming. It gives the messages
     /// that have come, with their senders, in rank order.
     pub fn deliver(&self, sends: Vec<Message>) -> Result<Vec<Message>> {
-        let expected = self.run(|comm| collective::announce(comm, &self.call, &sends))?;
+        let expected = self.run_exchange(|comm| collective::announce(comm, &self.call, &sends))?;
         let arrived = self.exchange(sends, expected.clone(), true)?;
         Ok(expected.iter().zip(arrived).map(|(it, data)| Message { peer: it.peer, data }).collect())
     }
@@ -200,7 +230,7 @@ impl<'a> Session<'a> {
     /// memory](World::shared_memory), and that send only what their peers have asked for.
     pub fn post(&self, mut sends: Vec<Message>) -> Result<()> {
         sends.iter_mut().for_each(|send| send.peer = self.call.members[send.peer]);
-        self.run(|comm| comm.exchange(&Call { is_granted: true, ..self.call }, sends, &[]))
+        self.run_exchange(|comm| comm.exchange(&Call { is_granted: true, ..self.call }, sends, &[]))
             .map(drop)
     }
 

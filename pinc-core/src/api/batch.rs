@@ -32,10 +32,10 @@ impl<'file, 'data> Batch<'file, 'data> {
         selection: impl Into<Selection>,
         data: impl Into<Source<'data>>,
     ) -> Result<()> {
-        let (dataset, memory) = (self.dataset, data.into().0);
+        let dataset = self.dataset;
         let var = var.index(&dataset.header).map_err(dataset.context("writing to"));
         let var = var.inspect_err(|why| dataset.note_refusal(why))?;
-        self.queued.put(dataset, var, &selection.into(), memory)
+        self.queued.put_source(dataset, var, &selection.into(), data.into())
     }
 
     /// Queues a read. Reads run after all writes of the batch, but can select only the records

@@ -3,12 +3,15 @@
 use std::ops::Deref;
 use std::path::Path;
 
+use super::data::Given;
 use super::requests::first_failure;
-use super::{AttributeOwner, Batch, Schema, Sink, Source, VarKey};
+use super::{AttributeOwner, Batch, DimKey, Schema, Sink, Source, VarKey};
 use crate::dataset::Dataset;
+use crate::error::error;
 use crate::format::{AttributeValue, Change, Header};
+use crate::plan::Direction;
 use crate::selection::Selected;
-use crate::{Result, Selection, Value, memory};
+use crate::{DataType, Element, Result, Selection, Value, memory};
 
 /// An open file, whose variables are read and written.
 ///
@@ -39,6 +42,13 @@ impl File {
         selection: impl Into<Selection>,
         data: impl Into<Source<'a>>,
     ) -> Result<()> {
+        let data = data.into();
+        if let Ok(Given::Strings(strings)) = &data.0
+            && let Ok(var) = var.index(self)
+            && self.vars[var].data_type == DataType::String
+        {
+            return self.0.put_strings(Ok((var, selection.into())), strings);
+        }
         let (mut queued, result) =
             Batch::collect(&*self.0, |batch| batch.put(var, selection, data));
         result.and(self.0.transfer("write", &mut queued.puts, &mut []))
@@ -57,12 +67,17 @@ impl File {
     }
 
     /// [`get`](Self::get), into a new vector. Collective.
-    pub fn get_vec<T: Value>(
+    pub fn get_vec<E: Element>(
         &self,
         var: impl VarKey,
         selection: impl Into<Selection>,
-    ) -> Result<Vec<T>> {
-        Ok(self.get_shaped(var, &selection.into())?.0)
+    ) -> Result<Vec<E>> {
+        let (index, each) = (var.index(self), E::LEN);
+        let (values, _) = self.get_shaped(var, &selection.into())?;
+        let (len, about) = (values.len(), self.0.about(Direction::Read, index?));
+        let uneven =
+            || error!(ShapeMismatch, "{len} values are selected, but an element has {each}");
+        if len.is_multiple_of(each) { E::collect(values) } else { Err(uneven()) }.map_err(about)
     }
 
     pub(super) fn get_shaped<T: Value>(
@@ -156,6 +171,24 @@ impl File {
     pub fn fill_record(&mut self, var: impl VarKey, record: usize) -> Result<()> {
         let var = var.index(self);
         self.0.fill_record(var, record as u64)
+    }
+
+    /// Keeps the first `records` and drops the rest, as after a restart from an earlier checkpoint.
+    /// Collective, with the same number on all ranks.
+    ///
+    /// A job that is killed meanwhile leaves a file that counts all the old records or just these.
+    ///
+    /// # Errors
+    /// On all ranks, if the file has fewer records, or another job or handle is writing it.
+    pub fn truncate_records(&mut self, records: usize) -> Result<()> {
+        let dim = self.0.record_dim();
+        self.0.truncate_to(dim, records as u64)
+    }
+
+    /// [`truncate_records`](Self::truncate_records), for any unlimited dimension of a netCDF-4 file.
+    pub fn truncate_dimension(&mut self, dim: impl DimKey, len: usize) -> Result<()> {
+        let dim = dim.index(self);
+        self.0.truncate_to(dim, len as u64)
     }
 
     /// [`Schema::put_attribute`], with the header written at once. For many changes that alter its

@@ -1,7 +1,7 @@
 //! Ways to name a dimension, a variable, or the owner of an attribute.
 
 use crate::error::{Result, ensure, error};
-use crate::format::{Header, Owner};
+use crate::format::{Dims, Header, Owner};
 
 /// A dimension of one open file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +27,9 @@ pub trait DimKey: sealed::Key<DimId> {}
 /// A [`VarId`], or the name of a variable.
 pub trait VarKey: sealed::Key<VarId> {}
 
+/// The dimensions of a variable: an array, a slice or a vector of [`DimId`]s or of names.
+pub trait DimList: sealed::List {}
+
 /// A [`VarKey`], or [`Global`].
 pub trait AttributeOwner: sealed::Owner {}
 
@@ -35,6 +38,10 @@ pub(super) mod sealed {
 
     pub trait Key<Id> {
         fn index(&self, header: &Header) -> Result<usize>;
+    }
+
+    pub trait List {
+        fn indices(&self, header: &Header) -> Result<super::Dims>;
     }
 
     pub trait Owner {
@@ -75,6 +82,29 @@ macro_rules! keys {
 
 keys!(DimKey, DimId, dims, NoSuchDimension, "dimension");
 keys!(VarKey, VarId, vars, NoSuchVariable, "variable");
+
+macro_rules! lists {
+    ($([$($generics:tt)*] $type:ty),*) => {$(
+        impl<$($generics)*> DimList for $type {}
+        impl<$($generics)*> sealed::List for $type {
+            fn indices(&self, header: &Header) -> Result<Dims> {
+                self.iter().map(|dim| sealed::Key::<DimId>::index(dim, header)).collect()
+            }
+        }
+    )*};
+    // No array of names is empty, so that `&[]` needs no type.
+    (@names $($len:literal)*) => { $(lists!([] [&str; $len], [] [String; $len]);)* };
+}
+
+lists!([K: DimKey] [K], [K: DimKey] Vec<K>, [K: DimKey] Box<[K]>, [const N: usize] [DimId; N]);
+lists!(@names 1 2 3 4 5 6 7 8);
+
+impl<L: DimList + ?Sized> DimList for &L {}
+impl<L: DimList + ?Sized> sealed::List for &L {
+    fn indices(&self, header: &Header) -> Result<Dims> {
+        (**self).indices(header)
+    }
+}
 
 impl AttributeOwner for Global {}
 impl sealed::Owner for Global {

@@ -8,7 +8,7 @@ use super::{AttributeOwner, DimId, DimKey, VarId, VarKey};
 use crate::convert::Conversion;
 use crate::error::{Result, ensure};
 use crate::format::{Attribute, Encoding, Format, Header, Var};
-use crate::{DataType, Value};
+use crate::{DataType, Packing, Value};
 
 impl Header {
     /// The version of the file format.
@@ -119,8 +119,8 @@ impl fmt::Debug for Dimension<'_> {
 /// A named array.
 #[derive(Clone, Copy)]
 pub struct Variable<'a> {
-    header: &'a Header,
-    index: usize,
+    pub(super) header: &'a Header,
+    pub(super) index: usize,
 }
 
 impl<'a> Variable<'a> {
@@ -183,6 +183,14 @@ impl<'a> Variable<'a> {
     /// that is big endian and nothing else.
     pub fn encoding(&self) -> Encoding {
         self.header.encoding(self.index)
+    }
+
+    /// How its attributes mask and scale its values.
+    ///
+    /// # Errors
+    /// If it holds neither numbers nor characters.
+    pub fn packing(&self) -> Result<Packing> {
+        Packing::of(self.var())
     }
 
     /// Whether its new values are filled.

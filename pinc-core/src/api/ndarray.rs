@@ -32,7 +32,7 @@ unsafe fn memory<'a, T: Value>(
 impl<'a, T: Value, D: Dimension> From<ArrayView<'a, T, D>> for Source<'a> {
     fn from(view: ArrayView<'a, T, D>) -> Self {
         // SAFETY: the view borrows its elements for `'a`.
-        Self(unsafe { memory(view.as_ptr().cast_mut(), view.shape(), view.strides(), false) })
+        Self::new(unsafe { memory(view.as_ptr().cast_mut(), view.shape(), view.strides(), false) })
     }
 }
 

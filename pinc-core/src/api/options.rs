@@ -93,6 +93,12 @@ impl Options {
         self.hint("atomic", atomic)
     }
 
+    /// Whether a file that is created is [atomic](Self::atomic), and keeps the one that it replaces:
+    /// `restart.nc` becomes `restart.nc.previous`, in place of any earlier one.
+    pub fn keep_previous(self, keep: bool) -> Self {
+        self.hint("keep_previous", keep)
+    }
+
     /// Adds a hint. `PINC_HINTS` overrides it. An unknown key is logged and ignored; a bad value
     /// is an error when the file is opened. The manual's page `docs/hints.md` lists them all.
     pub fn hint(mut self, key: &str, value: impl Display) -> Self {

@@ -4,12 +4,14 @@ use std::slice;
 
 use smallvec::SmallVec;
 
+use super::data::{Given, Source};
 use super::merge::Merger;
 use crate::dataset::Dataset;
 use crate::plan::Direction::{self, Read, Write};
+use crate::region::Region;
 use crate::request::{Memory, Request};
 use crate::selection::Selected;
-use crate::{Error, ErrorKind, Result, Selection};
+use crate::{DataType, Error, ErrorKind, Result, Selection, memory};
 
 /// A call with fewer requests than this merges none.
 const FEW: usize = 64;
@@ -27,6 +29,8 @@ pub(super) struct Requests<'a> {
     count: usize,
     /// It holds the memory of the merged requests.
     merger: Option<Box<Merger<'a>>>,
+    /// The memory of the writes of strings, as characters.
+    padded: Vec<Vec<u8>>,
 }
 
 impl<'a> Requests<'a> {
@@ -42,6 +46,32 @@ impl<'a> Requests<'a> {
             Ok((dataset.select(var, selection, Some(memory.positions.len()))?, memory))
         };
         self.add(dataset, Write, var, memory.and_then(select))
+    }
+
+    pub(super) fn put_source(
+        &mut self,
+        dataset: &Dataset,
+        var: usize,
+        selection: &Selection,
+        Source(given): Source<'a>,
+    ) -> Result<()> {
+        let memory = given.and_then(|given| match given {
+            Given::Memory(memory) => Ok(memory),
+            Given::Strings(strings) => {
+                self.pad(dataset.header.string_width(var, &strings)?, &strings)
+            }
+        });
+        self.put(dataset, var, selection, memory)
+    }
+
+    fn pad(&mut self, width: u64, strings: &[&[u8]]) -> Result<Memory<'a>> {
+        let mut bytes = memory::zeroed(strings.len().saturating_mul(width as usize), "characters")?;
+        let rows = bytes.chunks_mut(width.max(1) as usize).zip(strings);
+        rows.for_each(|(row, string)| row[..string.len()].copy_from_slice(string));
+        // SAFETY: the bytes are kept in `padded`, where nothing touches them, for as long as `puts` is.
+        let region = unsafe { Region::from_raw(bytes.as_mut_ptr(), bytes.len(), false) };
+        self.padded.push(bytes);
+        Ok(Memory::plain(region, DataType::Char))
     }
 
     /// `memory` is made for what is selected.

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use super::ids::sealed::Key;
-use super::{AttributeOwner, DimId, DimKey, File, VarId, VarKey};
+use super::{AttributeOwner, DimId, DimKey, DimList, File, VarId, VarKey, Variable};
 use crate::dataset::Dataset;
 use crate::error::ensure;
 use crate::format::{Attribute, AttributeValue, Encoding, Header};
@@ -63,12 +62,17 @@ impl Schema {
         self.add_dim(name, None)
     }
 
-    /// Adds a variable whose values are stored as `T`. With no dimensions it is a scalar.
+    /// Adds a variable whose values are stored as `T`. Its dimensions are given by id or by name; with
+    /// none, it is a scalar.
     ///
     /// # Errors
     /// If the name is taken or breaks NetCDF's rules, the format lacks the type, or the unlimited
     /// dimension is not the first, which only netCDF-4 allows.
-    pub fn add_variable<T: Value>(&mut self, name: &str, dims: &[DimId]) -> Result<VarId> {
+    pub fn add_variable<T: Value>(
+        &mut self,
+        name: &str,
+        dims: &(impl DimList + ?Sized),
+    ) -> Result<VarId> {
         self.add_variable_with_type(name, T::TYPE, dims)
     }
 
@@ -77,12 +81,22 @@ impl Schema {
         &mut self,
         name: &str,
         data_type: DataType,
-        dims: &[DimId],
+        dims: &(impl DimList + ?Sized),
     ) -> Result<VarId> {
         let index = self.0.edit("adding the variable", name, |header| {
-            let dims = dims.iter().map(|dim| Key::index(dim, header)).collect::<Result<_>>()?;
-            header.add_var(name, data_type, dims)
+            header.add_var(name, data_type, dims.indices(header)?)
         })?;
+        Ok(VarId { owner: self.owner, index })
+    }
+
+    /// Adds a variable like one of another file: with its name, type, attributes and, in netCDF-4, its
+    /// [`Encoding`]. Its dimensions are found by name, and those that are missing are added.
+    ///
+    /// # Errors
+    /// If the name is taken, the format lacks a type, or a dimension of the same name differs.
+    pub fn copy_variable(&mut self, var: &Variable<'_>) -> Result<VarId> {
+        let copy = |header: &mut Header| header.copy_var(var.header, var.index);
+        let index = self.0.edit("copying the variable", var.name(), copy)?;
         Ok(VarId { owner: self.owner, index })
     }
 
@@ -105,7 +119,7 @@ impl Schema {
     ///
     /// # Errors
     /// If the name breaks NetCDF's rules, the format lacks the type, or a `_FillValue` does not
-    /// convert exactly to its variable's type.
+    /// fit its variable's type. It is converted to that; only a float is rounded.
     pub fn put_attribute(
         &mut self,
         owner: impl AttributeOwner,

@@ -10,7 +10,7 @@ use crate::plan::Direction::{Read, Write};
 use crate::region::Region;
 use crate::request::{Memory, Request};
 use crate::selection::Selected;
-use crate::{DataType, Result, Selection, memory};
+use crate::{Char, DataType, Result, Selection, memory};
 
 impl File {
     /// [`put`](Self::put) for a variable of strings. All strings pass through rank 0. Collective.
@@ -29,17 +29,26 @@ impl File {
     }
 
     /// [`get_vec`](Self::get_vec) for a variable of strings, with U+FFFD for what is not UTF-8.
+    /// Of a variable of characters, each row of the selection is a string, less the NULs at its end.
     /// Collective.
     pub fn get_strings(
         &self,
         var: impl VarKey,
         selection: impl Into<Selection>,
     ) -> Result<Vec<String>> {
+        if var.index(self).is_ok_and(|var| self.vars[var].data_type == DataType::Char) {
+            let (characters, shape) = self.get_shaped::<Char>(var, &selection.into())?;
+            let width = shape.last().map_or(1, |&len| len.max(1) as usize);
+            let rows = Char::as_bytes(&characters).chunks(width);
+            return Ok(rows
+                .map(|row| String::from_utf8_lossy(row).trim_end_matches('\0').into())
+                .collect());
+        }
         let target = var.index(self).map(|var| (var, selection.into()));
         self.0.get_strings(Some("read strings"), target).map(texts)
     }
 
-    /// [`get_strings`](Self::get_strings), without the other ranks.
+    /// [`get_strings`](Self::get_strings) of netCDF-4's strings, without the other ranks.
     pub fn get_strings_independent(
         &self,
         var: impl VarKey,

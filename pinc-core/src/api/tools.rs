@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use super::ids::sealed::Key;
 use super::requests::first_failure;
-use super::{Batch, DimId, File, Schema, VarId};
+use super::{Batch, File, Schema, VarId};
 use crate::classic::{Journal, MARK};
 use crate::dataset::Facts;
 use crate::error::{ensure, error};
-use crate::format::{self, Attribute, Examination, Finding, Header};
+use crate::format::{self, Examination, Finding, Header};
 use crate::storage::{Access, FileSystem, MUTEX, Posix, Striping, WRITERS};
 use crate::{Error, Result};
 
@@ -97,39 +97,19 @@ pub fn is_never_written(header: &Header, var: VarId, file_len: u64) -> bool {
     header.never_written(file_len) == Some(var.index)
 }
 
-/// The group that a global attribute belongs to, which is empty for the root.
-pub fn home_of<'a>(header: &Header, attribute: &'a Attribute) -> &'a str {
-    header.home_of(attribute.name()).0
-}
-
-/// An attribute's strings as they are stored, with `None` for a null one.
-pub fn stored_strings(attribute: &Attribute) -> impl Iterator<Item = Option<&[u8]>> {
-    attribute.stored_strings()
-}
-
-/// A dimension's name as it is stored, which may not be UTF-8.
-pub fn dimension_name(header: &Header, dim: DimId) -> &[u8] {
-    header.dims[dim.index].name.as_bytes()
-}
-
-/// The same for a variable.
-pub fn variable_name(header: &Header, var: VarId) -> &[u8] {
-    header.vars[var.index].name.as_bytes()
-}
-
-/// The same for an attribute.
-pub fn attribute_name(attribute: &Attribute) -> &[u8] {
-    attribute.name.as_bytes()
-}
-
-/// Gives an empty schema all dimensions and global attributes of `from`, and these variables,
-/// byte for byte.
+/// Gives an empty schema the dimensions and global attributes of `from`, and these variables,
+/// byte for byte. Fixed dimensions get these `lens`, which are at least 1; those with none are left out.
 ///
 /// # Errors
 /// If its format lacks one of their types, or cannot hold a length.
-pub fn adopt(schema: &mut Schema, from: &Header, vars: &[VarId]) -> Result<()> {
+pub fn adopt(
+    schema: &mut Schema,
+    from: &Header,
+    vars: &[VarId],
+    lens: &[Option<usize>],
+) -> Result<()> {
     let vars = vars.iter().map(|var| Key::index(var, from)).collect::<Result<Vec<_>>>()?;
-    schema.0.header.adopt(from, &vars).map_err(schema.0.context("defining"))
+    schema.0.header.adopt(from, &vars, lens).map_err(schema.0.context("defining"))
 }
 
 /// Has a new file count this many records from the next collective call on, written or not.

@@ -13,7 +13,7 @@ use crate::plan::Summary;
 use crate::request::Request;
 use crate::selection::Pattern;
 use crate::transfer::Placed;
-use crate::transfer::{self, Envelope, Io, Payload, Phase, Status, footprints};
+use crate::transfer::{self, Envelope, Io, Payload, Status, footprints};
 
 /// A rank's reads, after it has had the chance to do them before the call's first step.
 struct Reads<'r, 'a> {
@@ -38,7 +38,7 @@ impl Classic {
         let _ = self.flush_own();
         envelope.wrote_alone = self.wrote_alone.swap(false, Relaxed).into();
         let payload = self.writable.then_some(payload);
-        let met = self.io.stats.time(Phase::Exchange, || envelope.swap_with(session, payload));
+        let met = envelope.swap_with(session, payload);
         met.inspect(|(all, _)| {
             if all.wrote_alone != 0 && !self.io.tuning.coherent {
                 self.io.invalidate();

@@ -95,7 +95,7 @@ impl Classic {
         let result = result.and_then(|()| Draft::conclude(&mut self.draft, &session, durable));
         // A failure has reached all ranks, or has closed the channel already.
         self.closed = true;
-        self.log(Level::Info, &self.io.stats);
+        self.log(Level::Info, self.io.stats.line(self.world.meetings()));
         result.map_err(self.context("closing"))
     }
 
@@ -176,7 +176,11 @@ impl Classic {
         })?;
         let is_same =
             header::has_places_of(&now, &self.header) && now.records >= self.header.records;
-        ensure!(is_same, Stale, "the file has been redefined or replaced; open it again");
+        ensure!(
+            is_same,
+            Stale,
+            "the file has been redefined, truncated or replaced; open it again"
+        );
         now.owner = self.header.owner;
         self.commit.adopt_count(now.records);
         self.header = now;

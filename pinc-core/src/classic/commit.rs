@@ -18,7 +18,7 @@ use crate::error::{Result, error};
 use crate::format::Header;
 use crate::plan::Footprint;
 use crate::transfer::Placed;
-use crate::transfer::{Envelope, Phase, Status, Writers, announce};
+use crate::transfer::{Envelope, Status, Writers, announce};
 use crate::{Error, ErrorKind};
 
 #[derive(Debug, Default)]
@@ -68,6 +68,22 @@ impl Commit {
         self.filled = self.filled.max(records);
         self.counted = self.counted.max(records);
         self.own_count = self.own_count.max(records);
+    }
+
+    /// The file has no more than these records now.
+    pub(super) fn forget_from(&mut self, records: u64) {
+        let Self { agreed, filled, counted, own_count, reached_alone, .. } = self;
+        for count in [agreed, filled, counted, own_count, reached_alone] {
+            *count = records.min(*count);
+        }
+        for gap in [&mut self.first_gap, &mut self.told_gap] {
+            gap.take_if(|first| *first >= records);
+        }
+        self.gaps.forget_from(records);
+        if self.tally.records > records {
+            (self.tally, self.due) = Default::default();
+        }
+        self.unguarded_count = None;
     }
 
     pub(super) fn adopt_variables(&mut self, header: &Header) {
@@ -257,8 +273,7 @@ impl Classic {
                 status = status.and_then(|()| self.raise_count(count));
             }
         }
-        let tell = || announce(session, || status.map(|()| Vec::new()));
-        self.io.stats.time(Phase::Exchange, tell)?;
+        announce(session, || status.map(|()| Vec::new()))?;
         self.accept(records, count);
         Ok(())
     }
@@ -292,8 +307,7 @@ impl Classic {
         let header = 0..self.header.sections.fixed.start;
         self.io.begin_write(session, header, Writers::Root)?;
         let status = if session.world().rank() == 0 { work() } else { Ok(()) };
-        let tell = || announce(session, || status.map(|()| Vec::new()));
-        self.io.stats.time(Phase::Exchange, tell).map(drop)
+        announce(session, || status.map(|()| Vec::new())).map(drop)
     }
 }
 

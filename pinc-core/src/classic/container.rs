@@ -1,6 +1,7 @@
 //! The classic side of the seam. Each method is in the file of its job.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Classic;
 use crate::convert::Conversion;
@@ -10,6 +11,7 @@ use crate::plan::Direction;
 use crate::request::Request;
 use crate::selection::Pattern;
 use crate::storage::Identity;
+use crate::transfer::Stats;
 use crate::{DataType, Error, Result};
 
 impl Container for Classic {
@@ -51,6 +53,10 @@ impl Container for Classic {
         Self::fill_record(self, var, record)
     }
 
+    fn truncate(&mut self, _: usize, len: u64) -> Result<()> {
+        Self::truncate(self, len)
+    }
+
     fn prepare_change(&mut self) -> Result<()> {
         Self::prepare_change(self)
     }
@@ -90,6 +96,10 @@ impl Container for Classic {
 
     fn abort(self: Box<Self>) -> Result<()> {
         Self::abort(*self)
+    }
+
+    fn stats(&self) -> &Arc<Stats> {
+        &self.io.stats
     }
 
     fn identity(&self) -> std::io::Result<Identity> {

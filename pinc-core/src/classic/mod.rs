@@ -13,9 +13,9 @@ mod open;
 mod place;
 mod records;
 mod relocate;
-mod signals;
 mod store;
 mod tally;
+mod truncate;
 mod watch;
 
 use std::ops::{Deref, DerefMut};

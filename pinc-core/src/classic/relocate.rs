@@ -6,11 +6,11 @@ use std::ops::Range;
 use pinc_comm::internal::{Reader, Session, Writer};
 
 use super::journal::{Journal, MARK};
-use super::signals;
 use crate::error::{Result, ensure, error};
 use crate::format::{Header, Sections, decode};
 use crate::memory::zeroed;
 use crate::plan::{Moves, within};
+use crate::signals;
 use crate::transfer::{self, Fill, Io, Relocation, Status, announce, garbled};
 
 /// No span is made smaller than this to find room for the stages.

@@ -119,6 +119,12 @@ impl Gaps {
         self.open.retain(|gap| !puts.iter().any(|put| gap.is_closed_by(put)));
     }
 
+    /// These records and all later ones have been dropped.
+    pub(super) fn forget_from(&mut self, record: u64) {
+        self.open.retain(|gap| gap.record < record);
+        self.forgotten.take_if(|first| *first >= record);
+    }
+
     /// The first record with a gap, once `puts` have succeeded.
     pub(super) fn first(&self, puts: &[Placed<'_>]) -> Option<u64> {
         let left = self.open.iter().filter(|gap| !puts.iter().any(|put| gap.is_closed_by(put)));

@@ -53,8 +53,13 @@ impl Classic {
             ErrorKind::Io => error,
             _ => error!(Stale, "the file has changed since it was opened: {error}"),
         })?;
-        let is_same = header::has_places_of(&now, &self.header);
-        ensure!(is_same, Stale, "the file has been redefined or replaced; open it again");
+        let is_same =
+            header::has_places_of(&now, &self.header) && now.records >= self.header.records;
+        ensure!(
+            is_same,
+            Stale,
+            "the file has been redefined, truncated or replaced; open it again"
+        );
         self.watch.len.store(len, Relaxed);
         Ok(())
     }

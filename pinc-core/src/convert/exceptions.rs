@@ -9,7 +9,7 @@
 /// The compiler moves arithmetic freely, so `work` must do its own behind a function pointer.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-pub(super) fn held<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn held<T>(work: impl FnOnce() -> T) -> T {
     use std::arch::asm;
 
     /// The bits of MXCSR that mask the six exceptions.
@@ -40,7 +40,7 @@ pub(super) fn held<T>(work: impl FnOnce() -> T) -> T {
 ///
 /// The compiler moves arithmetic freely, so `work` must do its own behind a function pointer.
 #[cfg(not(target_arch = "x86_64"))]
-pub(super) fn held<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn held<T>(work: impl FnOnce() -> T) -> T {
     /// Room for the `fenv_t` of any architecture.
     type Environment = [u64; 8];
 

@@ -4,7 +4,7 @@
 //! baseline of the target (SSE2, or NEON on aarch64) and once more for AVX2.
 
 mod cast;
-mod exceptions;
+pub(crate) mod exceptions;
 
 use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use multiversion::multiversion;
@@ -30,6 +30,8 @@ macro_rules! with_type {
         }
     };
 }
+
+pub(crate) use with_type;
 
 /// Converts all of its input, and tells whether every value fitted.
 type Kernel = fn(&[u8], &mut [u8], &Scalar) -> bool;

@@ -2,16 +2,18 @@
 
 use std::fmt::Debug;
 use std::ops::{DerefMut, Range};
+use std::sync::Arc;
 
 use super::Model;
 use crate::convert::Conversion;
 use crate::error::error;
 use crate::format::{Change, Header, Spacing};
 use crate::plan::Direction;
+use crate::profile::Recorder;
 use crate::request::Request;
 use crate::selection::{Frame, Pattern};
 use crate::storage::{Capabilities, Identity};
-use crate::transfer::Io;
+use crate::transfer::{Io, Stats};
 use crate::types::Scalar;
 use crate::{DataType, Encoding, Error, Result};
 
@@ -47,6 +49,9 @@ pub(crate) trait Container: DerefMut<Target = Model> + Debug + Send + Sync {
     /// Overwrites one record of `var` with its fill value.
     fn fill_record(&mut self, var: Result<usize>, record: u64) -> Result<()>;
 
+    /// Makes the unlimited dimension `dim` this short. The ranks have settled, and agree on both.
+    fn truncate(&mut self, dim: usize, len: u64) -> Result<()>;
+
     /// Settles the records before the header changes.
     fn prepare_change(&mut self) -> Result<()>;
 
@@ -79,6 +84,14 @@ pub(crate) trait Container: DerefMut<Target = Model> + Debug + Send + Sync {
 
     /// Local.
     fn facts(&self) -> Facts;
+
+    /// Local.
+    fn stats(&self) -> &Arc<Stats>;
+
+    /// What notes the calls for the profile, if there is one. Local.
+    fn recorder(&self) -> Option<&Arc<Recorder>> {
+        None
+    }
 
     /// Of the file that is open, whatever has its name now. Local.
     fn identity(&self) -> std::io::Result<Identity>;

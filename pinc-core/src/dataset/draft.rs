@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pinc_comm::internal::Session;
 
-use crate::storage::{Access, FileSystem};
+use crate::storage::{Access, FileSystem, keeping_previous};
 use crate::transfer::announce;
 use crate::{Error, Result};
 
@@ -17,6 +17,8 @@ pub(crate) struct Draft {
     /// The name that it is to get, which only rank 0 knows.
     target: PathBuf,
     access: Access,
+    /// Whether the file that it replaces stays, under another name.
+    pub(crate) keeps_previous: bool,
     /// `None` once it is no longer this process's to delete. A forked child's copy never is.
     owner: Option<u32>,
 }
@@ -28,7 +30,14 @@ impl Draft {
         target: PathBuf,
         access: Access,
     ) -> Self {
-        Self { file_system, path, target, access, owner: Some(std::process::id()) }
+        Self {
+            file_system,
+            path,
+            target,
+            access,
+            keeps_previous: false,
+            owner: Some(std::process::id()),
+        }
     }
 
     /// Another rank's view of rank 0's.
@@ -46,7 +55,9 @@ impl Draft {
 
     /// Rank 0's part, as are the next two.
     pub(crate) fn take_name(&self) -> Result<()> {
-        Ok(self.file_system.rename(&self.path, &self.target, self.access)?)
+        let rename = || self.file_system.rename(&self.path, &self.target, self.access);
+        let keeps = self.keeps_previous && self.access == Access::Create;
+        Ok(if keeps { keeping_previous(&self.target, rename) } else { rename() }?)
     }
 
     pub(crate) fn sync_name(&self) -> Result<()> {
@@ -67,10 +78,14 @@ impl Draft {
 
     fn publish(&self, durable: bool) -> Result<()> {
         self.take_name().map_err(|error: Error| {
-            error.during(match self.path.exists() {
+            let doing = match self.path.exists() {
                 true => format!("the file is whole, but keeps the name {}", self.path.display()),
+                false if error.raw_os_error().is_none() && self.keeps_previous => {
+                    "the file is in place".into()
+                }
                 false => "its draft is gone; is another job writing it too?".into(),
-            })
+            };
+            error.during(doing)
         })?;
         let synced = if durable { self.sync_name() } else { Ok(()) };
         synced

@@ -11,6 +11,8 @@ mod container;
 mod define;
 mod draft;
 pub(crate) mod identity;
+mod profiled;
+mod records;
 mod requests;
 
 use std::fmt::Display;
@@ -24,6 +26,8 @@ use pinc_comm::internal::{Level, Session, log};
 pub use self::container::{Block, Facts};
 pub(crate) use self::container::{Container, Strings};
 pub(crate) use self::draft::Draft;
+pub(crate) use self::profiled::profiled;
+pub use self::records::Appended;
 use crate::Error;
 use crate::error::{Result, ensure};
 use crate::format::{Format, Header, Spacing};

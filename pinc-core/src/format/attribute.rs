@@ -11,7 +11,7 @@ use super::name::Name;
 use crate::convert::Conversion;
 use crate::error::{Result, ensure, error};
 use crate::types::{Scalar, scalar};
-use crate::{Char, DataType, Value, memory};
+use crate::{Char, DataType, Value, Values, memory};
 
 pub(super) const FILL_VALUE: &str = "_FillValue";
 /// Stands for a null pointer that C has written as a string. It reads as an empty one.
@@ -35,14 +35,17 @@ fn to_big_endian(native: &mut [u8], data_type: DataType) {
 
 impl AttributeValue {
     fn new<T: Value>(values: &[T]) -> Self {
-        let given: &[u8] = cast_slice(values);
+        Self::of_bytes(cast_slice(values), T::TYPE)
+    }
+
+    fn of_bytes(given: &[u8], data_type: DataType) -> Self {
         let store = |bytes: &mut [u8]| {
             bytes.copy_from_slice(given);
-            to_big_endian(bytes, T::TYPE);
+            to_big_endian(bytes, data_type);
         };
         // As any `From` does, this gives up if memory is short.
         let short = |_| handle_alloc_error(Layout::for_value(given));
-        Self { data_type: T::TYPE, bytes: Bytes::build(given.len(), store).unwrap_or_else(short).0 }
+        Self { data_type, bytes: Bytes::build(given.len(), store).unwrap_or_else(short).0 }
     }
 
     /// Native values of type `from`, to be stored as `to`. Those that do not fit become the
@@ -143,6 +146,12 @@ macro_rules! from_text {
 
 from_text!(&str, String, &String);
 
+impl From<&Values> for AttributeValue {
+    fn from(values: &Values) -> Self {
+        Self::of_bytes(values.as_bytes(), values.data_type())
+    }
+}
+
 impl From<&Attribute> for AttributeValue {
     fn from(attribute: &Attribute) -> Self {
         attribute.value.clone()
@@ -240,6 +249,15 @@ impl Attribute {
         let decoded = self.value.decode(T::TYPE, cast_slice_mut(&mut values));
         decoded.map_err(|error| error.during(format_args!("reading {}", self.name)))?;
         Ok(values)
+    }
+
+    /// Its values, in their own type.
+    ///
+    /// # Errors
+    /// If it holds neither numbers nor characters.
+    pub fn to_values(&self) -> Result<Values> {
+        let mut values = Values::zeros(self.data_type(), self.len())?;
+        self.value.decode(self.data_type(), values.as_bytes_mut()).map(|()| values)
     }
 
     /// Its only value, converted to `T`.

@@ -6,7 +6,12 @@ use crate::error::{Result, ensure};
 impl Header {
     /// The most records that the file can grow to.
     pub(crate) fn most_records(&self) -> u64 {
-        self.format.largest_count().min(self.sections.most_records())
+        self.largest_count().min(self.sections.most_records())
+    }
+
+    /// Other writers use all 32 bits of a count. All ones would mean streaming.
+    fn largest_count(&self) -> u64 {
+        self.format.largest_count().max(if self.is_copy { u64::from(u32::MAX - 1) } else { 0 })
     }
 
     /// A `numrecs` of all ones means streaming: as many records as there are.

@@ -122,12 +122,22 @@ impl Header {
         let (wanted, given) = (self.vars[var].data_type, value.data_type);
         let is_one = value.len() == 1 || (wanted, given) == (DataType::String, DataType::Char);
         ensure!(is_one, ShapeMismatch, "a fill value is 1 value, not {}", value.len());
-        value.exactly(wanted).ok_or_else(|| {
-            error!(
-                TypeMismatch,
-                "the fill value must be {wanted}, and this {given} is not exactly one"
-            )
-        })
+        // Only a float may be rounded, as any value that is written to it is.
+        let is_float = matches!(wanted, DataType::F32 | DataType::F64);
+        let rounded = || value.stored_as(wanted).ok().filter(|_| is_float);
+        let infinite = |sign: f64| (value == (sign * f64::INFINITY).into()).then_some(sign as f32);
+        let infinite =
+            || infinite(1.0).or(infinite(-1.0)).map(|sign| (sign * f32::INFINITY).into());
+        value
+            .exactly(wanted)
+            .or_else(rounded)
+            .or_else(|| infinite().filter(|_| is_float))
+            .ok_or_else(|| {
+                error!(
+                    TypeMismatch,
+                    "the fill value must be {wanted}, and this {given} is not exactly one"
+                )
+            })
     }
 
     /// It gets this `value` too.

@@ -188,7 +188,8 @@ impl Header {
             _ => return Ok(()),
         };
         let last = self.vars.iter().map(|var| var.begin).max();
-        let oversized = |most| self.vars.iter().find(|v| v.size() > most && Some(v.begin) != last);
+        let limited = self.vars.iter().filter(|var| Some(var.begin) != last && !self.is_copy);
+        let oversized = |most| limited.clone().find(|var| var.size() > most);
         let cure = if oversized(u64::from(u32::MAX) - 3).is_none() { "CDF-2" } else { "CDF-5" };
         if let Some(var) = oversized(most_bytes) {
             let (name, size) = (&var.name, var.size());

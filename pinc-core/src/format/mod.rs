@@ -159,6 +159,9 @@ pub struct Header {
     /// Whether variables that are defined from now on are filled.
     pub(crate) fill: bool,
     pub(crate) sections: Sections,
+    /// Whether its definitions are those of a file of the same format, which pinc has read. They may
+    /// then pass the limits for new ones, as they do there.
+    pub(crate) is_copy: bool,
     /// Worked out for the first change outside define mode.
     pub(crate) offsets: Option<Arc<Offsets>>,
 }

@@ -12,7 +12,7 @@ use crate::format::LARGEST_OFFSET;
 use crate::plan::{Footprint, Summary};
 use crate::request::Request;
 use crate::selection::Pattern;
-use crate::transfer::{self, Envelope, Payload, Phase, Placed, agree_on_first, footprints};
+use crate::transfer::{self, Envelope, Payload, Placed, agree_on_first, footprints};
 
 // The bits of an envelope's `chunks`: what any rank has to do.
 const KEPT: u8 = 1;
@@ -68,7 +68,7 @@ impl Netcdf4 {
             let _ = self.io.flush();
         }
         let payload = self.writable.then_some(payload);
-        let met = self.io.stats.time(Phase::Exchange, || envelope.swap_with(session, payload))?;
+        let met = envelope.swap_with(session, payload)?;
         if met.0.wrote_alone != 0 && !self.io.tuning.coherent {
             self.io.invalidate();
         }

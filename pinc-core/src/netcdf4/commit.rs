@@ -49,6 +49,11 @@ impl Commits {
             unwritten: Vec::new(),
         }
     }
+
+    /// A dimension has become shorter, and there are these records now.
+    pub(super) fn shorten(&mut self, records: u64) {
+        (self.is_dirty, self.records) = (true, self.records.min(records));
+    }
 }
 
 impl Netcdf4 {
@@ -79,7 +84,8 @@ impl Netcdf4 {
         self.commits.is_dirty || has_grown || self.store().has_changed()
     }
 
-    fn try_commit(&mut self, session: &Session<'_>, durable: bool) -> Result<()> {
+    /// Brings the chunks that are not whole to the file. Collective.
+    pub(super) fn store_held(&self, session: &Session<'_>) -> Result<()> {
         if self.store().uncommitted().1 > 0 {
             self.chunked().write(
                 session,
@@ -88,6 +94,11 @@ impl Netcdf4 {
                 Order::Flush,
             )?;
         }
+        Ok(())
+    }
+
+    fn try_commit(&mut self, session: &Session<'_>, durable: bool) -> Result<()> {
+        self.store_held(session)?;
         self.commits.is_durable |= durable;
         let is_changed = self.is_changed();
         let syncs = durable || is_changed && self.commits.is_durable;
@@ -207,7 +218,7 @@ impl Netcdf4 {
         let result = result.and_then(|()| Draft::conclude(&mut self.draft, &session, durable));
         // A failure has reached all ranks, or has closed the channel already.
         self.closed = true;
-        self.log(Level::Info, &self.io.stats);
+        self.log(Level::Info, self.io.stats.line(self.world.meetings()));
         result.map_err(self.context("closing"))
     }
 

@@ -1,6 +1,7 @@
 //! The netCDF-4 side of the seam. Each method's work is in the file of its job.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Netcdf4;
 use crate::convert::Conversion;
@@ -10,7 +11,7 @@ use crate::plan::Direction;
 use crate::request::Request;
 use crate::selection::Pattern;
 use crate::storage::Identity;
-use crate::transfer::Envelope;
+use crate::transfer::{Envelope, Stats};
 use crate::{DataType, Error, Result};
 
 impl Container for Netcdf4 {
@@ -65,6 +66,10 @@ impl Container for Netcdf4 {
 
     fn fill_record(&mut self, var: Result<usize>, record: u64) -> Result<()> {
         self.write_fill(var, record).map_err(self.context("filling a record of"))
+    }
+
+    fn truncate(&mut self, dim: usize, len: u64) -> Result<()> {
+        self.shorten(dim, len)
     }
 
     fn prepare_change(&mut self) -> Result<()> {
@@ -123,6 +128,10 @@ impl Container for Netcdf4 {
 
     fn facts(&self) -> Facts {
         self.facts_with(&self.io, self.draft.is_some())
+    }
+
+    fn stats(&self) -> &Arc<Stats> {
+        &self.io.stats
     }
 
     fn identity(&self) -> std::io::Result<Identity> {

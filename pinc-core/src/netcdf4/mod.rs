@@ -12,6 +12,7 @@ mod define;
 mod open;
 mod place;
 mod strings;
+mod truncate;
 mod view;
 
 use std::ops::{Deref, DerefMut};

@@ -185,9 +185,41 @@ impl Footprint {
         }
     }
 
+    /// The bytes of `values` that follow each other through several records: the end of one record,
+    /// all whole ones as one strip, and the start of another. A record may be a single value.
+    #[inline]
+    fn across_records(
+        &self,
+        values: Range<u64>,
+        origin: u64,
+    ) -> Option<impl Iterator<Item = Strip>> {
+        let (per_record, stride) = self.records?;
+        if values.end - values.start <= per_record || self.pattern.run_count() != 1 {
+            return None;
+        }
+        let first = self.index(values.start);
+        let body = values.start + (first.next_multiple_of(per_record) - first);
+        let count = (values.end - body) / per_record;
+        let tail = body + count * per_record;
+        let parts = [
+            (values.start, body - values.start, 1),
+            (body, per_record, count),
+            (tail, values.end - tail, 1),
+        ];
+        Some(parts.into_iter().filter(|&(_, len, count)| len * count > 0).map(
+            move |(value, len, count)| {
+                let start = self.offset(value).wrapping_sub(origin);
+                Strip { start, len: len * self.size, stride, count }
+            },
+        ))
+    }
+
     /// Visits the bytes of these values, in order, as offsets from `origin`.
     #[inline]
     pub(crate) fn walk(&self, values: Range<u64>, origin: u64, mut visit: impl FnMut(Strip)) {
+        if let Some(strips) = self.across_records(values.clone(), origin) {
+            return strips.for_each(visit);
+        }
         self.by_record(values, origin, |values, zero| {
             self.pattern.walk(values, |strip| visit(strip.in_bytes(self.size, zero)));
         });
@@ -201,6 +233,9 @@ impl Footprint {
         origin: u64,
         mut visit: impl FnMut(Locations<'_>),
     ) {
+        if let Some(strips) = self.across_records(values.clone(), origin) {
+            return strips.map(Locations::Strip).for_each(visit);
+        }
         self.by_record(values, origin, |values, zero| {
             self.pattern.locations(values, self.size, zero, &mut visit)
         });

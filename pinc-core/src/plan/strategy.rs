@@ -33,7 +33,9 @@ impl Summary {
             Self { start, end, bytes, runs, spans: footprint.sieved(), interleaved: 0 }
         };
         let all = footprints.map(one).fold(Self::default(), Self::merge);
-        Self { spans: all.spans.min(all.end - all.start), interleaved: 0, ..all }
+        // Thin record variables that are all written leave no gap between each other.
+        let runs = if all.bytes == all.end - all.start { all.runs.min(1) } else { all.runs };
+        Self { runs, spans: all.spans.min(all.end - all.start), interleaved: 0, ..all }
     }
 
     /// Adds the requests of the ranks that come `next`.

@@ -126,6 +126,11 @@ impl<'a> Request<'a> {
         }
     }
 
+    /// The bytes of its values in the file.
+    pub(crate) fn stored_size(&self) -> u64 {
+        self.indices.len() * self.size
+    }
+
     pub(crate) fn memory_type(&self) -> DataType {
         self.memory.data_type
     }

@@ -1,17 +1,25 @@
 //! An irregular selection that is sorted once and used many times.
 
 use std::ops::Range;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::sorted::{Sorted, Unsorted};
-use super::{Extent, Kind, Selected, Selection, Space};
+use super::{Pattern, PerAxis, Selection, Space};
 use crate::error::{Result, ensure};
+
+/// The start, count and step along each of some axes, and its length.
+pub(super) type Slab = PerAxis<([u64; 3], u64)>;
+/// The runs with one slab before them and another after.
+type Spread = ([Slab; 2], Sorted);
 
 /// This rank's share of an array, such as its cells of an unstructured mesh.
 ///
 /// It is checked and sorted once, and then selects from any variable of its shape, in any file.
 /// Variables that use it in one batch also share its part of the plan. Building it is local,
 /// and cloning it is cheap.
+///
+/// In a tuple, it stands for its own dimensions among others: `(step, .., &cells)` or `(&cells, 0..2)`.
+/// In memory, its values are then one axis of a row-major array.
 ///
 /// ```
 /// # use pinc_core::{Decomposition, World};
@@ -34,6 +42,8 @@ pub struct Decomposition {
     /// Its clones share this, so the count of references says whether any is left.
     shape: Arc<[u64]>,
     sorted: Sorted,
+    /// The last few, which later records and other variables use again.
+    spreads: Arc<Mutex<Vec<Spread>>>,
 }
 
 impl Decomposition {
@@ -47,7 +57,8 @@ impl Decomposition {
     ) -> Result<Self> {
         let shape: Arc<[u64]> = shape.iter().map(|&len| len as u64).collect();
         let slabs = slabs.into_iter().map(Into::<Selection>::into);
-        Ok(Self { sorted: Sorted::of_slabs(slabs, &Space::of_shape(&shape)?)?, shape })
+        let sorted = Sorted::of_slabs(slabs, &Space::of_shape(&shape)?)?;
+        Ok(Self { shape, sorted, spreads: Arc::default() })
     }
 
     /// From ranges of row-major indices into an array of this shape.
@@ -70,7 +81,7 @@ impl Decomposition {
             );
             unsorted.push(run.start as u64, run.len() as u64)?;
         }
-        Ok(Self { shape, sorted: unsorted.sort()? })
+        Ok(Self { shape, sorted: unsorted.sort()?, spreads: Arc::default() })
     }
 
     /// From row-major indices into an array of this shape.
@@ -91,15 +102,10 @@ impl Decomposition {
         self.len() == 0
     }
 
-    /// The same share at one `index`, mostly a record, of a variable that has one more
-    /// dimension in front.
-    pub fn at(&self, index: usize) -> Selection {
-        Selection(Kind::Part(self.clone(), Some(index as u64)))
-    }
-
     /// The bytes of memory that it and its clones hold.
     pub(crate) fn size(&self) -> usize {
-        self.sorted.size()
+        let spread = |all: &[Spread]| all.iter().map(|(_, it)| it.size()).sum();
+        self.sorted.size() + self.spreads.try_lock().map_or(0, |all| spread(&all))
     }
 
     /// Stops being one of its clones. The result is dead once all others have been dropped.
@@ -108,36 +114,30 @@ impl Decomposition {
         Arc::downgrade(&std::mem::replace(&mut self.shape, own))
     }
 
-    /// The length of its axis that has this many after it.
-    pub(super) fn len_from_end(&self, later: usize) -> Option<u64> {
-        self.shape.iter().rev().nth(later).copied()
+    pub(super) fn shape(&self) -> &[u64] {
+        &self.shape
     }
 
-    pub(super) fn resolve(&self, space: &Space<'_>, index: Option<u64>) -> Result<Selected> {
-        let (shape, leading) = (&*self.shape, usize::from(index.is_some()));
-        let mut lens: Vec<u64> = space.axes.iter().map(|axis| axis.len).collect();
-        // A shape with the unlimited dimension may be of the first records, or of more to come.
-        if space.has_records && index.is_none() && shape.len() == lens.len() {
-            lens[0] = shape[0].min(space.growth.unwrap_or(lens[0]));
+    /// Its runs at each index of one slab before it, with another slab after it.
+    pub(super) fn spread(&self, around: [Slab; 2]) -> Result<Sorted> {
+        const KEPT: usize = 4;
+        let [outer, inner] = around.each_ref().map(|slab| Pattern::of_slab(slab.iter().copied()));
+        let inner_size = around[1].iter().map(|(_, len)| len).product();
+        if outer.len() == 1 && inner_size == 1 {
+            return Ok(self.sorted.clone());
         }
-        let advice = if lens.len() == shape.len() + 1 && index.is_none() {
-            "; name a record too"
-        } else {
-            ""
-        };
-        ensure!(
-            lens.get(leading..) == Some(shape),
-            ShapeMismatch,
-            "its shape is {lens:?}, but the decomposition is of {shape:?}{advice}"
-        );
-        let Some(index) = index else { return Ok(self.sorted.select(0)) };
-        Extent::from(index as usize).within(&space.axes[0], space.growth)?;
-        Ok(self.sorted.select(index * shape.iter().product::<u64>()))
-    }
-}
-
-impl From<&Decomposition> for Selection {
-    fn from(decomposition: &Decomposition) -> Self {
-        Self(Kind::Part(decomposition.clone(), None))
+        // A forked child may have inherited the lock held.
+        let mut spreads = self.spreads.try_lock().ok();
+        let mut known = spreads.iter().flat_map(|all| all.iter());
+        if let Some((_, sorted)) = known.find(|(its, _)| *its == around) {
+            return Ok(sorted.clone());
+        }
+        let size = self.shape.iter().product();
+        let sorted = self.sorted.spread((&outer, size), (&inner, inner_size))?;
+        if let Some(spreads) = &mut spreads {
+            spreads.truncate(KEPT - 1);
+            spreads.insert(0, (around, sorted.clone()));
+        }
+        Ok(sorted)
     }
 }

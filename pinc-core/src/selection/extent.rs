@@ -163,20 +163,3 @@ macro_rules! lone_extents {
 lone_extents!(Extent, usize, Range<usize>, RangeTo<usize>, RangeFrom<usize>);
 lone_extents!(RangeInclusive<usize>, RangeToInclusive<usize>);
 lone_extents!(StepBy<Range<usize>>, StepBy<RangeInclusive<usize>>);
-
-macro_rules! tuples {
-    () => {};
-    ($first:ident $($rest:ident)*) => {
-        impl<$first: Into<Extent>, $($rest: Into<Extent>),*> From<($first, $($rest),*)>
-            for Selection
-        {
-            #[allow(non_snake_case)]
-            fn from(($first, $($rest),*): ($first, $($rest),*)) -> Self {
-                Self::from_iter([Into::<Extent>::into($first), $($rest.into()),*])
-            }
-        }
-        tuples!($($rest)*);
-    };
-}
-
-tuples!(A B C D E F G H);

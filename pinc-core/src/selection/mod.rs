@@ -8,6 +8,7 @@ mod layout;
 mod pattern;
 mod places;
 mod runs;
+mod share;
 mod sorted;
 
 use std::ops::Range;
@@ -23,6 +24,8 @@ pub use self::layout::Layout;
 pub(crate) use self::pattern::{Locations, Pattern, Points, Strip};
 pub use self::places::Places;
 pub(crate) use self::runs::Runs;
+pub use self::share::Selector;
+use self::share::Share;
 use self::sorted::Sorted;
 pub(crate) use self::sorted::{Order, Unsorted};
 use crate::error::{Result, ensure, error};
@@ -34,7 +37,7 @@ pub(crate) type PerAxis<T> = SmallVec<[T; 4]>;
 /// A part of a variable.
 ///
 /// It is made from one [`Extent`] per dimension, as a tuple, an array or a vector. A lone `..`
-/// is the whole variable.
+/// is the whole variable. In a tuple, a [`Decomposition`] stands for all its dimensions.
 ///
 /// ```
 /// # use pinc_core::Selection;
@@ -55,8 +58,7 @@ enum Kind {
     Whole,
     Slab(PerAxis<Extent>),
     List(Vec<Selection>),
-    /// Perhaps at one index of a further, leading dimension.
-    Part(Decomposition, Option<u64>),
+    Part(Box<Share>),
     /// Row-major indices that follow each other.
     Run(Range<u64>),
     Invalid(crate::Error),
@@ -91,7 +93,7 @@ impl Selection {
 
     /// The decomposition that it is made of, if it is.
     pub(crate) fn decomposition_mut(&mut self) -> Option<&mut Decomposition> {
-        if let Kind::Part(decomposition, _) = &mut self.0 { Some(decomposition) } else { None }
+        if let Kind::Part(share) = &mut self.0 { Some(&mut share.decomposition) } else { None }
     }
 
     /// The length to count an unlimited axis with, which is not the first, has `later` axes after
@@ -104,7 +106,7 @@ impl Selection {
             Kind::List(slabs) => {
                 slabs.iter().map(|slab| slab.frame_len(later, len, writes)).max().unwrap_or(len)
             }
-            Kind::Part(decomposition, _) => decomposition.len_from_end(later).unwrap_or(len),
+            Kind::Part(share) => share.frame_len(later, len),
             _ => len,
         };
         if writes { wanted } else { wanted.min(len) }
@@ -144,7 +146,7 @@ impl Selection {
     pub(crate) fn resolve(&self, space: &Space<'_>, supplied: Option<u64>) -> Result<Selected> {
         match &self.0 {
             Kind::List(slabs) => Ok(Sorted::of_slabs(slabs, space)?.select(0)),
-            Kind::Part(decomposition, index) => decomposition.resolve(space, *index),
+            Kind::Part(share) => share.resolve(space, supplied),
             Kind::Run(indices) => {
                 let (end, size) = (indices.end, space.size());
                 ensure!(end <= size, OutOfBounds, "{end} values are past the {size} that it holds");

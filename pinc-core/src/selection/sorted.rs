@@ -154,6 +154,42 @@ impl Sorted {
         self.indices.size() + self.order.as_deref().map_or(0, of_order)
     }
 
+    /// The same runs in an array with more axes. `outer` selects among those before, each index of
+    /// which holds the runs' `size`. `inner` selects among the `inner_size` values of those after.
+    pub(super) fn spread(
+        &self,
+        (outer, size): (&Pattern, u64),
+        (inner, inner_size): (&Pattern, u64),
+    ) -> Result<Self> {
+        let (each, own) = (inner.len(), Pattern::List(self.indices.clone(), 0));
+        let len = self.len.saturating_mul(outer.len()).saturating_mul(each);
+        let parts =
+            if each == inner_size { own.run_count() } else { own.len() * inner.run_count() };
+        let mut indices = Runs::with_room(parts.saturating_mul(outer.len()) as usize)?;
+        for first in (0..outer.len()).map(|item| outer.at(item) * size) {
+            own.each_run(|start, len| match each == inner_size {
+                true => indices.try_push((first + start) * each, len * each),
+                false => (first + start..first + start + len).try_for_each(|cell| {
+                    inner.each_run(|at, len| indices.try_push(cell * inner_size + at, len))
+                }),
+            })?;
+        }
+        let spread_order = |order: &Order| {
+            let (mut places, mut echoes) = (Runs::default(), Vec::new());
+            for first in (0..outer.len()).map(|item| item * self.len) {
+                let place = |at: u64| (first + at) * each;
+                order.places.each_run(|at, len| places.try_push(place(at), len * each))?;
+                for &Echo { from, to, len } in &order.echoes {
+                    let echo = Echo { from: place(from), to: place(to), len: len * each };
+                    memory::push(&mut echoes, echo, "runs that overlap")?;
+                }
+            }
+            Ok::<_, Error>(Arc::new(Order { places: Pattern::List(Arc::new(places), 0), echoes }))
+        };
+        let order = self.order.as_deref().map(spread_order).transpose()?;
+        Ok(Self { indices: Arc::new(indices), order, len })
+    }
+
     /// The runs, moved up by `offset` values.
     pub(crate) fn select(&self, offset: u64) -> Selected {
         let pattern = Pattern::List(self.indices.clone(), offset);

@@ -81,3 +81,29 @@ pub(super) fn release(path: &Path) {
         |link: &PathBuf| fs::read_link(link).is_ok_and(|it| it.file_name() == path.file_name());
     let _ = link_to(path).filter(points_here).map(fs::remove_file);
 }
+
+/// Has `replace` put another file at `target`. The one that is there then has `.previous` after its
+/// name. `target` is there all the time, unless the file system has no hard links.
+pub(crate) fn keeping_previous(
+    target: &Path,
+    replace: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
+    let (link, mut previous) = (beside(target, "-previous"), OsString::from(target));
+    previous.push(".previous");
+    let _ = fs::remove_file(&link);
+    match fs::hard_link(target, &link) {
+        // The new file comes first, so that a failure costs neither of the two old ones.
+        Ok(()) => {
+            replace().inspect_err(|_| _ = fs::remove_file(&link))?;
+            fs::rename(&link, &previous).map_err(|error| {
+                let kept = format!("the file before it keeps the name {}: {error}", link.display());
+                io::Error::new(error.kind(), kept)
+            })
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => replace(),
+        Err(_) => {
+            fs::rename(target, &previous)?;
+            replace().inspect_err(|_| _ = fs::rename(&previous, target))
+        }
+    }
+}

@@ -17,6 +17,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 pub use self::capabilities::{Capabilities, Identity, Striping};
+pub(crate) use self::draft::keeping_previous;
 pub use self::lock::Lock;
 pub(crate) use self::lock::{FOREIGN, MUTEX, WRITERS};
 pub use self::posix::Posix;

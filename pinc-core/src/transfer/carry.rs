@@ -5,7 +5,7 @@ use std::ops::Range;
 use pinc_comm::internal::Session;
 use pinc_comm::{Buffer, Expected, Message};
 
-use super::{Io, Phase, workers};
+use super::{Io, workers};
 use crate::Result;
 use crate::plan::{Direction, Distribution, Leg, Piece, Round};
 
@@ -73,7 +73,7 @@ impl Carrier<'_> {
                     meanwhile,
                 )?;
             }
-            self.io.stats.time(Phase::Convert, || {
+            self.io.stats.conversion.time(|| {
                 for (at, leg) in legs.iter().enumerate().filter(|(at, _)| ways[*at][2] == rank) {
                     let mut rest = received.of(at);
                     for piece in leg.pieces {
@@ -141,7 +141,7 @@ impl Carrier<'_> {
             }
         }
         let effort = (io.threads, fresh.iter().map(|(_, room)| room.len() as u64).sum());
-        let _infallible = io.stats.time(Phase::Convert, || {
+        let _infallible = io.stats.conversion.time(|| {
             workers::for_each(effort, fresh.into_iter(), |(piece, room)| {
                 produce(piece, room);
                 Ok(())
@@ -150,9 +150,7 @@ impl Carrier<'_> {
 
         meanwhile();
         let expected = coming.clone().map(|it| Expected { peer: it[0].0, len: len(it) }).collect();
-        let arrived = io
-            .stats
-            .time(Phase::Exchange, || self.session.exchange(sends, expected, self.lockstep))?;
+        let arrived = self.session.exchange(sends, expected, self.lockstep)?;
         for (bundle, message) in coming.zip(arrived) {
             let mut start = 0;
             for &(_, leg) in bundle {

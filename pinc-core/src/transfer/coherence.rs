@@ -13,7 +13,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pinc_comm::internal::Session;
 
-use super::{Io, Phase, Status, agree};
+use super::{Io, Status, agree};
 use crate::Result;
 
 /// Who writes in a step.
@@ -116,7 +116,7 @@ impl Io {
 
     /// Ends a step: all ranks get the first failure.
     pub(crate) fn agree(&self, session: &Session<'_>, status: Status) -> Result<()> {
-        self.stats.time(Phase::Exchange, || agree(session, status))
+        agree(session, status)
     }
 
     /// The same, and all ranks then see what has been written.

@@ -3,7 +3,7 @@
 use pinc_comm::Message;
 use pinc_comm::internal::{Reader, Session, Writer};
 
-use super::{Io, Phase, garbled};
+use super::{Io, garbled};
 use crate::Result;
 use crate::plan::{
     Activity, Description, Direction, Distribution, Domains, Footprint, Summary, overlap,
@@ -33,7 +33,7 @@ pub(super) fn distribute<'a>(
         own.iter().for_each(|footprint| activity.mark(footprint));
         let or =
             |into: &mut [u8], other: &[u8]| into.iter_mut().zip(other).for_each(|(a, b)| *a |= b);
-        io.stats.time(Phase::Exchange, || session.allreduce_slices(&mut activity.bits, &or))?;
+        session.allreduce_slices(&mut activity.bits, &or)?;
         activity.deal(aggregators)
     };
     distribute_over(session, io, direction, domains, own)
@@ -53,7 +53,7 @@ pub(super) fn distribute_over<'a>(
     let hops: [&dyn Fn(&Description) -> usize; 2] =
         [&|it| tuning.relay(it.client, it.aggregator), &|it| it.aggregator];
     for next in &hops[..1 + usize::from(tuning.has_relays())] {
-        descriptions = io.stats.time(Phase::Exchange, || post(session, descriptions, next))?;
+        descriptions = post(session, descriptions, next)?;
         for description in &descriptions {
             plan.note(description).ok_or_else(|| garbled(session, description.client))?;
         }
@@ -109,6 +109,6 @@ pub(super) fn survey(
         disjoint = disjoint && !overlap(&round.here);
     }
     let own = u8::from(disjoint) | u8::from(lockstep) << 1;
-    let both = io.stats.time(Phase::Exchange, || session.allreduce(own, |a, b| a & b))?;
+    let both = session.allreduce(own, |a, b| a & b)?;
     Ok(Survey { disjoint: both & 1 != 0, lockstep: both & 2 != 0 })
 }

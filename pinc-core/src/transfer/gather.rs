@@ -6,7 +6,7 @@ use pinc_comm::{Expected, Message};
 use super::Placed;
 use super::local::each_window;
 use super::window::Outgoing;
-use super::{Envelope, Io, Phase, Status, garbled};
+use super::{Envelope, Io, Status, garbled};
 use crate::Result;
 use crate::hints::Strategy;
 use crate::plan::{Direction, Footprint, Piece, Summary};
@@ -74,8 +74,8 @@ pub(super) fn write(
     all: &Envelope,
 ) -> Result<Status> {
     if payload.all.is_none() {
-        io.stats.time(Phase::Convert, || _ = payload.fill(puts));
-        payload.all = io.stats.time(Phase::Exchange, || collect(session, payload.bytes, all))?;
+        io.stats.conversion.time(|| _ = payload.fill(puts));
+        payload.all = collect(session, payload.bytes, all)?;
     }
     let Some(payloads) = payload.all.filter(|_| session.world().rank() == 0) else {
         return Ok(Ok(()));

@@ -2,12 +2,12 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use super::coherence::Coherence;
 use super::locks::Seat;
-use super::stats::{Phase, Stats};
+use super::stats::Stats;
 use crate::Error;
 use crate::error::{Result, ensure};
 use crate::plan::{Summary, Tuning};
@@ -24,7 +24,7 @@ pub(crate) struct Io {
     pub(crate) tuning: Tuning,
     /// The threads that this rank may keep busy.
     pub(crate) threads: usize,
-    pub(crate) stats: Stats,
+    pub(crate) stats: Arc<Stats>,
     pub(crate) seat: Seat,
     pub(crate) is_closed: bool,
     pub(super) coherence: Coherence,
@@ -64,7 +64,7 @@ impl Io {
         &self,
         mut call: impl FnMut(&dyn Storage) -> io::Result<T>,
     ) -> io::Result<T> {
-        self.stats.time(Phase::Storage, || {
+        self.stats.storage.time(|| {
             loop {
                 match call(&*self.storage) {
                     Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -120,9 +120,7 @@ impl Io {
         }
         let written = self.stats.written.fetch_add(done as u64, Relaxed);
         if done >= EARLY_WRITE && (written >= CACHED_BYTES || self.expects_sync.load(Relaxed)) {
-            self.stats.time(Phase::Storage, || {
-                self.storage.start_write_back(offset..offset + done as u64)
-            });
+            self.stats.storage.time(|| self.storage.start_write_back(offset..offset + done as u64));
         }
         Ok(())
     }

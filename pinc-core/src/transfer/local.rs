@@ -2,7 +2,7 @@
 
 use super::Placed;
 use super::window::{Incoming, Outgoing};
-use super::{Io, Phase, Status, footprints, workers};
+use super::{Io, Status, footprints, workers};
 use crate::plan::{Direction, Domains, Footprint, Piece, Sweep};
 
 /// Does `work` for the pieces of each window that has any.
@@ -40,7 +40,7 @@ pub(super) fn write(io: &Io, puts: &[Placed<'_>], exclusive: bool) -> Status {
     }
     each_window(io, Direction::Write, footprints(puts), |pieces| {
         let mut window = Outgoing::new(pieces);
-        io.stats.time(Phase::Convert, || {
+        io.stats.conversion.time(|| {
             pieces.iter().for_each(|piece| window.pack(piece, &puts[piece.request]));
         });
         window.write(io, exclusive)
@@ -59,7 +59,7 @@ pub(super) fn read(io: &Io, gets: &[Placed<'_>], gap: u64) -> Status {
     each_window(io, Direction::Read, footprints(gets), |pieces| {
         let mut window = Incoming::new(pieces, gap);
         window.read(io)?;
-        io.stats.time(Phase::Convert, || {
+        io.stats.conversion.time(|| {
             // SAFETY: each piece is given out once.
             pieces
                 .iter()

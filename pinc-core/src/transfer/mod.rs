@@ -37,7 +37,7 @@ pub(crate) use self::local::SHORT;
 pub(crate) use self::locks::{Held, Seat, Solitude};
 pub(crate) use self::placed::Placed;
 pub(crate) use self::relocate::Relocation;
-pub(crate) use self::stats::Phase;
+pub(crate) use self::stats::Stats;
 pub(crate) use self::workers::for_each;
 use crate::Result;
 use crate::hints::Strategy;

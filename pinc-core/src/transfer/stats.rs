@@ -1,28 +1,19 @@
-//! What one rank did with one file, for the log.
+//! What one rank did with one file, for the log and the profile.
 
-use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
 
-use pinc_comm::internal::{Level, log_enabled};
+use pinc_comm::internal::{Meetings, Stopwatch};
 
 use crate::hints::Strategy;
-
-/// Where time goes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Phase {
-    Storage,
-    Convert,
-    /// Talking to other ranks, and waiting for them.
-    Exchange,
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Stats {
     pub(super) written: AtomicU64,
     pub(super) read: AtomicU64,
     calls: [AtomicU64; Strategy::ALL.len()],
-    nanoseconds: [AtomicU64; 3],
+    pub(crate) storage: Stopwatch,
+    pub(crate) conversion: Stopwatch,
+    pub(crate) compression: Stopwatch,
 }
 
 impl Stats {
@@ -35,32 +26,21 @@ impl Stats {
         self.calls[strategy as usize].fetch_add(1, Relaxed);
     }
 
-    pub(crate) fn time<T>(&self, phase: Phase, work: impl FnOnce() -> T) -> T {
-        // The clock is too dear for the smallest calls to read it in vain.
-        if !log_enabled(Level::Info) {
-            return work();
-        }
-        let started = Instant::now();
-        let result = work();
-        self.nanoseconds[phase as usize].fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
-        result
-    }
-}
-
-impl fmt::Display for Stats {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// For the log.
+    pub(crate) fn line(&self, Meetings { waiting, exchange }: &Meetings) -> String {
         let (written, read) = self.bytes();
-        write!(f, "wrote {written} and read {read} bytes")?;
+        let mut line = format!("wrote {written} and read {read} bytes");
         for (strategy, calls) in Strategy::ALL.iter().zip(&self.calls) {
             if let calls @ 1.. = calls.load(Relaxed) {
-                write!(f, ", {calls} x {}", strategy.name())?;
+                line += &format!(", {calls} x {}", strategy.name());
             }
         }
-        let [storage, convert, exchange] =
-            self.nanoseconds.each_ref().map(|time| time.load(Relaxed) as f64 / 1e6);
-        write!(
-            f,
-            "; storage {storage:.1} ms, conversion {convert:.1} ms, other ranks {exchange:.1} ms"
+        let parts: [&[_]; 3] =
+            [&[&self.storage], &[&self.conversion, &self.compression], &[waiting, exchange]];
+        let [storage, convert, others] =
+            parts.map(|all| all.iter().map(|it| it.nanoseconds() as f64 / 1e6).sum::<f64>());
+        format!(
+            "{line}; storage {storage:.1} ms, conversion {convert:.1} ms, other ranks {others:.1} ms"
         )
     }
 }

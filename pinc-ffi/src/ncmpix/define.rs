@@ -132,7 +132,8 @@ pub(crate) fn def_var(
         let is_taken = dims.is_err() && file.raw.has_variable(name);
         ensure!(!is_taken, NC_ENAMEINUSE, "the name `{name}` is taken");
         varid
-            .give(file.raw.schema().add_variable_with_type(name, data_type, &dims?)?.index() as i32)
+            .give(file.raw.schema().add_variable_with_type(name, data_type, &dims?[..])?.index()
+                as i32)
     })
 }
 

@@ -1,10 +1,12 @@
 //! Those of `pinc_*` that are about open files.
 
+pub(crate) use super::data::records::*;
 use super::data::{self, Buffer, Item, Place, Verb};
 pub(crate) use super::file::drop_file;
 use super::file::{with_definitions, with_file};
 use crate::fault::{Result, fault};
 use crate::handle::Handle;
+use crate::pinc::new_packing;
 use crate::pointer::{In, Out, Text};
 
 pub(crate) fn note_failed_write(ncid: i32, why: Text) -> Result {
@@ -54,32 +56,41 @@ pub(crate) fn await_background() -> Result {
     Ok(())
 }
 
-/// The four transfers differ only in their buffer, and in what is done with the request.
+pub(crate) fn packing_create(ncid: i32, varid: i32, scales: i32, new: Out<Handle>) -> Result {
+    let packing = with_definitions(ncid, |file| Ok(file.var(varid)?.packing()?))?;
+    new_packing(if scales == 0 { packing.without_scaling() } else { packing }, new)
+}
+
+/// The transfers of a decomposition differ only in their buffer, and in what is done with the request.
 macro_rules! transfers {
-    ($(
-        $name:ident($buffer:ty $(, $request:ident)?) = |$ncid:ident, $item:ident| $body:expr;
-    )*) => {$(
+    ($place:ident $fields:tt: $put:ident, $get:ident, $iput:ident, $iget:ident) => {
+        transfers!($place $fields, $put(In<u8>) = |ncid, item| data::now(ncid, Verb::Put, true, 1, &|_| Ok(item)));
+        transfers!($place $fields, $get(Out<u8>) = |ncid, item| data::now(ncid, Verb::Get, true, 1, &|_| Ok(item)));
+        transfers!($place $fields, $iput(In<u8>, id) = |ncid, item| data::post(ncid, Verb::Put, item, id));
+        transfers!($place $fields, $iget(Out<u8>, id) = |ncid, item| data::post(ncid, Verb::Get, item, id));
+    };
+    (
+        $place:ident ($($field:ident: $type:ty),*),
+        $name:ident($buffer:ty $(, $request:ident)?) = |$ncid:ident, $item:ident| $body:expr
+    ) => {
         #[allow(clippy::too_many_arguments, reason = "as in the header")]
         pub(crate) fn $name(
             $ncid: i32,
             varid: i32,
             decomp: Handle,
-            record: i64,
+            $($field: $type,)*
             buf: $buffer,
-            count: i64,
+            bufcount: i64,
             datatype: Handle,
             $($request: Out<i32>)?
         ) -> Result {
-            let buffer = Buffer::flexible(buf.address(), count, datatype);
-            let $item = Item { varid, place: Place::Part { decomp, record }, buffer };
+            let buffer = Buffer::flexible(buf.address(), bufcount, datatype);
+            let $item = Item { varid, place: Place::$place { decomp, $($field),* }, buffer };
             $body
         }
-    )*};
+    };
 }
 
-transfers! {
-    put_decomp_all(In<u8>) = |ncid, item| data::now(ncid, Verb::Put, true, 1, &|_| Ok(item));
-    get_decomp_all(Out<u8>) = |ncid, item| data::now(ncid, Verb::Get, true, 1, &|_| Ok(item));
-    iput_decomp(In<u8>, request) = |ncid, item| data::post(ncid, Verb::Put, item, request);
-    iget_decomp(Out<u8>, request) = |ncid, item| data::post(ncid, Verb::Get, item, request);
-}
+transfers!(Part (record: i64): put_decomp_all, get_decomp_all, iput_decomp, iget_decomp);
+transfers!(Among (start: In<i64>, count: In<i64>, stride: In<i64>):
+    put_decomp_vars_all, get_decomp_vars_all, iput_decomp_vars, iget_decomp_vars);

@@ -100,8 +100,52 @@ pub(crate) fn comm_allreduce(
     op: i32,
     comm: Handle,
 ) -> Result {
-    fn reduce<T: Number>(world: &World, bytes: &mut [u8], op: Reduce) -> Result {
-        Ok(world.allreduce_unaligned::<T>(bytes, op)?)
+    combine(false, (from, to), count, datatype, op, comm)
+}
+
+pub(crate) fn comm_exscan(
+    from: In<u8>,
+    to: Out<u8>,
+    count: i64,
+    datatype: Handle,
+    op: i32,
+    comm: Handle,
+) -> Result {
+    combine(true, (from, to), count, datatype, op, comm)
+}
+
+pub(crate) fn comm_allgather(
+    from: In<u8>,
+    to: Out<u8>,
+    count: i64,
+    datatype: Handle,
+    comm: Handle,
+) -> Result {
+    let world = group(comm)?;
+    let all = count.saturating_mul(world.size() as i64);
+    let len = values(to, all, datatype).map(|(_, bytes)| bytes.len() / world.size());
+    // SAFETY: it has `count` values. They may lie within `to`, which is not borrowed until they are read.
+    let own = len.and_then(|len| unsafe { from.bytes(len, "sendbuf") });
+    let gathered = world.allgather(or_give_up(&world, own)?)?;
+    values(to, all, datatype).map(|(_, bytes)| bytes.copy_from_slice(&gathered))
+}
+
+/// Over all ranks, or if it `scans`, over those before this one.
+fn combine(
+    scans: bool,
+    (from, to): (In<u8>, Out<u8>),
+    count: i64,
+    datatype: Handle,
+    op: i32,
+    comm: Handle,
+) -> Result {
+    fn reduce<T: Number>(world: &World, bytes: &mut [u8], op: Reduce, scans: bool) -> Result {
+        let call = if scans {
+            World::exclusive_scan_unaligned::<T>
+        } else {
+            World::allreduce_unaligned::<T>
+        };
+        Ok(call(world, bytes, op)?)
     }
     let world = group(comm)?;
     let arguments = reduction(op).and_then(|op| Ok((op, values(to, count, datatype)?)));
@@ -123,7 +167,7 @@ pub(crate) fn comm_allreduce(
         DataType::F64 => reduce::<f64>,
         other => unreachable!("no datatype holds {other}"),
     };
-    reduce(&world, bytes, op)
+    reduce(&world, bytes, op, scans)
 }
 
 pub(crate) fn comm_split(comm: Handle, color: i32, key: i32, new: Out<Handle>) -> Result {

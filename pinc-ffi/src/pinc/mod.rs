@@ -1,10 +1,11 @@
-//! `pinc_*`: what MPI gives a PnetCDF program, and decompositions.
+//! `pinc_*`: what MPI gives a PnetCDF program, decompositions and packings.
 
 mod comm;
 mod datatype;
 mod decomp;
 mod info;
 mod logging;
+mod packing;
 mod transport;
 mod wire;
 
@@ -13,4 +14,5 @@ pub(crate) use self::datatype::*;
 pub(crate) use self::decomp::*;
 pub(crate) use self::info::*;
 pub(crate) use self::logging::*;
+pub(crate) use self::packing::*;
 pub(crate) use self::wire::*;

@@ -90,6 +90,19 @@ impl Writer {
         }
     }
 
+    /// Lists only the chunks that are `kept`, by variable and number, from the next commit on.
+    pub fn retain(&mut self, kept: impl Fn(usize, u64) -> bool) {
+        self.staged.retain(|&(var, chunk), stored| {
+            let is_kept = kept(var, chunk);
+            self.replaced
+                .extend((!is_kept).then_some(stored.address..stored.address + stored.size));
+            is_kept
+        });
+        for (var, tree) in self.trees.iter_mut().enumerate() {
+            tree.retain(|chunk| kept(var, chunk), &mut self.space);
+        }
+    }
+
     /// Frees the space of the staged chunks that were staged again. It is a step of its own, so that
     /// addresses do not depend on how a caller divides its work.
     pub fn recycle(&mut self) {

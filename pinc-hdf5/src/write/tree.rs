@@ -91,17 +91,39 @@ impl Tree {
         tree
     }
 
-    pub(super) fn chunks(&self) -> Vec<Stored> {
-        let (mut chunks, mut nodes) = (Vec::new(), vec![&self.root]);
-        while let Some(node) = nodes.pop() {
-            for (_, child) in &node.children {
-                match child {
-                    Child::Chunk(stored) => chunks.push(*stored),
-                    Child::Node(node) => nodes.push(node),
-                }
-            }
+    /// Builds the tree anew, unless all its chunks are `kept`.
+    pub(super) fn retain(&mut self, kept: impl Fn(u64) -> bool, space: &mut Space) {
+        let (mut stay, go): (Vec<_>, Vec<_>) = self.numbered().partition(|it| kept(it.0));
+        if go.is_empty() {
+            return;
         }
-        chunks
+        go.iter().for_each(|(_, it)| space.retire(it.address..it.address + it.size));
+        self.nodes().filter_map(|node| node.stored.clone()).for_each(|old| space.retire(old));
+        stay.sort_unstable_by_key(|(chunk, _)| *chunk);
+        *self = Self::of(stay, &mut Vec::new());
+    }
+
+    pub(super) fn chunks(&self) -> Vec<Stored> {
+        self.numbered().map(|(_, stored)| stored).collect()
+    }
+
+    fn numbered(&self) -> impl Iterator<Item = (u64, Stored)> {
+        self.nodes().flat_map(|node| &node.children).filter_map(|(number, child)| match child {
+            Child::Chunk(stored) => Some((*number, *stored)),
+            Child::Node(_) => None,
+        })
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = &Node> {
+        let mut waiting = vec![&self.root];
+        std::iter::from_fn(move || {
+            let node = waiting.pop()?;
+            waiting.extend(node.children.iter().filter_map(|(_, child)| match child {
+                Child::Chunk(_) => None,
+                Child::Node(node) => Some(&**node),
+            }));
+            Some(node)
+        })
     }
 }
 

@@ -14,6 +14,7 @@ import xarray
 from xarray.coding.times import decode_cf_datetime
 
 from .._dataset import Dataset
+from .._job import ReduceOp
 from .._group import Group, world
 from .._opening import Memory
 from .._variable import Variable
@@ -128,7 +129,9 @@ class _Definer:
 
     def _largest(self, numbers: Mapping[Hashable, int]) -> dict[Hashable, int]:
         own = list(numbers.values())
-        return dict(zip(numbers, self._ranks._largest(own) if self._ranks else own, strict=True))
+        if self._ranks:
+            own = self._ranks.allreduce(np.array(own, np.int64), ReduceOp.MAX).tolist()
+        return dict(zip(numbers, own, strict=True))
 
     def _with_characters(self, variables: dict[Hashable, xarray.Variable]) -> None:
         texts = {name: it.dtype.itemsize for name, it in variables.items() if it.dtype.kind == "S"}

@@ -56,7 +56,8 @@ variable temp: 2 of 9 values differ, by up to 0.5
     assert!(json.contains(r#"{"kind":"variable","name":"extra","a":null,"b":"int()"}"#), "{json}");
     let values = concat!(
         r#"{"variable":"temp","compared":9,"different":2,"largest":0.5,"#,
-        r#""first":[{"index":[2,0],"a":7.0,"b":7.5},{"index":[2,2],"a":10.0,"b":"NaN"}]}"#
+        r#""first":[{"index":[2,0],"a":7.0,"b":7.5},{"index":[2,2],"a":10.0,"b":"NaN"}],"#,
+        r#""missing_in_one":0}"#
     );
     assert!(json.contains(values), "{json}");
 }

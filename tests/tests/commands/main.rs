@@ -1,10 +1,13 @@
-//! `pinc info`, `check`, `diff` and `copy`, run as a user does, beside libnetcdf's tools.
+//! The commands for files, run as a user does, beside the tools of libnetcdf and NCO.
 
+mod cat;
 mod check;
 mod copy;
 mod diff;
 mod info;
 mod netcdf4;
+mod parts;
+mod profile;
 
 use std::fs;
 use std::path::PathBuf;
@@ -130,7 +133,7 @@ impl Desk {
     fn tool(&self, line: &str) -> Vec<u8> {
         let (program, arguments) = line.split_once(' ').unwrap();
         let output = Command::new(program).args(words(arguments)).current_dir(&self.0).output();
-        let output = output.expect("a program of netcdf-bin or pnetcdf-bin");
+        let output = output.expect("a program of netcdf-bin, pnetcdf-bin or nco");
         assert!(output.status.success(), "{line}: {output:?}");
         output.stdout
     }

@@ -6,6 +6,7 @@ mod writer;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pinc_comm::World;
 
@@ -14,6 +15,7 @@ pub use self::progress::worse;
 use self::writer::Writer;
 use crate::Result;
 use crate::dataset::Dataset;
+use crate::profile::Recorder;
 
 /// A file, of which `F` is the typed face. Dropping it never waits: the thread does the tasks that
 /// it has, and then drops the file.
@@ -23,6 +25,7 @@ pub(super) struct Output<F> {
     file: Option<F>,
     writer: Option<Writer<F>>,
     world: Arc<World>,
+    recorder: Option<Arc<Recorder>>,
     pub(super) path: PathBuf,
     /// The worst failure of a task that has not been reported.
     status: Result<()>,
@@ -31,7 +34,8 @@ pub(super) struct Output<F> {
 impl<F: Send + 'static> Output<F> {
     pub(super) fn new(dataset: Box<Dataset>, face: fn(Box<Dataset>) -> F) -> Self {
         let (world, path) = (dataset.world.clone(), dataset.path.clone());
-        Self { file: Some(face(dataset)), writer: None, world, path, status: Ok(()) }
+        let recorder = dataset.recorder().cloned();
+        Self { file: Some(face(dataset)), writer: None, world, recorder, path, status: Ok(()) }
     }
 
     /// Has the process wait for this file's tasks when it exits. Exit handlers that the program
@@ -56,7 +60,8 @@ impl<F: Send + 'static> Output<F> {
     }
 
     fn take_back(&mut self) {
-        if let Some((file, result)) = self.writer.take().map(Writer::finish) {
+        if let Some((file, result)) = self.writer.take().map(|it| self.blocked(|| it.finish())) {
+            self.note_lent();
             (self.file, self.status) = (Some(file), self.report(result));
         }
     }
@@ -71,6 +76,7 @@ impl<F: Send + 'static> Output<F> {
     pub(super) fn lend(&mut self) -> bool {
         if self.file.is_some() && self.world.is_concurrent() {
             self.writer = Writer::start(&mut self.file, &self.world, &self.path).ok();
+            self.note_lent();
         }
         self.writer.is_some()
     }
@@ -88,7 +94,18 @@ impl<F: Send + 'static> Output<F> {
 
     /// Waits until at most this many tasks are unfinished, and gives their number.
     pub(super) fn wait_for(&self, most: usize) -> usize {
-        self.writer.as_ref().map_or(0, |writer| writer.wait_for(most))
+        self.writer.as_ref().map_or(0, |writer| self.blocked(|| writer.wait_for(most)))
+    }
+
+    fn blocked<T>(&self, wait: impl FnOnce() -> T) -> T {
+        match &self.recorder {
+            Some(recorder) => recorder.blocked(wait),
+            None => wait(),
+        }
+    }
+
+    fn note_lent(&self) {
+        self.recorder.iter().for_each(|it| it.is_lent.store(self.writer.is_some(), Relaxed));
     }
 
     /// What a call with this `result` reports, which settles the failures of all tasks that it has

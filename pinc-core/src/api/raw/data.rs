@@ -93,6 +93,18 @@ impl Raw {
         Bounds::new(self, var.index, writes).share(decomposition, index)
     }
 
+    /// A decomposition along its `own` axes, and `slab` along the others.
+    pub fn select_among(
+        &mut self,
+        var: VarId,
+        writes: bool,
+        share: (&Decomposition, &[usize]),
+        slab: &Slab<'_>,
+    ) -> Result<Part> {
+        self.catch_up_for(writes);
+        Bounds::new(self, var.index, writes).among(share, slab)
+    }
+
     /// Runs requests as the collective `call`, or independently if there is none, and gives those
     /// that have failed by themselves.
     pub fn run(

@@ -22,7 +22,7 @@ pub use self::transfer::Transfer;
 use super::output::Output;
 use super::{DimId, File, Schema, VarId};
 use crate::convert::Conversion;
-use crate::dataset::{Block, Dataset, Facts};
+use crate::dataset::{Appended, Block, Dataset, Facts};
 use crate::error::error;
 use crate::format::{Attribute, AttributeValue, Change, Header, Spacing};
 use crate::hints::Hints;
@@ -298,6 +298,20 @@ impl Raw {
     pub fn fill_record(&mut self, var: Option<VarId>, record: u64) -> Result<()> {
         let var = var.map(VarId::index).ok_or_else(|| error!(InvalidArgument, "a bad argument"));
         self.dataset().fill_record(var, record)
+    }
+
+    /// See [`File::truncate_dimension`]; with no dimension, it is that of the records. A rank that has
+    /// refused its arguments takes part, and fails the call.
+    pub fn truncate(&mut self, dim: Result<Option<DimId>, &str>, len: u64) -> Result<()> {
+        let (dataset, dim) = (self.dataset(), dim.map_err(|why| error!(InvalidArgument, "{why}")));
+        let dim = dim.and_then(|dim| dim.map_or_else(|| dataset.record_dim(), |it| Ok(it.index)));
+        dataset.truncate_to(dim, len)
+    }
+
+    /// Where the records of a [`File::append`] go. A rank with no `dim` takes part, and fails the call.
+    pub fn next_records(&mut self, dim: Result<DimId, &str>, count: usize) -> Result<Appended> {
+        let dim = dim.map(DimId::index).map_err(|why| error!(InvalidArgument, "{why}"));
+        self.dataset().next_records(dim, count)
     }
 
     /// See [`File::sync`].

@@ -155,15 +155,47 @@ impl<'a> Bounds<'a> {
         (0..self.axes()).map(extent).collect()
     }
 
+    /// [`len`](Self::len), where a write may make any unlimited axis longer.
+    fn room(&self, axis: usize) -> u64 {
+        let grows =
+            self.writes && self.grows_inside() && self.header.dims[self.dims[axis]].len == 0;
+        if grows { LARGEST_OFFSET } else { self.len(axis) }
+    }
+
+    /// A decomposition along its `own` axes, and `slab` along the others.
+    pub(super) fn among(
+        &self,
+        (decomposition, own): (&Decomposition, &[usize]),
+        slab: &Slab<'_>,
+    ) -> Result<Part> {
+        let first = own.first().copied().unwrap_or(0);
+        let is_marked = !own.is_empty() && own.iter().copied().eq(first..first + own.len());
+        ensure!(
+            is_marked,
+            InvalidArgument,
+            "the counts of the decomposition's axes must mark them, all in a row"
+        );
+        let [start, count, stride] = [(0, 0), (1, 0), (2, 1)].map(|(which, neutral)| {
+            let entry = |axis| if own.contains(&axis) { neutral } else { slab.along(axis)[which] };
+            PerAxis::from_iter((0..self.axes()).map(entry).map(Unaligned))
+        });
+        let others = Slab { start: &start, count: &count, stride: &stride };
+        let axes = self.check_against(&others, |axis| self.room(axis))?;
+        let ranges = Vec::from_iter(axes.iter().map(|(range, _)| range.map(|it| it as usize)));
+        let parts = [&ranges[..first], &ranges[first + own.len()..]];
+        let len =
+            parts.concat().iter().fold(decomposition.len(), |all, it| all.saturating_mul(it[1]));
+        ensure!(len < 1 << 59, TooLarge, "over 2^59 values are selected");
+        let extent = |&[start, count, step]: &[usize; 3]| Extent::new(start, count, step);
+        let [before, after] = parts.map(|part| Vec::from_iter(part.iter().map(extent)));
+        Ok(Part { indices: Indices::Any(decomposition.among(&before, &after).into()), len })
+    }
+
     /// Slabs of a variable that [grows inside](Self::grows_inside).
     pub(super) fn unplaced<'s>(&self, slabs: impl Iterator<Item = Slab<'s>>) -> Result<Part> {
         let (mut list, mut len) = (Vec::new(), 0_u64);
         for slab in slabs {
-            let axes =
-                self.check_against(&slab, |axis| match self.header.dims[self.dims[axis]].len {
-                    0 if self.writes => LARGEST_OFFSET,
-                    _ => self.len(axis),
-                })?;
+            let axes = self.check_against(&slab, |axis| self.room(axis))?;
             let count =
                 axes.iter().fold(1, |all: u64, (range, _)| all.saturating_mul(range[1] as u64));
             len = len.saturating_add(count);

@@ -9,7 +9,7 @@ use super::store::Held;
 use super::task::repeat;
 use super::{Chunked, Key, Store};
 use crate::Result;
-use crate::transfer::{Phase, Status};
+use crate::transfer::Status;
 
 /// A chunk on its owner, during a round.
 #[derive(Debug, Default)]
@@ -75,9 +75,7 @@ impl Chunked<'_> {
                 repeat(place.dataset.fill.as_deref(), values);
             }
         }
-        self.io
-            .stats
-            .time(Phase::Convert, || shares.iter().for_each(|share| share.apply(size, values)));
+        self.io.stats.conversion.time(|| shares.iter().for_each(|share| share.apply(size, values)));
         if is_whole { self.compress(store, key, chunk) } else { Ok(()) }
     }
 
@@ -89,7 +87,7 @@ impl Chunked<'_> {
         };
         let filters = store.view.places[var].filters();
         let encode = || store.spares.with_codec(|codec| codec.encode(filters, &mut bytes));
-        self.io.stats.time(Phase::Convert, encode)?;
+        self.io.stats.compression.time(encode)?;
         chunk.stored = Some(bytes);
         Ok(())
     }

@@ -75,6 +75,10 @@ impl Cache {
         recent.insert(key, chunk.clone());
     }
 
+    pub(super) fn clear(&mut self) {
+        self.recent = Mutex::default();
+    }
+
     pub(super) fn forget(&mut self, key: Key) {
         let _ = self.recent.get_mut().map(|recent| recent.remove(key));
     }

@@ -16,7 +16,7 @@ use crate::netcdf4::catalog::stored_fill;
 use crate::netcdf4::view::View;
 use crate::netcdf4::view::{ATTEMPTS, read_settled};
 use crate::selection::Strip;
-use crate::transfer::{Io, Phase};
+use crate::transfer::Io;
 use crate::{Error, ErrorKind};
 
 /// How long a host that caches the file trusts that no writer has committed.
@@ -111,7 +111,7 @@ fn fetch(
     io.read(&mut chunk, offset)?;
     let filters = (place.filters(), stored.skipped);
     let decode = || spares.with_codec(|codec| codec.decode(filters, len as usize, &mut chunk));
-    io.stats.time(Phase::Convert, decode).map_err(|error| error.within("the chunk", offset))?;
+    io.stats.compression.time(decode).map_err(|error| error.within("the chunk", offset))?;
     Ok(Content::Own(chunk, 0))
 }
 
@@ -210,6 +210,8 @@ impl Chunked<'_> {
             });
             let mut place =
                 place.ok_or_else(|| error!(Stale, "the file has been redefined; open it again"))?;
+            let is_cut = place.dataset.extent.iter().zip(&old.dataset.extent).any(|(a, b)| a < b);
+            ensure!(!is_cut, Stale, "the file has been truncated; open it again");
             place.grid = old.grid.clone();
             view.places.push(place);
         }

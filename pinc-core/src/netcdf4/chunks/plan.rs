@@ -11,7 +11,7 @@ use pinc_comm::internal::{Reader, Session, Writer};
 use super::post::share;
 use super::{Chunked, Key, Parts, Store};
 use crate::Result;
-use crate::transfer::{Phase, Status, garbled};
+use crate::transfer::{Status, garbled};
 
 /// The bytes that a rank handles in a round, with one thread. More threads get up to three times this.
 const ROUND: u64 = 8 << 20;
@@ -61,7 +61,7 @@ impl Chunked<'_> {
         parts: &Parts<'_>,
     ) -> Result<Plan> {
         let mut slots = BTreeMap::<Key, Slot>::new();
-        let all = self.io.stats.time(Phase::Exchange, || share(session, describe(parts)))?;
+        let all = share(session, describe(parts))?;
         for (rank, described) in all.iter().enumerate() {
             let mut input = Reader(described);
             while !input.0.is_empty() {

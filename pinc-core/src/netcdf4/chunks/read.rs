@@ -12,7 +12,7 @@ use super::post::{Packet, post, swap};
 use super::{Chunked, Key, Parts, Store, Task};
 use crate::Result;
 use crate::selection::Strip;
-use crate::transfer::{Phase, Status, for_each, garbled};
+use crate::transfer::{Status, for_each, garbled};
 
 /// What another rank wants: slots of the round, and positions in each.
 type Wishes = Vec<(usize, Vec<Strip>)>;
@@ -133,9 +133,7 @@ impl Chunked<'_> {
             let coming = needed.iter().filter(|(owner, _)| is_now(**owner, rank));
             let coming =
                 coming.map(|(&owner, needed)| (owner, needed.iter().map(bytes).sum())).collect();
-            for (owner, answer) in
-                self.io.stats.time(Phase::Exchange, || swap(session, answers, coming))?
-            {
+            for (owner, answer) in swap(session, answers, coming)? {
                 let mut rest = &answer[..];
                 for share in needed[&owner].iter().flat_map(|&index| parts.shares(slots[index].key))
                 {
@@ -170,12 +168,7 @@ impl Chunked<'_> {
             });
             Ok((peer, wishes.ok_or_else(|| garbled(session, peer))?))
         };
-        self.io
-            .stats
-            .time(Phase::Exchange, || post(session, packets.collect()))?
-            .into_iter()
-            .map(decode)
-            .collect()
+        post(session, packets.collect())?.into_iter().map(decode).collect()
     }
 }
 

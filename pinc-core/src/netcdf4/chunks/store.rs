@@ -13,6 +13,7 @@ use super::parts::Share;
 use super::post::share;
 use super::{Key, Parts, Task};
 use crate::error::{Result, ensure};
+use crate::format::Header;
 use crate::hints::Hints;
 use crate::memory;
 use crate::netcdf4::view::View;
@@ -143,6 +144,20 @@ impl Store {
     pub(crate) fn forget(&mut self, key: Key) {
         self.cache.forget(key);
         self.gaps.remove(&key);
+    }
+
+    /// Forgets the chunks that lie wholly beyond the lengths of `header`. None may be held.
+    pub(crate) fn drop_outside(&mut self, header: &Header) {
+        let places = &self.view.places;
+        let is_inside = |var: usize, chunk: u64| {
+            let (grid, dims) = (&places[var].grid, &header.vars[var].dims);
+            let corner = grid.coordinates(chunk).into_iter().zip(&grid.chunk);
+            corner.zip(dims).all(|((at, len), &dim)| at * len < header.dim_len(dim))
+        };
+        self.recent.retain(|&(var, chunk), _| is_inside(var, chunk));
+        self.gaps.retain(|&(var, chunk), first| is_inside(var, chunk) && *first < header.records);
+        self.writer.iter_mut().for_each(|writer| writer.retain(is_inside));
+        self.cache.clear();
     }
 
     pub(super) fn holder(&self, key: Key) -> Option<usize> {

@@ -20,7 +20,7 @@ use super::{Chunked, Parts, Store};
 use crate::Result;
 use crate::plan::{Footprint, Summary};
 use crate::selection::Strip;
-use crate::transfer::{Phase, Status, for_each, garbled};
+use crate::transfer::{Status, for_each, garbled};
 
 /// Small chunks that follow each other in the file are written together, up to this many bytes.
 const BUNDLE: usize = 256 << 10;
@@ -115,8 +115,8 @@ impl Chunked<'_> {
         let packets = match plan::is_local(slots) {
             true => Vec::new(),
             false => {
-                let packets = self.io.stats.time(Phase::Convert, || packets(rank, parts, slots));
-                self.io.stats.time(Phase::Exchange, || post(session, packets))?
+                let packets = self.io.stats.conversion.time(|| packets(rank, parts, slots));
+                post(session, packets)?
             }
         };
         let mut deliveries = Vec::from_iter(slots.iter().map(|_| Vec::new()));
@@ -204,7 +204,7 @@ impl Chunked<'_> {
         let sizes =
             round.chunks.iter().map(|chunk| chunk.stored.as_ref().map_or(0, Vec::len) as u64);
         round.sizes = sizes.chain([status.is_err().into()]).collect();
-        self.io.stats.time(Phase::Exchange, || combine(session, &mut round.sizes, u64::max))?;
+        combine(session, &mut round.sizes, u64::max)?;
         if round.sizes.pop() == Some(0) { Ok(()) } else { self.io.agree(session, status) }
     }
 
@@ -230,9 +230,7 @@ impl Chunked<'_> {
             self.io
                 .allocate(&Summary::of([&Footprint::of_bytes(old_end..writer.end())].into_iter()));
         }
-        self.io
-            .stats
-            .time(Phase::Exchange, || session.broadcast(0, cast_slice_mut(&mut addresses)))?;
+        session.broadcast(0, cast_slice_mut(&mut addresses))?;
         store.view.superblock.end = addresses.pop().unwrap_or_default();
         let own = round.chunks.iter().zip(&addresses);
         let own = own.filter_map(|(chunk, &address)| Some((address, chunk.stored.as_deref()?)));

@@ -10,7 +10,6 @@ use pinc_comm::{Buffer, Expected, Message};
 
 pub(super) use self::read::read;
 pub(super) use self::write::write;
-use super::Phase;
 use super::carry::Carrier;
 use crate::Result;
 use crate::plan::Piece;
@@ -49,22 +48,16 @@ impl Host<'_> {
     }
 
     fn post(&self, sends: Vec<Message>) -> Result<()> {
-        let Carrier { session, io, .. } = self.carrier;
-        if sends.is_empty() {
-            Ok(())
-        } else {
-            Ok(io.stats.time(Phase::Exchange, || session.post(sends))?)
-        }
+        let session = self.carrier.session;
+        if sends.is_empty() { Ok(()) } else { Ok(session.post(sends)?) }
     }
 
     /// One message from each of these ranks, of these lengths.
     fn receive(&self, expected: impl Iterator<Item = (usize, usize)>) -> Result<Vec<Buffer>> {
-        let Carrier { session, io, .. } = self.carrier;
+        let session = self.carrier.session;
         match Vec::from_iter(expected.map(|(peer, len)| Expected { peer, len })) {
             none if none.is_empty() => Ok(Vec::new()),
-            all => {
-                Ok(io.stats.time(Phase::Exchange, || session.exchange(Vec::new(), all, false))?)
-            }
+            all => Ok(session.exchange(Vec::new(), all, false)?),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::plan::{Piece, Round};
 use crate::transfer::carry::Carrier;
 use crate::transfer::window::{Incoming, View};
-use crate::transfer::{Phase, Placed, Status, garbled, pipeline, workers};
+use crate::transfer::{Placed, Status, garbled, pipeline, workers};
 
 /// Where a window is in shared memory, and in the file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -173,7 +173,7 @@ impl Host<'_> {
         }
         let io = self.carrier.io;
         let effort = (io.threads, jobs.iter().map(|(piece, _)| piece.len() as u64).sum());
-        let _infallible = io.stats.time(Phase::Convert, || {
+        let _infallible = io.stats.conversion.time(|| {
             // SAFETY: each piece is given out once.
             workers::for_each(effort, jobs.into_iter(), |(piece, source)| unsafe {
                 match source {

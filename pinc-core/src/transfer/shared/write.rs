@@ -13,7 +13,7 @@ use crate::Result;
 use crate::plan::{Piece, Round};
 use crate::transfer::carry::Carrier;
 use crate::transfer::window::Outgoing;
-use crate::transfer::{Phase, Placed, Status, pipeline, workers};
+use crate::transfer::{Placed, Status, pipeline, workers};
 
 /// `apart` says whether the file is written on a second thread.
 pub(in crate::transfer) fn write(
@@ -74,7 +74,7 @@ impl Host<'_> {
             pieces.iter().map_while(move |piece| Some((piece, free.split_off_mut(..piece.len())?)))
         });
         let io = self.carrier.io;
-        let _infallible = io.stats.time(Phase::Convert, || {
+        let _infallible = io.stats.conversion.time(|| {
             workers::for_each(
                 (io.threads, packed_len(&round.away) as u64),
                 jobs,
@@ -92,7 +92,7 @@ impl Host<'_> {
         let messages =
             self.receive(self.others(&round.here).map(|it| (it[0].peer, packed_len(it))))?;
         let (mut messages, mut window) = (messages.into_iter(), None);
-        self.carrier.io.stats.time(Phase::Convert, || {
+        self.carrier.io.stats.conversion.time(|| {
             for pieces in by_peer(&round.here) {
                 let window = window.get_or_insert_with(|| Outgoing::new(&round.here));
                 let message = (pieces[0].peer != self.rank()).then(|| messages.next()).flatten();

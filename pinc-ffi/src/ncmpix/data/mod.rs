@@ -2,6 +2,7 @@
 
 mod buffer;
 mod place;
+pub(super) mod records;
 pub(super) mod wait;
 
 use pinc_core::internal::{Transfer, first_failure, push};

@@ -1,9 +1,9 @@
 //! Which values of a variable a request means.
 
 use pinc_core::VarId;
-use pinc_core::internal::{Part, Raw, Slab};
+use pinc_core::internal::{Part, Raw, Slab, Unaligned};
 
-use crate::constants::PINC_NO_RECORD;
+use crate::constants::{PINC_DECOMPOSED, PINC_NO_RECORD};
 use crate::fault::{Result, ensure, fault};
 use crate::handle::Handle;
 use crate::pinc::decomposition;
@@ -29,6 +29,19 @@ pub(crate) enum Place<'a> {
     Part {
         decomp: Handle,
         record: i64,
+    },
+    /// A decomposition among other axes.
+    Among {
+        decomp: Handle,
+        start: In<'a, i64>,
+        count: In<'a, i64>,
+        stride: In<'a, i64>,
+    },
+    /// Whole records of a variable whose first dimension is this one.
+    Records {
+        dimid: i32,
+        first: usize,
+        count: usize,
     },
 }
 
@@ -99,6 +112,36 @@ impl<'a> Place<'a> {
             Self::Part { decomp, record } => {
                 let record = Some(record).filter(|&it| it != PINC_NO_RECORD.into());
                 raw.select_share(var, writes, &*decomposition(decomp)?, record)
+            }
+            Self::Among { decomp, start, count, stride } => {
+                ensure!(!start.is_null(), NC_EINVALCOORDS, "start is null");
+                ensure!(!count.is_null(), NC_EEDGE, "count is null");
+                // SAFETY: each array has an entry for each axis.
+                let [start, count, stride] =
+                    [start, count, stride].map(|it| unsafe { it.or_empty(axes) });
+                let is_own = |axis: &usize| { count[*axis].0 } == PINC_DECOMPOSED.into();
+                let own = Vec::from_iter((0..axes).filter(is_own));
+                raw.select_among(
+                    var,
+                    writes,
+                    (&*decomposition(decomp)?, &own),
+                    &Slab { start, count, stride },
+                )
+            }
+            Self::Records { dimid, first, count } => {
+                let var = raw.variable(var)?;
+                let is_along =
+                    var.dimensions().next().is_some_and(|it| it.id().index() == dimid as usize);
+                ensure!(is_along, NC_EBADDIM, "its first dimension is not that of the append");
+                let (mut start, mut lens) = (vec![0; axes], var.shape());
+                (start[0], lens[0]) = (first, count);
+                let [start, count] = [start, lens]
+                    .map(|all| Vec::from_iter(all.into_iter().map(|it| Unaligned(it as i64))));
+                raw.select_slab(
+                    var.id(),
+                    writes,
+                    &Slab { start: &start, count: &count, stride: &[] },
+                )
             }
         }?)
     }

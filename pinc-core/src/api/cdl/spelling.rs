@@ -5,11 +5,8 @@
 use std::io::{Result, Write};
 
 use pinc_comm::internal::drives_terminals;
-use pinc_core::internal::tools;
-use pinc_core::{Attribute, DataType};
 
-use crate::number::{self, Number};
-use crate::output::listed;
+use crate::{AnyValue, Attribute, DataType, Values};
 
 /// Each byte, and whether it is part of a control character, in UTF-8 or else in Latin-1.
 fn classify(text: &[u8]) -> impl Iterator<Item = (u8, bool)> {
@@ -23,32 +20,33 @@ fn classify(text: &[u8]) -> impl Iterator<Item = (u8, bool)> {
     })
 }
 
-pub(super) fn name(out: &mut Vec<u8>, name: &[u8]) -> Result<()> {
+/// A name of a dimension, a variable or an attribute.
+pub fn name(out: &mut dyn Write, name: &[u8]) -> Result<()> {
     const SPECIAL: &[u8] = b" !\"#$&'()*,:;<=>?[\\]^`{|}~";
     for (at, (byte, is_control)) in classify(name).enumerate() {
         if is_control {
             write!(out, "\\%{byte:02x}")?;
         } else if SPECIAL.contains(&byte) || at == 0 && byte.is_ascii_digit() {
-            out.extend([b'\\', byte]);
+            out.write_all(&[b'\\', byte])?;
         } else {
-            out.push(byte);
+            out.write_all(&[byte])?;
         }
     }
     Ok(())
 }
 
 /// Text goes on in a new line after each of its own, if the format `breaks_lines`.
-pub(super) fn values(out: &mut Vec<u8>, attribute: &Attribute, breaks_lines: bool) -> Result<()> {
+pub(super) fn values(out: &mut dyn Write, attribute: &Attribute, breaks_lines: bool) -> Result<()> {
     let suffix = match attribute.data_type() {
-        _ if attribute.is_empty() => return text(out, b"", false),
+        _ if attribute.is_empty() => return text(out, b"", None),
         DataType::Char => {
-            return text(out, &number::text(attribute).unwrap_or_default(), breaks_lines);
+            return text(out, trimmed(attribute.stored()), breaks_lines.then_some("\t\t\t"));
         }
         DataType::String => {
-            return tools::stored_strings(attribute).enumerate().try_for_each(|(index, string)| {
-                out.extend(if index == 0 { "" } else { ", " }.as_bytes());
+            return attribute.stored_strings().enumerate().try_for_each(|(index, string)| {
+                out.write_all(if index == 0 { "" } else { ", " }.as_bytes())?;
                 match string {
-                    Some(string) => text(out, string, false),
+                    Some(string) => text(out, string, None),
                     None => write!(out, "NIL"),
                 }
             });
@@ -64,33 +62,41 @@ pub(super) fn values(out: &mut Vec<u8>, attribute: &Attribute, breaks_lines: boo
         _ => "",
     };
     let spell = |number| match number {
-        Number::Float(value) => real(value.into(), 7),
-        Number::Double(value) => real(value, 15),
+        AnyValue::Float(value) => real(value.into(), 7),
+        AnyValue::Double(value) => real(value, 15),
         _ => number.to_string(),
     };
-    write!(out, "{}", listed(Number::all(attribute).into_iter().map(|it| spell(it) + suffix)))
+    let all = attribute.to_values().ok();
+    let all = all.iter().flat_map(Values::iter).map(|it| spell(it) + suffix);
+    write!(out, "{}", Vec::from_iter(all).join(", "))
 }
 
-fn text(out: &mut Vec<u8>, text: &[u8], breaks_lines: bool) -> Result<()> {
-    out.push(b'"');
+/// Less any NULs at the end.
+pub fn trimmed(text: &[u8]) -> &[u8] {
+    &text[..text.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
+}
+
+/// In quotes. With an `indent`, it goes on in a new line after each of its own.
+pub fn text(out: &mut dyn Write, text: &[u8], indent: Option<&str>) -> Result<()> {
+    out.write_all(&[b'"'])?;
     for (byte, is_control) in classify(text) {
         match byte {
-            b'\n' if breaks_lines => out.extend(b"\\n\",\n\t\t\t\""),
-            b'\x08'..=b'\r' => out.extend([b'\\', b"btnvfr"[usize::from(byte) - 8]]),
-            b'\\' | b'\'' | b'"' => out.extend([b'\\', byte]),
+            b'\n' if indent.is_some() => write!(out, "\\n\",\n{}\"", indent.unwrap_or_default())?,
+            b'\x08'..=b'\r' => out.write_all(&[b'\\', b"btnvfr"[usize::from(byte) - 8]])?,
+            b'\\' | b'\'' | b'"' => out.write_all(&[b'\\', byte])?,
             _ if is_control => write!(out, "\\{byte:03o}")?,
-            _ => out.push(byte),
+            _ => out.write_all(&[byte])?,
         }
     }
     write!(out, "\"")
 }
 
 /// As C's `%#.*g`, with no zeros at the end of the fraction.
-fn real(value: f64, digits: i32) -> String {
+pub fn real(value: f64, digits: i32) -> String {
     let scientific = format!("{value:.*e}", digits as usize - 1);
     let parts = scientific.split_once('e').and_then(|(it, power)| Some((it, power.parse().ok()?)));
     match parts {
-        None => Number::Double(value).to_string(),
+        None => AnyValue::Double(value).to_string(),
         Some((mantissa, power)) if !(-4..digits).contains(&power) => {
             format!("{}e{power:+03}", mantissa.trim_end_matches('0'))
         }

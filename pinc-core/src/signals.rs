@@ -37,10 +37,37 @@ fn exchange(from: libc::sighandler_t, to: libc::sighandler_t) {
     }
 }
 
+fn noting() -> libc::sighandler_t {
+    note as *const () as libc::sighandler_t
+}
+
+/// What the program has chosen for a signal, unless that is the default.
+pub(crate) fn own_action(signal: c_int) -> Option<libc::sigaction> {
+    // SAFETY: zeros are a valid action, which the call replaces by the present one.
+    let action = unsafe {
+        let mut action = std::mem::zeroed::<libc::sigaction>();
+        libc::sigaction(signal, ptr::null(), &mut action);
+        action
+    };
+    (![libc::SIG_DFL, noting()].contains(&action.sa_sigaction)).then_some(action)
+}
+
+pub(crate) fn is_handled_by(signal: c_int, handler: libc::sighandler_t) -> bool {
+    own_action(signal).is_some_and(|action| action.sa_sigaction == handler)
+}
+
+/// Takes a `handler` of pinc's off, and lets the signal end the process once no write postpones it.
+pub(crate) fn end_by(signal: c_int, handler: libc::sighandler_t) {
+    let users = USERS.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    exchange(handler, if users.0 > 0 { noting() } else { libc::SIG_DFL });
+    // SAFETY: `kill` takes no pointers.
+    unsafe { libc::kill(std::process::id() as i32, signal) };
+}
+
 /// Blocking signals would not do: any other thread could take one that ends all threads. So while
 /// `work` runs, those that the program does not handle itself are noted, and raised afterwards.
-pub(super) fn postponed<T>(work: impl FnOnce() -> T) -> T {
-    let (handler, process) = (note as *const () as libc::sighandler_t, std::process::id());
+pub(crate) fn postponed<T>(work: impl FnOnce() -> T) -> T {
+    let (handler, process) = (noting(), std::process::id());
     let count = |change: isize| {
         // A forked child may have inherited the lock held.
         let mut users = (0..1000)
