@@ -29,8 +29,9 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let (folder, chosen) =
-        arguments.split_first().ok_or("usage: pinc-bench FOLDER [WORKLOAD ... | background | particles]")?;
+    let (folder, chosen) = arguments
+        .split_first()
+        .ok_or("usage: pinc-bench FOLDER [WORKLOAD ... | background | particles]")?;
     let (world, path) = (World::from_env()?, Path::new(folder).join("pinc-bench.nc"));
     if chosen == ["background"] {
         return background::report(&world, &path);

@@ -48,7 +48,10 @@ pub(crate) fn report(world: &World, path: &Path) -> Result<()> {
         }
         let [fixed, records] = times.map(|mut times| median(&mut times[1..]));
         if world.rank() == 0 {
-            println!("{name:10} fixed {fixed:6.1} ms, records {records:6.1} ms: {:.2} times", records / fixed);
+            println!(
+                "{name:10} fixed {fixed:6.1} ms, records {records:6.1} ms: {:.2} times",
+                records / fixed
+            );
         }
     }
     Ok(())

@@ -14,7 +14,7 @@ use pinc_comm::internal::{Clock, Level, Reader, Session, Writer, log, log_enable
 
 use crate::classic::{self, Classic};
 use crate::dataset::identity::{Claim, PATIENCE, Proof};
-use crate::dataset::{Dataset, Draft, Opened, profiled};
+use crate::dataset::{Dataset, Draft, Opened, Opener};
 use crate::error::{Result, ensure, error};
 use crate::format::Format;
 use crate::hints::{self, Hints};
@@ -112,8 +112,10 @@ impl Dataset {
         if log_enabled(Level::Info) {
             Clock::Fine.choose();
         }
-        let open = || Opening { session: &world.begin(call), path, access, settings }.run();
-        profiled((world, path), call, open)
+        let opener = Opener::begin(world);
+        let opening = Opening { session: &world.begin(call), path, access, settings };
+        opening
+            .run(&opener)
             .map_err(|error| error.during(format_args!("{doing} {}", path.display())))
     }
 
@@ -153,16 +155,18 @@ impl Opening<'_> {
         matches!(self.access, Access::Create | Access::CreateNew)
     }
 
-    fn run(&self) -> Result<Box<Dataset>> {
+    fn run(&self, opener: &Opener<'_>) -> Result<Box<Dataset>> {
         self.check_same_path()?;
         let started = Instant::now();
         loop {
             if let Some(opened) = self.attempt(started)? {
                 #[cfg(feature = "netcdf4")]
                 if opened.format.is_netcdf4() {
-                    return Ok(Box::new(Netcdf4::open(self.session, opened)?));
+                    return Ok(
+                        opener.finish(self.session.name(), Netcdf4::open(self.session, opened)?)
+                    );
                 }
-                return Ok(Box::new(Classic::open(self.session, opened)?));
+                return Ok(opener.finish(self.session.name(), Classic::open(self.session, opened)?));
             }
         }
     }

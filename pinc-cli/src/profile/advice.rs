@@ -43,11 +43,16 @@ fn slow_rank(summary: &Summary<'_>) -> Advice {
     let work = more(&|it| (it.foreground + it.background).own_work());
     let is_fullest =
         summary.imbalance > 1.3 && summary.fullest().is_some_and(|it| it.rank == *rank);
+    let serves = more(&|it| it.storage_bytes as f64) > slowest.storage_bytes as f64 / 4.0;
     let cause = match work > waited_for / 2.0 {
         true if is_fullest => format!(
             "it moves {:.1} times the mean of the data: spread that evenly",
             summary.imbalance
         ),
+        true if storage > work / 2.0 && serves => {
+            "it does the I/O for them: make fewer and larger calls, or raise the hint `aggregators`"
+                .into()
+        }
         true if storage > work / 2.0 => format!(
             "it spends {} more in storage: look at the file system from that host",
             duration(storage)

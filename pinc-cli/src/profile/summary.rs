@@ -113,6 +113,8 @@ pub(super) struct Rank<'a> {
     pub(super) waited_for: f64,
     pub(super) bytes_written: u64,
     pub(super) bytes_read: u64,
+    /// What it has written to storage and read from it, for itself or for others.
+    pub(super) storage_bytes: u64,
     /// How long it had been in a call when it ended.
     pub(super) unfinished_call: Option<f64>,
 }
@@ -183,7 +185,7 @@ impl<'a> Rank<'a> {
         let [bytes_written, bytes_read] = sum(calls()).bytes;
         let unfinished_call = it.files.iter().filter_map(|file| file.unfinished).max().map(seconds);
         let (rank, host, group_calls) = (it.rank, &it.process.id.0, seconds(it.groups));
-        let waited_for = 0.0;
+        let (waited_for, stored) = (0.0, it.files.iter().flat_map(|file| file.stored));
         Self {
             rank,
             host,
@@ -193,6 +195,7 @@ impl<'a> Rank<'a> {
             waited_for,
             bytes_written,
             bytes_read,
+            storage_bytes: stored.fold(0, u64::saturating_add),
             unfinished_call,
         }
     }

@@ -26,7 +26,7 @@ use pinc_comm::internal::{Level, Session, log};
 pub use self::container::{Block, Facts};
 pub(crate) use self::container::{Container, Strings};
 pub(crate) use self::draft::Draft;
-pub(crate) use self::profiled::profiled;
+pub(crate) use self::profiled::Opener;
 pub use self::records::Appended;
 use crate::Error;
 use crate::error::{Result, ensure};

@@ -1,7 +1,6 @@
 //! A container that notes each call of another for the profile. Without a profile, there is none.
 
 use std::ops::{Deref, DerefMut, Range};
-use std::path::Path;
 use std::sync::Arc;
 
 use pinc_comm::World;
@@ -19,8 +18,8 @@ use crate::transfer::Stats;
 use crate::{DataType, Error, Result};
 
 #[derive(Debug)]
-struct Profiled {
-    inner: Box<Dataset>,
+struct Profiled<C> {
+    inner: C,
     meters: Meters,
 }
 
@@ -34,28 +33,36 @@ struct Meters {
 /// A call that is under way, and what the meters showed before it.
 type Before = (Started, Measured);
 
-/// Has `open` give a file, which is profiled if the process is.
-pub(crate) fn profiled(
-    (world, path): (&World, &Path),
-    call: &'static str,
-    open: impl FnOnce() -> Result<Box<Dataset>>,
-) -> Result<Box<Dataset>> {
-    if !profile::is_on(world) {
-        return open();
+/// The call that opens a file, while it is under way.
+pub(crate) struct Opener<'a> {
+    world: &'a World,
+    /// If the process is profiled: its start, and the time that the group had spent meeting by then.
+    before: Option<(Started, [u64; 2])>,
+}
+
+fn met(world: &World) -> [u64; 2] {
+    [&world.meetings().waiting, &world.meetings().exchange].map(|it| it.nanoseconds())
+}
+
+impl<'a> Opener<'a> {
+    pub(crate) fn begin(world: &'a World) -> Self {
+        Self { world, before: profile::is_on(world).then(|| (Started::now(), met(world))) }
     }
-    let met = || [&world.meetings().waiting, &world.meetings().exchange].map(|it| it.nanoseconds());
-    let (started, before) = (Started::now(), met());
-    let inner = open()?;
-    let waited = [0, 1].map(|phase| met()[phase] - before[phase]);
-    let Some(recorder) = Recorder::new(world, &path.to_string_lossy(), waited.iter().sum()) else {
-        return Ok(inner);
-    };
-    let (stats, meetings) = (inner.stats().clone(), inner.world.meetings().clone());
-    let meters = Meters { recorder: recorder.into(), stats, meetings };
-    let mut measured = meters.read();
-    measured.times[..2].copy_from_slice(&waited);
-    meters.recorder.end(started, Kind::of(call), &measured);
-    Ok(Box::new(Profiled { inner, meters }))
+
+    /// Gives the file, which is profiled if the process is.
+    pub(crate) fn finish(&self, call: &str, inner: impl Container + 'static) -> Box<Dataset> {
+        let Some((started, before)) = self.before else { return Box::new(inner) };
+        let waited = [0, 1].map(|phase| met(self.world)[phase] - before[phase]);
+        let recorder =
+            Recorder::new(self.world, &inner.path.to_string_lossy(), waited.iter().sum());
+        let Some(recorder) = recorder.map(Arc::new) else { return Box::new(inner) };
+        let (stats, meetings) = (inner.stats().clone(), inner.world.meetings().clone());
+        let meters = Meters { recorder, stats, meetings };
+        let mut measured = meters.read();
+        measured.times[..2].copy_from_slice(&waited);
+        meters.recorder.end(started, Kind::of(call), &measured);
+        Box::new(Profiled { inner, meters })
+    }
 }
 
 impl Meters {
@@ -108,7 +115,7 @@ impl Meters {
     }
 }
 
-impl Deref for Profiled {
+impl<C: Container> Deref for Profiled<C> {
     type Target = Model;
 
     #[inline]
@@ -117,7 +124,7 @@ impl Deref for Profiled {
     }
 }
 
-impl DerefMut for Profiled {
+impl<C: Container> DerefMut for Profiled<C> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Model {
         &mut self.inner
@@ -135,7 +142,7 @@ macro_rules! forward {
     (@call $this:ident, $name:literal; $call:expr) => { $this.meters.time($name, || $call) };
 }
 
-impl Container for Profiled {
+impl<C: Container> Container for Profiled<C> {
     forward! {
         fn conversion(self: &Self, direction: Direction, var: usize, given: DataType) -> Result<Conversion>;
         fn check_readable(self: &Self, var: usize, indices: &Pattern, allocates: bool) -> Result<()>;
@@ -193,12 +200,12 @@ impl Container for Profiled {
 
     fn close(self: Box<Self>) -> Result<()> {
         let Self { inner, meters } = *self;
-        meters.time("close", || inner.close())
+        meters.time("close", || Box::new(inner).close())
     }
 
     fn abort(self: Box<Self>) -> Result<()> {
         let Self { inner, meters } = *self;
-        meters.time("abort", || inner.abort())
+        meters.time("abort", || Box::new(inner).abort())
     }
 
     fn recorder(&self) -> Option<&Arc<Recorder>> {

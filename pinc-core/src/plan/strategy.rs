@@ -61,9 +61,10 @@ impl Summary {
         self.interleaved != 0
     }
 
-    /// Whether the bytes are enough to fill nearly all of the extent.
+    /// Whether nearly all blocks of the extent will be written: for its bytes, or for its short gaps.
     pub(crate) fn is_dense(&self) -> bool {
-        self.bytes >= (self.end - self.start) / 8 * 7
+        let extent = self.end - self.start;
+        self.bytes >= extent / 8 * 7 || self.bytes >= extent / 4 && extent / self.runs.max(1) < 512
     }
 
     fn has_long_runs(&self, tuning: &Tuning) -> bool {
@@ -82,7 +83,7 @@ impl Strategy {
         }
     }
 
-    /// `Direct` here is a wish, which is granted once the ranks are known not to overlap.
+    /// `Direct` is provisional: ranks that overlap fall back to two-phase.
     pub(crate) fn for_writing(all: &Summary, payloads: u64, tuning: &Tuning, ranks: usize) -> Self {
         match tuning.strategy {
             _ if payloads <= Self::gather_limit(tuning, ranks) => Self::Gather,
@@ -92,6 +93,13 @@ impl Strategy {
             // Each rank would take locks on every server.
             _ if tuning.servers > 0 => Self::TwoPhase,
             _ if ranks == 1 || all.has_long_runs(tuning) => Self::Direct,
+            // Each rank can patch its own stretch, as where thin record variables have padding.
+            _ if tuning.one_host
+                && !all.is_interleaved()
+                && all.bytes >= (all.end - all.start) / 4 =>
+            {
+                Self::Direct
+            }
             _ => Self::TwoPhase,
         }
     }

@@ -222,7 +222,11 @@ impl Recorder {
 
 /// Shares out the time of a call. Threads that work side by side have measured more than that, so their
 /// phases shrink to what the calling thread has not spent with other ranks.
+#[inline]
 fn fitted(mut times: Times, whole: u64) -> Times {
+    if whole == 0 {
+        return Times::default();
+    }
     let mut left = whole;
     let (with_others, own) =
         times[..Phase::Other as usize].split_at_mut(Phase::Conversion as usize);

@@ -43,12 +43,25 @@ pub(super) struct Record {
     pub(super) file: FileUse,
     /// The places in `file.calls`.
     places: HashTable<usize>,
+    /// That of the last call.
+    last: usize,
     /// For each timeline: calls that end within this many nanoseconds share a span.
     grains: [u64; 2],
 }
 
 impl Record {
+    /// Programs repeat a call, or go through the same calls in each step, so most need no hash.
+    #[inline]
     pub(super) fn place(&mut self, kind: Kind<'_>) -> usize {
+        let is_it = |&place: &usize| {
+            self.file.calls.get(place).is_some_and(|it| Kind::borrowing(&it.0) == kind)
+        };
+        let near = [self.last, self.last + 1].into_iter().find(is_it);
+        self.last = near.unwrap_or_else(|| self.look_up(kind));
+        self.last
+    }
+
+    fn look_up(&mut self, kind: Kind<'_>) -> usize {
         let (calls, hash) = (&mut self.file.calls, |kind| FixedState::default().hash_one(kind));
         let is_it = |&place: &usize| Kind::borrowing(&calls[place].0) == kind;
         if let Some(&place) = self.places.find(hash(kind), is_it) {
@@ -68,6 +81,7 @@ impl Record {
     }
 
     /// Adds calls of the kind at `place`, which began at `start`.
+    #[inline]
     pub(super) fn add(&mut self, place: usize, start: u64, totals: &Totals) {
         let (call, sum) = &mut self.file.calls[place];
         sum.add(totals);
@@ -108,6 +122,7 @@ impl Record {
     }
 }
 
+#[inline]
 fn push(spans: &mut Vec<Span>, span: Span, grain: u64) {
     match spans.last_mut().filter(|last| span.end <= last.start + grain) {
         Some(last) => {

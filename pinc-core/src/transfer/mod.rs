@@ -70,7 +70,8 @@ pub(crate) fn write(
     let status = match strategy {
         Strategy::Gather => gather::write(session, io, puts, payload, all)?,
         Strategy::Direct if !all.writes.is_interleaved() => {
-            local::write(io, puts, world.size() == 1)
+            let is_chosen = io.tuning.one_host && io.tuning.strategy != Some(Strategy::Direct);
+            local::write(io, puts, world.size() == 1 || is_chosen)
         }
         _ => {
             let direction = Direction::Write;
