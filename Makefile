@@ -1,4 +1,6 @@
 PREFIX ?= /usr/local
+# Where libraries go: a folder of PREFIX, such as lib64, or a whole path.
+LIBDIR ?= lib
 # The compiler of the MPI that the drop-in for PnetCDF is built with.
 MPICC ?= mpicc
 # FC, MPIFC and MPICXX may name the other compilers. Without them, gfortran and those beside MPICC are
@@ -16,13 +18,17 @@ BENCH_DIR ?= target
 RANKS ?= 2
 TURNS ?= 1
 PATIENCE ?= 12
+LAST_RELEASE := 4fd5400
 # How many jobs meet a fault, and for how long each parser is fuzzed.
 JOBS ?= 3000
 SECONDS ?= 600
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
-RELEASE := $(TARGET)/release
+RELEASE := $(TARGET)/$(if $(CARGO_BUILD_TARGET),$(CARGO_BUILD_TARGET)/)release
 RUN := $(RELEASE)/pinc run
+# The scripts take it relative to PREFIX.
+LIB := LIBDIR="$(if $(filter /%,$(firstword $(LIBDIR))),$$(realpath -ms --relative-to="$(PREFIX)" "$(LIBDIR)"),$(LIBDIR))"
+TOOLS := tests/with-tools
 EVERYTHING := --locked --workspace --all-features
 C_SOURCES := $(filter-out bench/adios2.c,\
 	$(wildcard pinc-ffi/examples/*.c tests/c/*.c tests/c/*/*.c bench/*.c))
@@ -36,11 +42,12 @@ COMPARE := PINC_CORPUS="$(PINC_CORPUS)" PINC_PEERS="$(PINC_PEERS)" python3 -B be
 E3SM := e3sm_f e3sm_f_decomp e3sm_g e3sm_g_decomp
 SCRIPTS := bench/compare bench/chart.py bench/cluster bench/commands bench/netcdf4
 PYTHON_SOURCES := $(SCRIPTS) api api/generate bench/*.py fuzz/seeds.py python tests/python \
-	tests/fortran
+	tests/fortran package/spack
 LINTERS := target/linters/bin
 WARNINGS := -Wall -Wextra -Werror
 C_FLAGS := $(WARNINGS) -fsyntax-only -Iinclude -DWITH_PINC
 
+.PHONY: dist wheel semver test-quick
 .PHONY: demo test test-cluster lint soak fuzz install install-mpi api surface bench bench-more
 .PHONY: bench-patterns bench-commands bench-python bench-hosts bench-cluster bench-rust
 .PHONY: bench-fortran bench-install bench-netcdf4 bench-wheel bench-xarray
@@ -53,17 +60,25 @@ demo:
 
 test:
 	tests/install-oracles "$(PINC_PEERS)"
-	cargo build $(EVERYTHING)
+	$(TOOLS) cargo build $(EVERYTHING)
 	PINC_CORPUS="$(abspath $(PINC_CORPUS))" PINC_PEERS="$(abspath $(PINC_PEERS))" \
-		UCX_NET_DEVICES=lo cargo test $(EVERYTHING) -- --include-ignored \
+		UCX_NET_DEVICES=lo $(TOOLS) cargo test $(EVERYTHING) -- --include-ignored \
 		$(if $(PINC_CORPUS),,--skip corpus_) $(if $(PINC_PEERS),,--skip conda_) \
 		$(if $(CLUSTER_ROOT),,--skip root_)
 	$(if $(CLUSTER_ROOT),tests/cluster/run $(TARGET)/debug gluster slurm)
-	PINC_CORPUS="$(abspath $(PINC_CORPUS))" PINC_PEERS="$(abspath $(PINC_PEERS))" tests/python/run
+	PINC_CORPUS="$(abspath $(PINC_CORPUS))" PINC_PEERS="$(abspath $(PINC_PEERS))" $(TOOLS) tests/python/run
+	$(if $(PINC_PEERS),$(TOOLS) tests/packaging "$(abspath $(PINC_PEERS))")
 	@$(if $(PINC_CORPUS),,echo "Not run: the tests on other writers' files. Set PINC_CORPUS.")
 	@$(if $(PINC_PEERS),,echo "Not run: the tests on conda-forge's packages. Install micromamba.")
 	@$(if $(CLUSTER_ROOT),,echo "Not run: the tests on GlusterFS and Slurm. They need root.")
 	@echo "Not run: the tests on NFS and RDMA. They are in make test-cluster."
+
+# What needs only Rust: the tests of each crate, and those of the engine. It installs nothing.
+test-quick:
+	PINC_WITHOUT_UCX=1 cargo test --locked --all-features
+	cargo test --locked -p pinc-tests --no-default-features --test background --test cluster \
+		--test engine --test layers
+	@echo "Not run: the tests that need UCX, other libraries, compilers or Python. They are in make test."
 
 # GlusterFS, Slurm, NFS and soft-RoCE on this machine, as root.
 test-cluster:
@@ -77,16 +92,16 @@ lint: $(LINTERS)/ruff
 	api/generate check
 	cargo fmt --all --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
-	cargo clippy $(EVERYTHING) --all-targets -- -D warnings
+	$(TOOLS) cargo clippy $(EVERYTHING) --all-targets -- -D warnings
 	cargo clippy --locked -- -D warnings
 	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir $(TARGET) -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --all-features
 	gcc -std=c99 $(C_FLAGS) $(C_SOURCES)
-	g++ -std=c++17 $(C_FLAGS) tests/c/*.cpp
+	$(TOOLS) g++ -std=c++17 $(C_FLAGS) tests/c/*.cpp
 	gcc $(C_FLAGS) tests/doubles/*.c
 	mkdir -p target/fortran
-	CFLAGS="$(WARNINGS)" FCFLAGS="$(WARNINGS)" fortran/compile plain target/fortran gcc gfortran -Iinclude
-	gfortran $(WARNINGS) -std=f2018 -fsyntax-only -Jtarget/fortran $(FORTRAN_SOURCES)
+	CFLAGS="$(WARNINGS)" FCFLAGS="$(WARNINGS)" $(TOOLS) fortran/compile plain target/fortran gcc gfortran -Iinclude
+	$(TOOLS) gfortran $(WARNINGS) -std=f2018 -fsyntax-only -Jtarget/fortran $(FORTRAN_SOURCES)
 	$(LINTERS)/ruff check $(PYTHON_SOURCES)
 	$(LINTERS)/ruff format --check $(PYTHON_SOURCES)
 	$(LINTERS)/mypy --strict --scripts-are-modules --cache-dir target/mypy $(SCRIPTS)
@@ -99,8 +114,8 @@ $(LINTERS)/ruff:
 
 soak:
 	tests/install-oracles
-	cargo build $(EVERYTHING)
-	UCX_NET_DEVICES=lo $(TARGET)/debug/drill soak $(JOBS)
+	$(TOOLS) cargo build $(EVERYTHING)
+	UCX_NET_DEVICES=lo $(TOOLS) $(TARGET)/debug/drill soak $(JOBS)
 
 fuzz:
 	PINC_CORPUS="$(abspath $(PINC_CORPUS))" fuzz/run $(SECONDS)
@@ -157,19 +172,30 @@ bench-rust: bench-install
 
 bench-install:
 	tests/install-oracles "$(PINC_PEERS)"
-	$(MAKE) install PREFIX=$(BENCH_PREFIX) DESTDIR=
+	$(MAKE) install PREFIX=$(BENCH_PREFIX) LIBDIR=lib DESTDIR=
 
 install:
-	cargo build --locked --release -p pinc-cli -p pinc-ffi
-	pinc-ffi/package/install $(RELEASE) "$(DESTDIR)$(PREFIX)"
-	fortran/install "$(DESTDIR)$(PREFIX)"
+	built="$$(package/build)" && $(LIB) pinc-ffi/package/install "$$built" "$(DESTDIR)$(PREFIX)"
+	$(LIB) fortran/install "$(DESTDIR)$(PREFIX)"
 
 install-mpi: install
-	MPICC="$(MPICC)" mpi/package/install "$(DESTDIR)$(PREFIX)"
+	$(LIB) MPICC="$(MPICC)" mpi/package/install "$(DESTDIR)$(PREFIX)"
 
-# Rewrites the headers and libpinc's exports from the table in api/.
+# Into dist/: the sources with all crates, for a build with no network; and Python's manylinux wheel.
+dist:
+	package/archive dist
+
+wheel:
+	package/wheel "$(PINC_PEERS)" dist
+
+# The signatures of the Rust API against those of the last release. It needs cargo-semver-checks.
+semver:
+	cargo semver-checks -p pinc-core -p pinc-comm --baseline-rev $(LAST_RELEASE) --release-type minor
+
+# Rewrites the headers and libpinc's exports from the table in api/, and the manual pages from the help.
 api:
 	api/generate write
+	PINC_WRITE_SURFACE=1 cargo test --locked -p pinc-cli --bin pinc manual_pages
 
 # Adds new public names to their records in tests/surface.
 surface:

@@ -99,7 +99,10 @@ ITEMS: list[Item] = [
 /* Transfers a decomposition among other dimensions, such as the cells of (time, level, cell). `count` is
  * PINC_DECOMPOSED for each of its own, and the others are selected as by ncmpix_put_vars. In the buffer,
  * its values are one axis of a row-major array. */""",
-    *map(among, ["put_decomp_vars_all", "get_decomp_vars_all", "iput_decomp_vars", "iget_decomp_vars"]),
+    *map(
+        among,
+        ["put_decomp_vars_all", "get_decomp_vars_all", "iput_decomp_vars", "iget_decomp_vars"],
+    ),
     "",
     """\
 /* How a variable's attributes mask its values and, if `scales` is nonzero, scale them. These are the
@@ -113,7 +116,10 @@ ITEMS: list[Item] = [
     packing(
         "inq",
         PACKING,
-        *(out(number(name)) for name in ["bits_type", "unpacked_type", "unpacks", "packs", "ignored"]),
+        *(
+            out(number(name))
+            for name in ["bits_type", "unpacked_type", "unpacks", "packs", "ignored"]
+        ),
     ),
     "/* All of missing_value and then the fill value, as they are stored. Ask for the count first. */",
     packing("inq_markers", PACKING, out(offset("count")), out(values("markers"))),

@@ -1,5 +1,8 @@
 """Groups, hints, datatypes and decompositions."""
 
+import re
+from pathlib import Path
+
 from model import (
     BEGIN_C,
     END_C,
@@ -27,6 +30,9 @@ from model import (
     values,
 )
 
+_MANIFEST = (Path(__file__).parents[2] / "Cargo.toml").read_text()
+VERSION: str = re.findall(r'^version = "(.*)"', _MANIFEST, re.MULTILINE)[0]
+
 ITEMS: list[Item] = [
     """\
 /* What MPI gives a PnetCDF program: groups, hints and datatypes; and decompositions.
@@ -44,6 +50,13 @@ ITEMS: list[Item] = [
     Types("typedef struct pinc_datatype *PINC_Datatype;"),
     Types("typedef struct pinc_decomp *PINC_Decomp;"),
     Types("typedef int (*PINC_WaitHook)(void);"),
+    "",
+    "/* The version of these headers. ncmpix_inq_libvers gives that of the library. */",
+    Constant("PINC_VERSION", f'"{VERSION}"'),
+    *(
+        Constant(f"PINC_VERSION_{part}", number)
+        for part, number in zip(["MAJOR", "MINOR", "PATCH"], VERSION.split("."))
+    ),
     "",
     '/* As in pinc 0.2.0, a null group is the world. "No group" is PINC_COMM_NONE. */',
     Constant("PINC_COMM_WORLD", "((PINC_Comm)0)"),

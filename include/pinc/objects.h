@@ -15,6 +15,12 @@ typedef struct pinc_datatype *PINC_Datatype;
 typedef struct pinc_decomp *PINC_Decomp;
 typedef int (*PINC_WaitHook)(void);
 
+/* The version of these headers. ncmpix_inq_libvers gives that of the library. */
+#define PINC_VERSION "0.4.0"
+#define PINC_VERSION_MAJOR 0
+#define PINC_VERSION_MINOR 4
+#define PINC_VERSION_PATCH 0
+
 /* As in pinc 0.2.0, a null group is the world. "No group" is PINC_COMM_NONE. */
 #define PINC_COMM_WORLD ((PINC_Comm)0)
 #define PINC_COMM_NULL ((PINC_Comm)0)

@@ -147,3 +147,29 @@ fn complete(shell: Shell) -> Result<u8> {
     clap_complete::generate(shell, &mut Command::command(), "pinc", &mut script);
     output::print(&script).map(|()| 0)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::Path;
+
+    use super::*;
+
+    /// They are committed, since a build for another machine cannot run the command.
+    #[test]
+    fn the_manual_pages_are_those_of_the_help() {
+        let (kept, new) =
+            (Path::new(env!("CARGO_MANIFEST_DIR")).join("man"), tempfile::tempdir().unwrap());
+        clap_mangen::generate_to(Command::command().disable_help_subcommand(true), &new).unwrap();
+        for page in fs::read_dir(&new).unwrap().map(std::result::Result::unwrap) {
+            let (path, text) = (kept.join(page.file_name()), fs::read(page.path()).unwrap());
+            if std::env::var_os("PINC_WRITE_SURFACE").is_some() {
+                fs::write(&path, &text).unwrap();
+            }
+            assert!(
+                fs::read(&path).is_ok_and(|it| it == text),
+                "{path:?} is stale; run `make api`"
+            );
+        }
+    }
+}

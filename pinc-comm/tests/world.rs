@@ -53,7 +53,7 @@ fn in_parallel<T: Send>(count: usize, body: impl Fn(usize) -> T + Sync) -> Vec<T
 }
 
 /// Runs `body` on each backend, and gives the ranks' results from each.
-fn on_each<T: Send>(size: usize, body: impl Fn(World) -> T + Sync) -> [Vec<T>; 4] {
+fn on_each<T: Send>(size: usize, body: impl Fn(World) -> T + Sync) -> Vec<Vec<T>> {
     let comms = pinc_comm::ThreadComm::job(size).into_iter().map(Some).collect::<Vec<_>>();
     let comms = std::sync::Mutex::new(comms);
     let comm = |rank: usize| comms.lock().unwrap()[rank].take().unwrap();
@@ -63,7 +63,12 @@ fn on_each<T: Send>(size: usize, body: impl Fn(World) -> T + Sync) -> [Vec<T>; 4
         in_parallel(size, |rank| body(World::join(&launch(rank)).unwrap()))
     };
     let threads = in_parallel(size, |rank| body(World::new(comm(rank)).unwrap()));
-    [threads, over(Backend::Tcp), over(Backend::Shm), over(Backend::Ucx)]
+    // `make test-quick` sets it, and says so.
+    let ucx = std::env::var_os("PINC_WITHOUT_UCX").is_none().then_some(Backend::Ucx);
+    [threads]
+        .into_iter()
+        .chain([Backend::Tcp, Backend::Shm].into_iter().chain(ucx).map(over))
+        .collect()
 }
 
 fn succeeds(size: usize, body: impl Fn(&World) -> Result<()> + Sync) {

@@ -7,11 +7,14 @@
 //! Nothing here knows of ranks, and all bytes come through a [`Source`]. The `rust-hdf5` crate
 //! spells the structures; none of its types shows.
 
+mod blocks;
 mod catalog;
 mod codec;
 mod error;
 mod grid;
 mod index;
+mod index_root;
+mod messages;
 mod read;
 mod source;
 mod superblock;
@@ -23,7 +26,8 @@ pub use self::catalog::{
 pub use self::codec::{Codec, Filter, Quantizer, Rounding};
 pub use self::error::{Cause, Error, Result};
 pub use self::grid::{Grid, PerAxis};
-pub use self::index::{Index, Nodes};
+pub use self::index::Nodes;
+pub use self::index_root::Index;
 pub use self::read::Strings;
 pub use self::source::{Pages, Source};
 pub use self::superblock::Superblock;

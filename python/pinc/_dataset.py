@@ -148,7 +148,11 @@ class Dataset(Attributes):
                 raise ValueError("memory is for the mode 'r', in one process")
             if is_fleeting and (access not in ("w", "x") or group):
                 raise ValueError("diskless is for a new file, in one process")
-            named = {"atomic": bool(atomic), "keep_previous": bool(keep_previous), "background": background}
+            named = {
+                "atomic": bool(atomic),
+                "keep_previous": bool(keep_previous),
+                "background": background,
+            }
             given = {"infinity": "keep", **(hints or {})}
             given |= {key: value for key, value in named.items() if value}
             texts = {key: _hint(value) for key, value in given.items()}
@@ -432,7 +436,9 @@ class Dataset(Attributes):
             columns: By the names of variables that have it first: their records, such as the fields of
                 a structured array. A rank with none may give `{}`.
         """
-        return _records.append(self._file, lambda: self._dimension(dimension), columns, self.__getitem__)
+        return _records.append(
+            self._file, lambda: self._dimension(dimension), columns, self.__getitem__
+        )
 
     def truncate_records(self, n: int, dimension: str | None = None) -> None:
         """Keeps the first `n` records and drops the rest, as after a restart. Collective.

@@ -99,7 +99,9 @@ class Group:
         """The numbers of all ranks, along a new first axis. All give the same shape. Collective."""
         return self._combine(lib.pinc_comm_allgather, values, None, (self.size,))
 
-    def _combine(self, function: Function, values: ArrayLike, op: int | None, front: tuple[int, ...]) -> Any:
+    def _combine(
+        self, function: Function, values: ArrayLike, op: int | None, front: tuple[int, ...]
+    ) -> Any:
         ops = [] if op is None else [op]
         try:
             own = np.asarray(usable(source(values), np.dtype("f8")), order="C")

@@ -132,15 +132,18 @@ class Packing:
     def fill_value(self, stored: Array, mask: Array, scales: bool) -> Any:
         """What a masked array of these values is filled with: `missing_value` if that is there."""
         rules = self._rules[scales]
-        found = (np.isnan(stored[mask]) if it != it else stored[mask] == it for it in rules.markers[:-1])  # noqa: PLR0124
-        return rules.markers.view(rules.bits)[0 if any(it.any() for it in found) else -1, ...]
+        missing = rules.markers[:-1]
+        is_there = missing.size > 0 and np.isin(stored[mask], missing).any()
+        if missing.dtype.kind == "f" and np.isnan(missing).any():
+            is_there = is_there or np.isnan(stored[mask]).any()
+        return rules.markers.view(rules.bits)[0 if is_there else -1, ...]
 
     def pack(self, values: Array, masks: bool, scales: bool) -> tuple[Array, OverflowError | None]:
         """The values to store, and the error to raise after that if one does not fit.
 
         They are the same array, if nothing has to change.
         """
-        mask = np.ma.getmask(values) if masks or scales else np.ma.nomask
+        mask: Array | np.bool_ = np.ma.getmask(values) if masks or scales else np.ma.nomask
         has_masked, shape = bool(mask.any()), values.shape
         rules, values = self._use(has_masked, scales), np.asarray(values)
         if not has_masked and not rules.packs:

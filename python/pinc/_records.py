@@ -41,7 +41,9 @@ def _records_of(variable: Variable, dimension: Dimension, given: Any) -> Array:
         raise TypeError(f"{values.dtype} does not convert to {variable._dtype}")
     record = tuple(map(len, dimensions[1:]))
     if values.ndim == 0 or values.shape[1:] != record:
-        raise ValueError(f"a record of {variable.name!r} has the shape {record}, not those of {values.shape}")
+        raise ValueError(
+            f"a record of {variable.name!r} has the shape {record}, not those of {values.shape}"
+        )
     return values
 
 

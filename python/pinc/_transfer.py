@@ -114,7 +114,9 @@ def _share(varid: int, dimensions: Sequence[Dimension], share: Share, values: Ar
         counts = list(map(len, ranges))
         counts[len(before) : len(before) + len(own.shape)] = [lib.PINC_DECOMPOSED] * len(own.shape)
         starts = [it.start if it else 0 for it in ranges]
-        return Part(varid, own, [starts, counts, [it.step if len(it) > 1 else 1 for it in ranges]], values)
+        return Part(
+            varid, own, [starts, counts, [it.step if len(it) > 1 else 1 for it in ranges]], values
+        )
 
     # libpinc takes no list along another axis, so all indices are spelled out.
     pairs = zip(dimensions, share.with_own([range(it) for it in own.shape]), strict=True)

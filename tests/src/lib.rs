@@ -2,12 +2,15 @@
 
 mod c;
 mod caches;
+#[cfg(feature = "libnetcdf")]
 pub mod drill;
+#[cfg(feature = "libnetcdf")]
 mod forecast;
 mod job;
 mod layer;
 mod servers;
 mod spy;
+#[cfg(feature = "libnetcdf")]
 mod story;
 mod tapped;
 
@@ -20,6 +23,7 @@ use tempfile::TempDir;
 
 pub use crate::c::{Program, installed, repository, succeed, words};
 pub use crate::caches::Caches;
+#[cfg(feature = "libnetcdf")]
 pub use crate::forecast::forecast;
 pub use crate::job::{
     BareJob, Process, bare_job, built, file_of_one_rank, mpiexec, on_each_wire, on_glusterfs,
@@ -28,6 +32,7 @@ pub use crate::job::{
 pub use crate::layer::{Detour, Operation};
 pub use crate::servers::{Servers, Traffic};
 pub use crate::spy::{Call, Spy};
+#[cfg(feature = "libnetcdf")]
 pub use crate::story::{Promise, STEPS, Story};
 pub use crate::tapped::Tapped;
 
@@ -134,6 +139,7 @@ pub fn assert_valid(path: &Path) {
 
 /// Opens a file with libnetcdf. Its HDF5 would print every look-up that finds nothing, on any thread
 /// but the first.
+#[cfg(feature = "libnetcdf")]
 pub fn libnetcdf(path: impl AsRef<Path>) -> Result<netcdf::File, netcdf::Error> {
     type SetHandler = unsafe extern "C" fn(i64, *const u8, *const u8) -> i32;
     // SAFETY: libnetcdf has loaded HDF5, whose function has this type. Null means no handler.

@@ -89,7 +89,7 @@ fn imports(name: &str) -> BTreeMap<String, BTreeSet<String>> {
 
 #[test]
 fn no_crate_has_an_import_cycle() {
-    for name in ["pinc-comm", "pinc-ffi", "pinc-core"] {
+    for name in ["pinc-comm", "pinc-hdf5", "pinc-core", "pinc-ffi", "pinc-cli"] {
         let mut graph = imports(name);
         assert!(graph.len() > 5, "{graph:?}");
         // What is left, once those are gone that use nothing or that nothing uses, is in a cycle.
@@ -101,4 +101,26 @@ fn no_crate_has_an_import_cycle() {
         }
         assert!(graph.is_empty(), "{name}: {graph:#?}");
     }
+}
+
+#[test]
+fn the_manuals_table_of_crates_is_that_of_the_manifests() {
+    let read = |path: &str| fs::read_to_string(repository(path)).unwrap();
+    let manual = read("docs/architecture.md");
+    let rows = manual.split_once("| Crate | Job | Depends on |").unwrap().1.lines().skip(2);
+    let names = |cell: &str| Vec::from_iter(cell.split('`').skip(1).step_by(2).map(String::from));
+    let shown = BTreeMap::from_iter(rows.take_while(|it| it.starts_with('|')).map(|row| {
+        let cells = Vec::from_iter(row.split('|'));
+        (names(cells[1]).remove(0), BTreeSet::from_iter(names(cells[3])))
+    }));
+
+    let folders = fs::read_dir(repository("")).unwrap().map(|it| it.unwrap().file_name());
+    let crates = folders.map(|it| it.into_string().unwrap()).filter(|it| it.starts_with("pinc-"));
+    let real = BTreeMap::from_iter(crates.map(|name| {
+        let manifest = read(&format!("{name}/Cargo.toml"));
+        let section = manifest.split("\n[").find(|it| it.starts_with("dependencies]")).unwrap();
+        let keys = section.lines().filter_map(|line| line.split([' ', '.']).next());
+        (name, BTreeSet::from_iter(keys.filter(|it| it.starts_with("pinc-")).map(String::from)))
+    }));
+    assert_eq!(shown, real);
 }

@@ -74,6 +74,21 @@ fn the_examples_write_and_restart() {
 }
 
 #[test]
+fn programs_that_were_built_with_the_headers_of_0_3_0_run() {
+    let headers = format!("-pthread -I{}", repository("tests/fixtures/include-0.3.0").display());
+    let path = scratch();
+    for (ranks, name) in [(2, "write"), (3, "restart"), (3, "mesh")] {
+        succeed(
+            Program::build(&format!("pinc-ffi/examples/{name}.c"), &headers)
+                .on(ranks, "")
+                .arg(&*path),
+        );
+    }
+    assert_eq!(values(&path, "salt")[7], 7.5);
+    succeed(&mut Program::build("tests/c/commux.c", &headers).on(3, ""));
+}
+
+#[test]
 fn a_client_of_pinc_0_2_starts_from_bare_variables() {
     let (program, path) =
         (Program::build("tests/c/client.cpp", "-Wl,--no-as-needed -lnetcdf"), scratch());

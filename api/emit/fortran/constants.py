@@ -109,7 +109,9 @@ def of_pnetcdf() -> Iterator[Declared]:
 
 def of_libpinc() -> Iterator[Declared]:
     names = [
-        it for it in C if it.startswith("PINC_") and not re.search("COMMUX|TRANSPORT|WIRE", it)
+        it
+        for it in C
+        if it.startswith("PINC_") and not re.search("COMMUX|TRANSPORT|WIRE|VERSION$", it)
     ]
     yield from (("integer", it, value_of(it)) for it in names if it != "PINC_NO_RECORD")
     yield from (("integer", f"PINC_{it}", value_of(f"PINC_{c}")) for it, c in DATATYPES.items())

@@ -54,7 +54,7 @@ numbers!(i8, u8, i16, u16, i32, u32, i64, u64 => |real, whole|
     // As a double, the maximum of a wide type rounds up to one more.
     (real >= Self::MIN as f64) & (real <= Self::MAX as f64) & (real < Self::MAX as f64 + 1.0),
     Self::try_from(whole).is_ok());
-numbers!(f32, f64 => |real, whole| (real.abs() <= Self::MAX as f64) | !real.is_finite(), true);
+numbers!(f32, f64 => |real, whole| (real.abs() <= Self::MAX.real()) | !real.is_finite(), true);
 
 /// The values of a type of integers.
 pub(super) fn range(data_type: DataType) -> Option<RangeInclusive<i128>> {

@@ -61,10 +61,15 @@ impl Summary {
         self.interleaved != 0
     }
 
-    /// Whether nearly all blocks of the extent will be written: for its bytes, or for its short gaps.
+    /// Whether the bytes are enough to fill nearly all of the extent.
     pub(crate) fn is_dense(&self) -> bool {
+        self.bytes >= (self.end - self.start) / 8 * 7
+    }
+
+    /// Whether nearly all blocks of the extent are likely to be written, as the gaps are few or short.
+    pub(crate) fn fills_blocks(&self) -> bool {
         let extent = self.end - self.start;
-        self.bytes >= extent / 8 * 7 || self.bytes >= extent / 4 && extent / self.runs.max(1) < 512
+        self.is_dense() || self.bytes >= extent / 3 * 2 && extent / self.runs.max(1) < 512
     }
 
     fn has_long_runs(&self, tuning: &Tuning) -> bool {

@@ -1,7 +1,7 @@
 //! What a profile holds, and its file.
 //!
 //! Ranks add their parts one by one, with no call between them, since some may be ending by a signal.
-//! The file is [`MAGIC`], the time of the last addition, and then the parts. Each is a [`Process`] in
+//! The file is `MAGIC`, the time of the last addition, and then the parts. Each is a [`Process`] in
 //! postcard, framed by COBS, so one that is torn spoils no other.
 
 use std::fs::{File, OpenOptions, TryLockError};

@@ -163,7 +163,10 @@ impl Io {
     pub(crate) fn allocate(&self, writes: &Summary) {
         const WORTHWHILE: u64 = 1 << 20;
         let extent = writes.extent();
-        if self.tuning.site.storage.preallocate && writes.bytes >= WORTHWHILE && writes.is_dense() {
+        if self.tuning.site.storage.preallocate
+            && writes.bytes >= WORTHWHILE
+            && writes.fills_blocks()
+        {
             let _ = self.call(|storage| storage.allocate(extent.start, extent.end - extent.start));
         }
     }

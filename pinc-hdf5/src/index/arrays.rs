@@ -9,8 +9,8 @@ use rust_hdf5::format::chunk_index::extensible_array::{
 use rust_hdf5::format::chunk_index::fixed_array::FixedArrayHeader;
 
 use super::Search;
+use crate::blocks::{address, number};
 use crate::error::{ensure, error};
-use crate::source::{address, number};
 use crate::{Result, Stored};
 
 const CHECKSUM: u64 = 4;

@@ -5,8 +5,8 @@ use rust_hdf5::format::chunk_index::btree_v2::{Bt2Header, find_record};
 use rust_hdf5::format::{BlockReader, FormatError, FormatResult};
 
 use super::Search;
+use crate::blocks::{Blocks, number};
 use crate::error::ensure;
-use crate::source::{Blocks, number};
 use crate::{Error, PerAxis, Result, Stored};
 
 /// A node of version 1, for a variable with this many `axes`.

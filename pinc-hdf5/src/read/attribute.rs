@@ -10,8 +10,8 @@ use rust_hdf5::format::object_header::ObjectHeaderMessage as Message;
 
 use super::types::{self, Type};
 use super::{NO_VARIABLE, Strings};
+use crate::blocks::{Blocks, address, number, take};
 use crate::error::{ensure, error};
-use crate::source::{Blocks, address, number, take};
 use crate::{Attribute, Class, Result};
 
 /// What the hidden attributes say.

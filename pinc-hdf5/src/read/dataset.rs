@@ -8,10 +8,10 @@ use rust_hdf5::format::messages::filter::FilterPipeline;
 use rust_hdf5::format::messages::*;
 use rust_hdf5::format::object_header::ObjectHeaderMessage as Message;
 
-use super::object::find;
 use super::types::{self, Type};
+use crate::blocks::{Blocks, number, take};
 use crate::error::{ensure, error};
-use crate::source::{Blocks, number, take};
+use crate::messages::find;
 use crate::{
     Chunks, Dataset, Filter, Index, LARGEST_CHUNK, Layout, MOST_AXES, PerAxis, Result, Superblock,
 };

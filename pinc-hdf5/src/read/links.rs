@@ -11,10 +11,10 @@ use rust_hdf5::format::messages::{MSG_LINK, MSG_LINK_INFO, MSG_SYMBOL_TABLE};
 use rust_hdf5::format::object_header::ObjectHeaderMessage as Message;
 use rust_hdf5::format::symbol_table::SymbolTableNode;
 
-use super::object::find;
 use crate::Result;
+use crate::blocks::{Blocks, number, take};
 use crate::error::ensure;
-use crate::source::{Blocks, number, take};
+use crate::messages::find;
 
 /// Names and addresses, in the order of their creation if that is known, or else by name. `None` if
 /// the object is no group.

@@ -6,16 +6,16 @@ mod dimensions;
 mod links;
 mod object;
 mod strings;
+mod superblock;
 mod types;
 
 use std::collections::HashSet;
 
 use self::dimensions::{Axes, Scale};
 use self::object::Object;
-pub(crate) use self::object::messages;
 pub use self::strings::Strings;
+use crate::blocks::Blocks;
 use crate::error::ensure;
-use crate::source::Blocks;
 use crate::{Catalog, DEEPEST_GROUP, Group, Result, Source, Superblock, Variable};
 
 /// How `NAME` starts for a dimension that has no coordinate variable.

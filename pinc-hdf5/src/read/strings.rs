@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use rust_hdf5::format::global_heap::{GlobalHeapCollection, decode_vlen_reference};
 
+use crate::blocks::Blocks;
 use crate::error::error;
-use crate::source::Blocks;
 use crate::{Class, Result, Source, Superblock};
 
 /// The collections that have been read.

@@ -4,9 +4,9 @@ use rust_hdf5::format::messages::MSG_DATATYPE;
 use rust_hdf5::format::messages::datatype::{ByteOrder, DatatypeMessage, IeeeFormat};
 use rust_hdf5::format::sohm::{SharedLocation, SharedMessagePointer};
 
-use super::object::{find, messages};
+use crate::blocks::{Blocks, number};
 use crate::error::{ensure, error};
-use crate::source::{Blocks, number};
+use crate::messages::{find, messages};
 use crate::{Class, Result};
 
 pub(super) struct Type {

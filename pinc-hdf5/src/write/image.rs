@@ -18,7 +18,7 @@ use rust_hdf5::format::object_header::{MAX_MESSAGE_SIZE, ObjectHeader};
 
 use super::space::Space;
 use crate::Result;
-use crate::source::{Blocks, number};
+use crate::blocks::{Blocks, number};
 use crate::superblock::WIDE;
 
 /// More attributes or links than this get an index. libhdf5 takes one after 8, at 1 to 2 KiB each.

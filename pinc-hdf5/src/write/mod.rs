@@ -19,7 +19,7 @@ use self::heap::Heap;
 pub use self::heap::REFERENCE_SIZE;
 use self::image::Image;
 use self::space::Space;
-pub(crate) use self::tree::FANOUT;
+
 use self::tree::Tree;
 use crate::{Catalog, Grid, Index, Layout, Result, Stored, Superblock};
 

@@ -6,8 +6,8 @@ use std::ops::Range;
 use rust_hdf5::format::global_heap::decode_vlen_reference;
 
 use super::{Image, Space, Tree, Writer};
+use crate::blocks::Blocks;
 use crate::error::{ensure, error};
-use crate::source::Blocks;
 use crate::superblock::WIDE;
 use crate::{
     Catalog, Chunks, Class, Codec, Dataset, Grid, Layout, Nodes, Result, Source, Stored, Strings,

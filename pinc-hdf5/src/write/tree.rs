@@ -8,13 +8,11 @@ use rust_hdf5::format::UNDEF_ADDR;
 use rust_hdf5::format::btree_v1::{BTreeV1Config, ChunkBTreeV1Node, ChunkKey, check_child_level};
 
 use super::space::Space;
+use crate::blocks::Blocks;
 use crate::error::{ensure, error};
 use crate::index::read_node;
-use crate::source::Blocks;
+use crate::superblock::FANOUT;
 use crate::{Grid, Result, Stored};
-
-/// The most children of a node.
-pub(crate) const FANOUT: u16 = 64;
 
 #[derive(Debug, Default)]
 pub(super) struct Tree {

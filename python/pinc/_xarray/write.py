@@ -14,8 +14,8 @@ import xarray
 from xarray.coding.times import decode_cf_datetime
 
 from .._dataset import Dataset
-from .._job import ReduceOp
 from .._group import Group, world
+from .._job import ReduceOp
 from .._opening import Memory
 from .._variable import Variable
 from . import blocks

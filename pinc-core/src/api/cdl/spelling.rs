@@ -78,7 +78,7 @@ pub fn trimmed(text: &[u8]) -> &[u8] {
 
 /// In quotes. With an `indent`, it goes on in a new line after each of its own.
 pub fn text(out: &mut dyn Write, text: &[u8], indent: Option<&str>) -> Result<()> {
-    out.write_all(&[b'"'])?;
+    out.write_all(b"\"")?;
     for (byte, is_control) in classify(text) {
         match byte {
             b'\n' if indent.is_some() => write!(out, "\\n\",\n{}\"", indent.unwrap_or_default())?,
