@@ -1,5 +1,6 @@
 //! Goes through variables in bounded memory, with the ranks taking turns.
 
+mod array;
 mod buffer;
 mod steps;
 pub(crate) mod strings;
@@ -8,8 +9,9 @@ mod tiles;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pinc_core::World;
 
+pub(crate) use self::array::{Array, Piece};
 pub(crate) use self::buffer::Buffer;
-pub(crate) use self::steps::{Array, Piece, each};
+pub(crate) use self::steps::each;
 use crate::{Result, interrupt, job};
 
 /// For [`Array::slab`]: the values lie as they are counted.
