@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import errno
+import ctypes
 import importlib
 import os
 import sys
@@ -24,9 +25,11 @@ Function = Callable[..., int]
 def _load() -> Any:
     """A libpinc that C code has loaded before is the one to use: it may hold the job."""
     try:
-        loaded = ffi.dlopen("libpinc.so.0", os.RTLD_NOW | os.RTLD_NOLOAD)
+        # cffi would crash at this question, if the search path has a libpinc that is not loaded.
+        ctypes.CDLL("libpinc.so.0", os.RTLD_NOLOAD)
     except OSError:
         return ffi.dlopen(str(library_dir / "libpinc.so.0"))
+    loaded = ffi.dlopen("libpinc.so.0")
     if not hasattr(loaded, "pinc_packing_create"):
         raise ImportError(f"this process has loaded an older libpinc than the one in {library_dir}")
     return loaded

@@ -55,6 +55,13 @@ def test_a_library_that_was_loaded_first_is_the_one(tmp_path):
     assert run(*pinc_run(1), "-c", f"{program}; import pinc; print(pinc.size())") == "1\n"
 
 
+def test_a_library_on_the_search_path_is_not_loaded(tmp_path, monkeypatch):
+    copy = shutil.copy(pinc.library_dir / "libpinc.so.0", tmp_path)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=":")
+    maps = run(*pinc_run(1), "-c", "import pinc; print(open('/proc/self/maps').read())")
+    assert str(pinc.library_dir / "libpinc.so.0") in maps and str(copy) not in maps
+
+
 def examples(language):
     manual = (ROOT / "docs/python.md").read_text()
     return re.findall(f"```{language}\n(.*?)```", manual, re.DOTALL)
