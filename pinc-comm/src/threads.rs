@@ -1,5 +1,7 @@
 //! The backend whose ranks are threads of one process.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
 use crate::endpoint::{Endpoint, Progress};
 use crate::wire::threads::Threads;
 use crate::{Buffer, Call, Channel, Comm, Error, Expected, Message, Result};
@@ -8,6 +10,10 @@ use crate::{Buffer, Call, Channel, Comm, Error, Expected, Message, Result};
 /// this type serves threads that you start yourself, and backends that wrap another.
 #[derive(Debug)]
 pub struct ThreadComm(Endpoint);
+
+// A program may catch a rank's panic. The endpoint's state is behind locks, and runs no code of the caller's.
+impl UnwindSafe for ThreadComm {}
+impl RefUnwindSafe for ThreadComm {}
 
 impl ThreadComm {
     /// The `size` ranks of a new job, in order.

@@ -305,9 +305,12 @@ unsafe fn copy(from: (*const u8, isize), to: (*mut u8, isize), len: usize, count
     }
     match len {
         1 => each_run!(0 => 1),
-        2..=3 => each_run!(0 => 2, len - 2 => 2),
-        4..=7 => each_run!(0 => 4, len - 4 => 4),
-        8..=15 => each_run!(0 => 8, len - 8 => 8),
+        2 => each_run!(0 => 2),
+        3 => each_run!(0 => 3),
+        4 => each_run!(0 => 4),
+        5..=7 => each_run!(0 => 4, len - 4 => 4),
+        8 => each_run!(0 => 8),
+        9..=15 => each_run!(0 => 8, len - 8 => 8),
         16..=32 => each_run!(0 => 16, len - 16 => 16),
         _ => each_run!(0 => len),
     }

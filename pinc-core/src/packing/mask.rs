@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use bytemuck::{bytes_of, pod_read_unaligned};
+use multiversion::multiversion;
 
 use super::numbers::{Number, range};
 use super::{Limit, Packing};
@@ -11,6 +12,13 @@ use crate::{AnyValue, DataType, Result, Values};
 
 /// The values that are looked at together; they stay in the first-level cache.
 const BLOCK: usize = 2048;
+
+/// Whether each value is within the range, and is neither a NaN nor the marker.
+#[multiversion(targets("x86_64+avx2"))]
+fn are_all_valid<T: Number>(stored: &[u8], range: [T; 2], marker: T) -> bool {
+    let values = stored.chunks_exact(size_of::<T>()).map(pod_read_unaligned::<T>);
+    values.fold(true, |all, it| all & (it >= range[0]) & (it <= range[1]) & (it != marker))
+}
 
 impl Packing {
     /// The type that values are compared as. A valid range above 127 makes bytes unsigned.
@@ -58,7 +66,12 @@ impl Packing {
         let markers = &self.markers[..self.markers.len() - usize::from(!self.masks_fill)];
         let masks_nan = markers.iter().any(|it| it.to_f64().is_nan());
         let ([low, high], mut has_any) = (self.valid::<T>(compared), false);
+        // Most variables have one marker, and most blocks do not hold it.
+        let only = if let [only] = markers { Some(T::from_any(*only)) } else { None };
         for (stored, mask) in stored.chunks(BLOCK * size_of::<T>()).zip(mask.chunks_mut(BLOCK)) {
+            if only.is_some_and(|marker| are_all_valid(stored, [low, high], marker)) {
+                continue;
+            }
             let values = || stored.chunks_exact(size_of::<T>()).map(pod_read_unaligned::<T>);
             let found = &mut [0_u8; BLOCK][..mask.len()];
             for (found, value) in found.iter_mut().zip(values()) {
