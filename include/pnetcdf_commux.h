@@ -1,8 +1,8 @@
 /* Generated from api/table by `make api`. */
 /* The job: start-up, small messages and plain shared files. This is the interface of pinc 0.2.0.
  *
- * Each function returns one of the three results below. A NetCDF program needs none of them: its
- * first create or open joins the job. */
+ * Each function returns one of the three results below. A NetCDF program need not start the job: its
+ * first create or open joins it. */
 #ifndef PNETCDF_COMMUX_H
 #define PNETCDF_COMMUX_H
 

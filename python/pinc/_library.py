@@ -2,8 +2,8 @@
 
 import atexit
 import contextlib
-import errno
 import ctypes
+import errno
 import importlib
 import os
 import sys
