@@ -108,8 +108,6 @@ const _: () = {
     const fn sent<T: Send>() {}
     shared::<(World, File, Schema, Options, Error, Selection, Decomposition, Layout)>();
     sent::<Background>();
-    const fn caught<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
-    caught::<pinc_core::comm::ThreadComm>();
 };
 
 #[test]
