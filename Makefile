@@ -19,7 +19,8 @@ RANKS ?= 2
 TURNS ?= 1
 PATIENCE ?= 12
 LAST_RELEASE := 4fd5400
-# How many jobs meet a fault, and for how long each parser is fuzzed.
+# How many jobs meet a fault, on which wires, and for how long each parser is fuzzed.
+WIRES ?= tcp,shm,ucx
 JOBS ?= 3000
 SECONDS ?= 600
 
@@ -113,9 +114,9 @@ $(LINTERS)/ruff:
 	$(LINTERS)/pip install -q ruff==0.17.8 mypy==2.5.0
 
 soak:
-	tests/install-oracles
-	$(TOOLS) cargo build $(EVERYTHING)
-	UCX_NET_DEVICES=lo $(TOOLS) $(TARGET)/debug/drill soak $(JOBS)
+	tests/install-oracles "$(PINC_PEERS)"
+	PINC_PEERS="$(abspath $(PINC_PEERS))" $(TOOLS) tests/python/run --install
+	PINC_PEERS="$(abspath $(PINC_PEERS))" $(TOOLS) $(TARGET)/debug/drill soak $(WIRES) $(JOBS)
 
 fuzz:
 	PINC_CORPUS="$(abspath $(PINC_CORPUS))" fuzz/run $(SECONDS)

@@ -9,7 +9,7 @@ import numpy as np
 import pinc
 import pytest
 from numpy.testing import assert_array_equal
-from support import TORCH, launch, peer, pinc_run, torchrun
+from support import ROOT, TORCH, launch, peer, pinc_run, run, torchrun
 from test_ranks import create, interrupt_in, write_and_read
 
 
@@ -207,3 +207,9 @@ def lose_a_rank():
 
 def test_conda_torch_names_a_dead_rank(tmp_path):
     assert launch([*pinc_run(2)[:-1], TORCH], lose_a_rank, tmp_path).count("done\n") == 1
+
+
+@pytest.mark.parametrize("wire", ["mpi4py", "gloo"])
+def test_conda_a_short_soak(wire):
+    drill = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug/drill"
+    assert "8 jobs: 0 hangs" in run(drill, "soak", wire, 8)

@@ -8,7 +8,9 @@ pub mod drill;
 mod forecast;
 mod job;
 mod layer;
+mod mpi;
 mod servers;
+mod sparse;
 mod spy;
 #[cfg(feature = "libnetcdf")]
 mod story;
@@ -30,7 +32,9 @@ pub use crate::job::{
     own_processes, peer, processes, valgrind,
 };
 pub use crate::layer::{Detour, Operation};
+pub use crate::mpi::Mpi;
 pub use crate::servers::{Servers, Traffic};
+pub use crate::sparse::Sparse;
 pub use crate::spy::{Call, Spy};
 #[cfg(feature = "libnetcdf")]
 pub use crate::story::{Promise, STEPS, Story};

@@ -1,16 +1,13 @@
 //! One C program of random calls, built against pinc, the drop-in and PnetCDF.
 
-#[path = "drop_in/mpi.rs"]
-mod mpi;
-
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use pinc_tests::{Program, Scratch, installed, mpiexec, peer, repository, scratch, succeed, words};
-
-use crate::mpi::Mpi;
+use pinc_tests::{
+    Mpi, Program, Scratch, installed, mpiexec, peer, repository, scratch, succeed, words,
+};
 
 fn pnetcdf(path: &str) -> PathBuf {
     peer("openmpi").join(path)

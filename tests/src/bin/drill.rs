@@ -1,5 +1,5 @@
-//! `drill soak JOBS [FIRST_SEED]` runs jobs with random faults, and fails if one breaks a contract.
-//! `drill rank ...` is a rank of such a job.
+//! `drill soak WIRE,... JOBS [FIRST_SEED]` runs jobs with random faults, and fails if one breaks a
+//! contract. `drill rank ...` is a rank of such a job, and `drill threads RANKS ...` is all of them.
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;
@@ -7,15 +7,15 @@ use std::sync::Mutex;
 use std::time::Duration;
 use std::{env, thread};
 
-use pinc_tests::drill::{self, Drill, Finding};
+use pinc_tests::drill::{self, Drill, Finding, Wire};
 
 /// Jobs mostly wait.
 const SIDE_BY_SIDE: usize = 4;
 
-fn soak(seeds: std::ops::Range<u64>) -> ExitCode {
+fn soak(wires: &[Wire], seeds: std::ops::Range<u64>) -> ExitCode {
     let seeds = Mutex::new(seeds);
     let run = |seed| {
-        let drill = Drill::random(seed);
+        let drill = Drill::random(seed, wires);
         let result = drill.run();
         if let Err(finding) = &result {
             eprintln!("seed {seed}, {drill:?}: {finding}");
@@ -55,11 +55,19 @@ fn soak(seeds: std::ops::Range<u64>) -> ExitCode {
 fn main() -> ExitCode {
     let arguments = Vec::from_iter(env::args().skip(1));
     let number = |index: usize| arguments.get(index).map_or(Ok(0), |it| it.parse::<u64>());
-    match (arguments.first().map(String::as_str), number(1), number(2)) {
+    let wire = |name| Wire::ALL.into_iter().find(|it| it.name() == name);
+    let wires = arguments.get(1).and_then(|it| it.split(',').map(wire).collect::<Option<Vec<_>>>());
+    match (arguments.first().map(String::as_str), wires, [1, 2, 3].map(number)) {
         (Some("rank"), ..) => drill::rank::main(&arguments[1..]),
-        (Some("soak"), Ok(jobs @ 1..), Ok(first)) => return soak(first..first + jobs),
+        (Some("threads"), _, [Ok(size), ..]) => {
+            drill::rank::threads(size as usize, &arguments[2..])
+        }
+        (Some("soak"), Some(wires), [_, Ok(jobs @ 1..), Ok(first)]) => {
+            return soak(&wires, first..first + jobs);
+        }
         _ => {
-            eprintln!("usage: drill soak JOBS [FIRST_SEED]");
+            eprintln!("usage: drill soak WIRE,... JOBS [FIRST_SEED]");
+            eprintln!("wires: {}", Wire::ALL.map(Wire::name).join(", "));
             return ExitCode::from(2);
         }
     }

@@ -4,8 +4,9 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
+use super::log::Log;
 use super::{Drill, Fault, Moment, TIMEOUT};
-use crate::{Process, Promise, STEPS, Story};
+use crate::{Promise, STEPS, Story};
 
 /// A survivor has its error within this long of a fault, or of the deadline.
 const PROMPT: Duration = Duration::from_secs(5);
@@ -37,17 +38,6 @@ pub struct Outcome {
     pub delay: Option<Duration>,
 }
 
-/// The time and the detail of the last such line that a rank has printed.
-fn event<'a>(rank: &'a Process, name: &str) -> Option<(Duration, &'a str)> {
-    let line = rank.output.lines().rev().find_map(|line| line.strip_prefix(name))?;
-    let (time, detail) = line.trim_start().split_once(' ')?;
-    Some((Duration::from_micros(time.parse().ok()?), detail))
-}
-
-fn steps(rank: &Process) -> usize {
-    event(rank, "step").map_or(0, |(_, step)| step.parse().unwrap())
-}
-
 impl Drill {
     /// Whether this is the error that the fault must give.
     fn is_explained_by(&self, error: &str) -> bool {
@@ -56,11 +46,13 @@ impl Drill {
         match self.fault {
             Fault::Kill | Fault::Term => says("died") || says("is gone"),
             Fault::Exit => has("RankLost") && (says("exited") || says("is gone") || says("died")),
+            Fault::Finalize => has("RankLost") && (says("has called MPI") || says("has left")),
             Fault::Return => has("RankLost") && says("dropped"),
             // The file is with another thread, which knows of no panic.
             Fault::Panic if self.story == Story::Background && says("dropped") => has("RankLost"),
             Fault::Panic => has("RankLost") && says("panicked"),
-            Fault::Freeze => has("Timeout") && says("is frozen"),
+            Fault::Freeze if self.wire.is_backend() => has("Timeout") && says("is frozen"),
+            Fault::Freeze => has("Timeout") && says("has not made the call"),
             Fault::Stray => has("`barrier`") && (says("is in") || says("waits for")),
             Fault::Full => {
                 has("No space left") || self.story == Story::Independent && says("dropped")
@@ -69,27 +61,37 @@ impl Drill {
         }
     }
 
-    pub(super) fn judge(&self, ranks: &[Process], path: &Path) -> Result<Outcome, Finding> {
-        use Fault::{Full, Pause, Signals, Stray};
-        let is_orderly = !matches!(self.fault, Fault::Kill | Fault::Term);
-        let promise =
-            Promise { steps: ranks.iter().map(steps).max().unwrap(), power_cut: false, is_orderly };
-        if (self.fault, self.story) == (Fault::Term, Story::Rewrite) && Story::is_interrupted(path)
-        {
-            return Err(Finding::Damage(format!("SIGTERM has torn the header: {ranks:#?}")));
+    /// `succeeded` is of each rank's process, or else of the one that has started them all.
+    pub(super) fn judge(
+        &self,
+        log: &Log,
+        succeeded: &[bool],
+        path: &Path,
+    ) -> Result<Outcome, Finding> {
+        use Fault::{Exit, Finalize, Full, Kill, Pause, Signals, Stray, Term};
+        let shown = |what: &dyn fmt::Display| format!("{what}:\n{}", log.0);
+        let is_orderly = !matches!(self.fault, Kill | Term);
+        let steps = (0..self.ranks).map(|rank| log.steps(rank)).max().unwrap();
+        let promise = Promise { steps, power_cut: false, is_orderly };
+        if (self.fault, self.story) == (Term, Story::Rewrite) && Story::is_interrupted(path) {
+            return Err(Finding::Damage(shown(&"SIGTERM has torn the header")));
         }
-        self.story
-            .check(path, promise)
-            .map_err(|it| Finding::Damage(format!("{it}: {ranks:#?}")))?;
+        self.story.check(path, promise).map_err(|it| Finding::Damage(shown(&it)))?;
 
-        let fault = event(&ranks[self.victim], "fault").map(|(time, _)| time);
+        let fault = log.event(self.victim, "fault").map(|(time, _)| time);
+        if fault.is_some()
+            && matches!(self.fault, Kill | Term | Exit)
+            && !self.wire.survives_deaths()
+        {
+            return Ok(Outcome { struck: true, delay: None });
+        }
         let is_harmless = matches!(self.fault, Pause | Signals) || fault.is_none();
         let limit = if self.fault == Fault::Freeze { TIMEOUT + PROMPT } else { PROMPT };
         let survives =
             |rank| rank != self.victim || is_harmless || matches!(self.fault, Full | Stray);
         let (mut delay, mut failed) = (None, Vec::new());
-        for (rank, process) in ranks.iter().enumerate().filter(|(rank, _)| survives(*rank)) {
-            let error = event(process, "error");
+        for rank in (0..self.ranks).filter(|&rank| survives(rank)) {
+            let error = log.event(rank, "error");
             let waited = error.zip(fault).map(|((time, _), fault)| time.saturating_sub(fault));
             let is_right = match error {
                 Some((_, error)) => {
@@ -97,17 +99,22 @@ impl Drill {
                 }
                 // A victim that falls in the middle of a call may have done all its part.
                 None => {
-                    steps(process) == STEPS.len() && (is_harmless || self.moment != Moment::Start)
+                    log.steps(rank) == STEPS.len() && (is_harmless || self.moment != Moment::Start)
                 }
             };
-            if !is_right || !process.status.success() {
-                return Err(Finding::Conduct(format!("rank {rank}, after {waited:?}: {ranks:#?}")));
+            let has_succeeded = match succeeded {
+                [job] if survives(self.victim) || self.fault == Finalize => *job,
+                [_] => log.has(rank, "end"),
+                each => each[rank],
+            };
+            if !is_right || !has_succeeded {
+                return Err(Finding::Conduct(shown(&format!("rank {rank}, after {waited:?}"))));
             }
             delay = delay.max(waited);
             failed.push(error.is_some());
         }
         if self.fault == Full && failed.contains(&true) && failed.contains(&false) {
-            return Err(Finding::Conduct(format!("not all ranks have heard: {ranks:#?}")));
+            return Err(Finding::Conduct(shown(&"not all ranks have heard")));
         }
         Ok(Outcome { struck: fault.is_some(), delay })
     }

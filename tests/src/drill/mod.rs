@@ -1,15 +1,19 @@
-//! A job of real processes with no launcher, one of which meets a fault. The program `drill` is each
-//! of its ranks, and also runs many at random.
+//! A job in which one rank meets a fault. The program `drill` runs many at random.
 
 mod judge;
+mod log;
 pub mod rank;
+mod wire;
 
-use std::process::{Child, Command};
+use std::path::Path;
+use std::process::Child;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 pub use self::judge::{Finding, Outcome};
-use crate::{BareJob, Process, STEPS, STRATEGIES, Story, built, scratch};
+use self::log::Log;
+pub use self::wire::Wire;
+use crate::{STEPS, STRATEGIES, Story, scratch};
 
 /// A job that has not ended by then hangs.
 const WATCHDOG: Duration = Duration::from_secs(90);
@@ -27,6 +31,8 @@ pub enum Fault {
     Term,
     /// It calls `exit`.
     Exit,
+    /// It ends the library of its wire, as by `MPI_Finalize`, and exits.
+    Finalize,
     /// SIGSTOP, for good.
     Freeze,
     /// SIGSTOP, for a while.
@@ -58,9 +64,9 @@ pub enum Moment {
 
 impl Fault {
     /// Every fault.
-    pub const ALL: [Self; 10] = {
+    pub const ALL: [Self; 11] = {
         use Fault::*;
-        [Kill, Term, Exit, Freeze, Pause, Full, Signals, Return, Panic, Stray]
+        [Kill, Term, Exit, Finalize, Freeze, Pause, Full, Signals, Return, Panic, Stray]
     };
 }
 
@@ -68,7 +74,7 @@ impl Fault {
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs)]
 pub struct Drill {
-    pub backend: &'static str,
+    pub wire: Wire,
     pub ranks: usize,
     pub story: Story,
     pub strategy: &'static str,
@@ -81,21 +87,29 @@ pub struct Drill {
 
 /// Sends a signal to a process that this one has started, and not yet waited for.
 pub fn signal(child: &Child, signal: libc::c_int) {
-    // SAFETY: `kill` takes no pointers.
-    unsafe { libc::kill(child.id() as i32, signal) };
+    kill(child.id() as i32, signal);
 }
 
-fn is_stopped(child: &Child) -> bool {
-    fs::read_to_string(format!("/proc/{}/stat", child.id())).is_ok_and(|it| it.contains(") T "))
+fn kill(process: i32, signal: libc::c_int) {
+    // SAFETY: `kill` takes no pointers.
+    unsafe { libc::kill(process, signal) };
+}
+
+fn is_stopped(process: i32) -> bool {
+    fs::read_to_string(format!("/proc/{process}/stat")).is_ok_and(|it| it.contains(") T "))
 }
 
 impl Drill {
     /// The same job for the same seed, though not the same timing.
-    pub fn random(seed: u64) -> Self {
+    pub fn random(seed: u64, wires: &[Wire]) -> Self {
         use Fault::*;
         let rng = &mut fastrand::Rng::with_seed(seed);
-        let (ranks, fault) =
-            (rng.usize(2..=6), rng.choice([&Fault::ALL[..], &[Kill; 5]].concat()).unwrap());
+        let (wire, ranks) = (*rng.choice(wires).unwrap(), rng.usize(2..=6));
+        let has_library = !wire.is_backend() && wire != Wire::Threads;
+        let mut faults = Vec::from(Fault::ALL);
+        faults.retain(|&it| it != Finalize || has_library);
+        faults.extend([Kill; 5].into_iter().filter(|_| wire.survives_deaths()));
+        let fault = rng.choice(faults).unwrap();
         let moments = [
             Moment::Storage(rng.u64(..6) * rng.u64(1..4)),
             Moment::Start,
@@ -109,7 +123,7 @@ impl Drill {
         let is_aimed = matches!(story, Story::Rewrite | Story::Shift) && rng.bool();
         let victim = if is_aimed && rng.bool() { 0 } else { rng.usize(..ranks) };
         Self {
-            backend: rng.choice(["tcp", "shm", "ucx"]).unwrap(),
+            wire,
             ranks,
             story,
             strategy: rng.choice(STRATEGIES).unwrap(),
@@ -122,8 +136,11 @@ impl Drill {
             },
             moment: match fault {
                 Full => moments[0],
-                Signals | Return | Panic | Stray => moments[1],
-                Kill if victim > 0 && rng.u8(..4) == 0 => Moment::Joining(rng.u64(..20_000)),
+                Finalize | Signals | Return | Panic | Stray => moments[1],
+                Freeze if wire == Wire::Threads => moments[rng.usize(..2)],
+                Kill if wire.is_backend() && victim > 0 && rng.u8(..4) == 0 => {
+                    Moment::Joining(rng.u64(..20_000))
+                }
                 _ => rng.choice(moments).unwrap(),
             },
         }
@@ -131,57 +148,78 @@ impl Drill {
 
     /// Runs the job, and checks how its ranks end and what is left of its file.
     pub fn run(&self) -> Result<Outcome, Finding> {
-        let (path, job) = (scratch(), BareJob::new(self.ranks));
+        let path = scratch();
         self.story.prepare(&path);
-        let start = |rank| {
-            let mut command = Command::new(built("drill"));
-            command.arg("rank").arg(&*path).args([&format!("{:?}", self.story), self.strategy]);
-            if rank == self.victim {
-                command.args([format!("{:?}", self.fault), self.step.to_string()]);
-                command.arg(format!("{:?}", self.moment));
-            }
-            let timeout = if self.fault == Fault::Freeze { TIMEOUT } else { 2 * WATCHDOG };
-            command.env("PINC_TIMEOUT", timeout.as_secs().to_string());
-            job.start(rank, command.env("PINC_BACKEND", self.backend))
-        };
-        let mut ranks = Vec::from_iter((0..self.ranks).map(start));
+        let Self { wire, ranks, story, strategy, victim, fault, step, moment } = *self;
+        let task = format!("{story:?} {strategy} {victim} {fault:?} {step} {moment:?}");
+        let arguments = [vec![path.display().to_string()], crate::words(&task)].concat();
+        let timeout = if fault == Fault::Freeze { TIMEOUT } else { 2 * WATCHDOG };
+        let log = path.with_extension("log");
+        let mut children = wire.start(ranks, (&arguments, &log), timeout.as_secs());
         let has_ended = thread::scope(|scope| {
             let beside = || {
-                thread::sleep(Duration::from_millis(3 * self.step as u64));
+                thread::sleep(Duration::from_millis(3 * step as u64));
                 Story::write_beside(&path);
             };
-            let _joined = (self.story == Story::Shared).then(|| scope.spawn(beside));
-            let has_ended = self.watch(&mut ranks);
-            ranks.iter_mut().for_each(|rank| rank.kill().unwrap());
-            has_ended
+            let _joined = (story == Story::Shared).then(|| scope.spawn(beside));
+            self.watch(&mut children, &log)
         });
-        let ranks = Vec::from_iter(ranks.into_iter().map(Process::from));
+        let succeeded = self.stop(children, &Log::read(&log), &arguments[0]);
+        let log = Log::read(&log);
         if !has_ended {
-            return Err(Finding::Hang(format!("it hangs: {ranks:#?}")));
+            return Err(Finding::Hang(format!("it hangs:\n{}", log.0)));
         }
-        self.judge(&ranks, &path)
+        self.judge(&log, &succeeded, &path)
+    }
+
+    /// Whether the victim never ends once it has met its fault.
+    fn victim_stays(&self) -> bool {
+        matches!(self.fault, Fault::Freeze | Fault::Return | Fault::Panic)
     }
 
     /// Waits for all ranks that can end.
-    fn watch(&self, ranks: &mut [Child]) -> bool {
+    fn watch(&self, children: &mut [Child], log: &Path) -> bool {
         let (started, mut stopped) = (Instant::now(), None);
-        let stays = matches!(self.fault, Fault::Return | Fault::Panic);
         while started.elapsed() < WATCHDOG {
-            let mut running =
-                Vec::from_iter(ranks.iter_mut().map(|it| it.try_wait().unwrap().is_none()));
-            if running[self.victim] && is_stopped(&ranks[self.victim]) {
-                if self.fault == Fault::Freeze {
-                    running[self.victim] = false;
-                } else if stopped.get_or_insert_with(Instant::now).elapsed() > PAUSE {
-                    signal(&ranks[self.victim], libc::SIGCONT);
-                }
+            let log = Log::read(log);
+            if let Some(victim) = log.process(self.victim).filter(|&it| is_stopped(it))
+                && self.fault == Fault::Pause
+                && stopped.get_or_insert_with(Instant::now).elapsed() > PAUSE
+            {
+                kill(victim, libc::SIGCONT);
             }
-            running[self.victim] &= !stays;
-            if !running.contains(&true) {
+            let exited = Vec::from_iter(children.iter_mut().map(|it| it.try_wait().unwrap()));
+            let is_done = |rank| match &exited[..] {
+                _ if rank == self.victim => self.victim_stays() && log.has(rank, "fault"),
+                [_] => log.has(rank, "end"),
+                each => each[rank].is_some(),
+            };
+            if !exited.contains(&None) || (0..self.ranks).all(is_done) {
                 return true;
             }
             thread::sleep(Duration::from_millis(5));
         }
         false
+    }
+
+    /// Ends what still runs, and tells for each child whether it has succeeded.
+    fn stop(&self, mut children: Vec<Child>, log: &Log, path: &str) -> Vec<bool> {
+        if let [launcher] = &mut children[..]
+            && launcher.try_wait().unwrap().is_none()
+        {
+            // The launcher then cleans up after them. A rank's number may be another process's by now.
+            let is_rank = |process: &i32| {
+                let line = fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
+                String::from_utf8_lossy(&line).contains(path)
+            };
+            let ranks = (0..self.ranks).filter_map(|rank| log.process(rank)).filter(is_rank);
+            ranks.for_each(|process| kill(process, libc::SIGKILL));
+            let started = Instant::now();
+            while launcher.try_wait().unwrap().is_none() && started.elapsed() < WATCHDOG / 9 {
+                thread::sleep(Duration::from_millis(5));
+            }
+        }
+        let end = |mut child: Child| child.kill().and_then(|()| child.wait()).unwrap().success();
+        children.into_iter().map(end).collect()
     }
 }

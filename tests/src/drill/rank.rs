@@ -3,17 +3,15 @@
 use std::ffi::c_int;
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, SystemTime};
-use std::{fs, io, mem, process, ptr, thread};
+use std::time::Duration;
+use std::{env, fs, io, mem, process, ptr, thread};
 
+use pinc_core::comm::ThreadComm;
 use pinc_core::{Result, World};
 
+use super::log::report;
 use super::{Fault, Moment};
 use crate::{Spy, Story};
-
-fn report(event: &str, detail: impl std::fmt::Display) {
-    println!("{event} {} {detail}", SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros());
-}
 
 fn named<T: Debug>(all: impl IntoIterator<Item = T>, name: &str) -> T {
     all.into_iter().find(|it| format!("{it:?}") == name).unwrap()
@@ -33,65 +31,28 @@ fn start_signals() {
     }
 }
 
-/// The faults that can come on any thread, at any time.
-fn strike(fault: Fault) -> io::Result<()> {
-    report("fault", "");
-    let signal = match fault {
-        Fault::Kill => libc::SIGKILL,
-        Fault::Term => {
-            // SAFETY: `kill` takes no pointers.
-            unsafe { libc::kill(process::id() as i32, libc::SIGTERM) };
-            return Ok(());
-        }
-        Fault::Freeze | Fault::Pause => libc::SIGSTOP,
-        Fault::Exit => process::exit(3),
-        Fault::Full => return Err(io::Error::from_raw_os_error(libc::ENOSPC)),
-        Fault::Return => return Err(io::Error::other("the program's own error")),
-        Fault::Panic => panic!("the program's own fault"),
-        Fault::Signals | Fault::Stray => return Ok(()),
-    };
-    // SAFETY: `raise` takes no pointers.
-    unsafe { libc::raise(signal) };
-    Ok(())
-}
-
-fn strike_later(fault: Fault, microseconds: u64, is_ready: fn() -> bool) {
-    thread::spawn(move || {
-        while !is_ready() {
-            thread::sleep(Duration::from_micros(100));
-        }
-        thread::sleep(Duration::from_micros(microseconds));
-        strike(fault)
-    });
-}
-
 /// Beside the main thread and the one that asks, there is then pinc's own.
 fn is_admitted() -> bool {
     fs::read_dir("/proc/self/task").unwrap().count() > 2
 }
 
-fn arm(fault: Fault, moment: Moment, world: &World, spy: &Spy) -> Result<()> {
-    match moment {
-        Moment::Start if fault == Fault::Stray => strike(fault).map(|()| world.barrier())??,
-        Moment::Start if fault == Fault::Signals => strike(fault).map(|()| start_signals())?,
-        Moment::Start => strike(fault)?,
-        Moment::Storage(others) => {
-            let mut calls = 0..;
-            spy.set_rule(move |_| {
-                if calls.next() == Some(others) { strike(fault) } else { Ok(()) }
-                    .map(|()| usize::MAX)
-            });
-        }
-        Moment::Later(microseconds) => strike_later(fault, microseconds, || true),
-        Moment::Joining(_) => {}
-    }
-    Ok(())
+/// The rank that meets the fault.
+#[derive(Clone, Copy)]
+struct Victim {
+    rank: usize,
+    fault: Fault,
+    step: usize,
+    moment: Moment,
+    /// Whether the other ranks are threads of its process.
+    is_thread: bool,
+    /// Ends the library of its wire.
+    finalize: Option<extern "C" fn()>,
 }
 
-/// The arguments are `PATH STORY STRATEGY`, and for the victim `FAULT STEP MOMENT`.
-pub fn main(arguments: &[String]) {
-    let [path, story, strategy, doom @ ..] = arguments else { panic!("too few arguments") };
-    let doom = doom.first_chunk().map(|[fault, step, moment]| {
+impl Victim {
+    /// `None` for any other rank.
+    fn parse(rank: usize, arguments: &[String]) -> Option<Self> {
+        let [_, _, _, victim, fault, step, moment] = arguments else { return None };
         let number = moment.trim_matches(|it: char| !it.is_ascii_digit()).parse().unwrap_or(0);
         let moments = [
             Moment::Start,
@@ -99,30 +60,118 @@ pub fn main(arguments: &[String]) {
             Moment::Later(number),
             Moment::Joining(number),
         ];
-        (named(Fault::ALL, fault), step.parse().unwrap(), named(moments, moment))
-    });
-    match doom {
-        Some((Fault::Signals, 0, _)) => start_signals(),
-        Some((fault, _, Moment::Joining(delay))) => strike_later(fault, delay, is_admitted),
-        _ => {}
+        let (fault, step, moment) =
+            (named(Fault::ALL, fault), step.parse().unwrap(), named(moments, moment));
+        let this = Self { rank, fault, step, moment, is_thread: false, finalize: None };
+        (*victim == rank.to_string()).then_some(this)
     }
-    let world = match World::from_env() {
-        Ok(world) => world,
-        Err(error) => return report("error", format!("{error:?}")),
-    };
-    let spy = Spy::default();
-    let options = spy.options(world.rank()).hint("strategy", strategy).hint("aggregators", 99);
+
+    /// The faults that can come on any thread, at any time.
+    fn strike(self) -> io::Result<()> {
+        report(self.rank, "fault", "");
+        let signal = match self.fault {
+            Fault::Kill => libc::SIGKILL,
+            Fault::Term => {
+                // SAFETY: `kill` takes no pointers.
+                unsafe { libc::kill(process::id() as i32, libc::SIGTERM) };
+                return Ok(());
+            }
+            Fault::Freeze if self.is_thread => return Ok(thread::sleep(Duration::MAX)),
+            Fault::Freeze | Fault::Pause => libc::SIGSTOP,
+            Fault::Exit => process::exit(3),
+            Fault::Finalize => {
+                self.finalize.unwrap()();
+                process::exit(0)
+            }
+            Fault::Full => return Err(io::Error::from_raw_os_error(libc::ENOSPC)),
+            Fault::Return => return Err(io::Error::other("the program's own error")),
+            Fault::Panic => panic!("the program's own fault"),
+            Fault::Signals | Fault::Stray => return Ok(()),
+        };
+        // SAFETY: `raise` takes no pointers.
+        unsafe { libc::raise(signal) };
+        Ok(())
+    }
+
+    fn strike_later(self, microseconds: u64, is_ready: fn() -> bool) {
+        thread::spawn(move || {
+            while !is_ready() {
+                thread::sleep(Duration::from_micros(100));
+            }
+            thread::sleep(Duration::from_micros(microseconds));
+            self.strike()
+        });
+    }
+
+    fn arm(self, world: &World, spy: &Spy) -> Result<()> {
+        match (self.moment, self.fault) {
+            (Moment::Start, Fault::Stray) => self.strike().map(|()| world.barrier())??,
+            (Moment::Start, Fault::Signals) => self.strike().map(|()| start_signals())?,
+            (Moment::Start, _) => self.strike()?,
+            (Moment::Storage(others), _) => {
+                let mut calls = 0..;
+                spy.set_rule(move |_| {
+                    if calls.next() == Some(others) { self.strike() } else { Ok(()) }
+                        .map(|()| usize::MAX)
+                });
+            }
+            (Moment::Later(microseconds), _) => self.strike_later(microseconds, || true),
+            (Moment::Joining(_), _) => {}
+        }
+        Ok(())
+    }
+}
+
+fn tell_story(world: World, arguments: &[String], victim: Option<Victim>) {
+    let [path, story, strategy, ..] = arguments else { panic!("too few arguments") };
+    let (rank, spy) = (world.rank(), Spy::default());
+    report(rank, "start", process::id());
+    let options = spy.options(rank).hint("strategy", strategy).hint("aggregators", 99);
     let before = |step| {
-        report("step", step);
-        let doom = doom.filter(|&(_, at, _)| at == step);
-        doom.map_or(Ok(()), |(fault, _, moment)| arm(fault, moment, &world, &spy))
+        report(rank, "step", step);
+        victim.filter(|it| it.step == step).map_or(Ok(()), |it| it.arm(&world, &spy))
     };
     let tell = || named(Story::ALL, story).tell((&world, options, path.as_ref()), before);
     if let Ok(Err(error)) = catch_unwind(AssertUnwindSafe(tell)) {
-        report("error", format!("{error:?}"));
+        report(rank, "error", format!("{error:?}"));
     }
     // Its file alone must release the others.
-    if matches!(doom, Some((Fault::Return | Fault::Panic, ..))) {
+    if victim.is_some_and(|it| matches!(it.fault, Fault::Return | Fault::Panic)) {
         thread::sleep(2 * super::WATCHDOG);
     }
+    drop(world);
+    report(rank, "end", "");
+}
+
+/// A process that joins its job. The arguments are `PATH STORY STRATEGY [VICTIM FAULT STEP MOMENT]`.
+pub fn main(arguments: &[String]) {
+    let rank = env::var("RANK").unwrap().parse().unwrap();
+    let victim = Victim::parse(rank, arguments);
+    match victim {
+        Some(Victim { fault: Fault::Signals, step: 0, .. }) => start_signals(),
+        Some(it @ Victim { moment: Moment::Joining(delay), .. }) => {
+            it.strike_later(delay, is_admitted)
+        }
+        _ => {}
+    }
+    match World::from_env() {
+        Ok(world) => tell_story(world, arguments, victim),
+        Err(error) => report(rank, "error", format!("{error:?}")),
+    }
+}
+
+/// The same for a rank that has joined over a library, which `finalize` ends.
+pub fn over(world: World, arguments: &[String], finalize: extern "C" fn()) {
+    let victim = Victim::parse(world.rank(), arguments);
+    tell_story(world, arguments, victim.map(|it| Victim { finalize: Some(finalize), ..it }));
+}
+
+/// The same for all ranks, as threads.
+pub fn threads(size: usize, arguments: &[String]) {
+    thread::scope(|scope| {
+        for (rank, comm) in ThreadComm::job(size).into_iter().enumerate() {
+            let victim = Victim::parse(rank, arguments).map(|it| Victim { is_thread: true, ..it });
+            scope.spawn(move || tell_story(World::new(comm).unwrap(), arguments, victim));
+        }
+    });
 }

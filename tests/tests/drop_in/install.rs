@@ -5,9 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use pinc_tests::{Process, repository, scratch, succeed, words};
-
-use crate::mpi::Mpi;
+use pinc_tests::{Mpi, Process, repository, scratch, succeed, words};
 
 const MPI: Mpi = Mpi::Open;
 

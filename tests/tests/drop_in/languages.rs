@@ -5,10 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use pinc_tests::{Program, forecast, repository, scratch, succeed};
+use pinc_tests::{Mpi, Program, forecast, repository, scratch, succeed};
 
 use crate::install::symbols;
-use crate::mpi::Mpi;
 
 fn assert_same_lines([ours, theirs]: [String; 2], what: &str) {
     for (number, (a, b)) in ours.lines().zip(theirs.lines()).enumerate() {

@@ -2,14 +2,11 @@
 
 mod install;
 mod languages;
-mod mpi;
 
 use std::fs;
 use std::process::Command;
 
-use pinc_tests::{file_of_one_rank, repository, succeed};
-
-use crate::mpi::Mpi;
+use pinc_tests::{Mpi, file_of_one_rank, repository, succeed};
 
 #[test]
 #[ignore = "needs PINC_PEERS"]

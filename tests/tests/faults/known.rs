@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 
 use pinc_core::{Global, Options};
 use pinc_tests::Operation::Read;
-use pinc_tests::{Caches, STRATEGIES, Spy, on_each_wire, ranks, ranks_on, scratch, series};
+use pinc_tests::{Caches, STRATEGIES, Sparse, Spy, on_each_wire, ranks, ranks_on, scratch, series};
 
 const FILL: i32 = -2_147_483_647;
 
@@ -82,7 +82,7 @@ fn each_rank_writes_a_record_of_its_own_and_fill_spares_it() {
 fn more_than_2_gib_are_pending_on_one_rank() {
     const LEN: usize = (1 << 28) + 1000;
     on_each_wire(2, |world, path| {
-        let options = Options::new().hint("strategy", "two_phase");
+        let options = Sparse::options().hint("strategy", "two_phase");
         let (mut file, var) = series(&world, &options, path, LEN)?;
         let mut values = vec![0; LEN];
         values[LEN - 1] = 7;

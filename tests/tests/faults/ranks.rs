@@ -4,7 +4,7 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use pinc_tests::drill::{Drill, Fault, Moment, Outcome, signal};
+use pinc_tests::drill::{Drill, Fault, Moment, Outcome, Wire, signal};
 use pinc_tests::{BareJob, Process, STEPS, Story, built, repository, scratch, succeed, words};
 
 const BACKENDS: [&str; 3] = ["tcp", "shm", "ucx"];
@@ -22,9 +22,9 @@ fn side_by_side<T: Send, R: Send>(
 /// On each backend, with rank 0 as the victim and with another.
 fn drill(fault: Fault, story: Story, step: &str, moment: Moment) -> Vec<Outcome> {
     let step = STEPS.iter().position(|&name| name == step).unwrap();
-    side_by_side(BACKENDS.into_iter().flat_map(|it| [(it, 0), (it, 2)]), |(backend, victim)| {
+    side_by_side(Wire::BACKENDS.into_iter().flat_map(|it| [(it, 0), (it, 2)]), |(wire, victim)| {
         let drill =
-            Drill { backend, ranks: 4, story, strategy: "two_phase", victim, fault, step, moment };
+            Drill { wire, ranks: 4, story, strategy: "two_phase", victim, fault, step, moment };
         let outcome = drill.run().unwrap_or_else(|finding| panic!("{drill:?}: {finding}"));
         assert!(outcome.struck, "{drill:?}");
         outcome
@@ -92,11 +92,20 @@ fn signals_change_nothing() {
     drill(Fault::Signals, Story::Extend, "open", Moment::Start);
 }
 
+fn soak(wires: &str, jobs: &str) {
+    let output = succeed(Command::new(built("drill")).args(["soak", wires, jobs]));
+    assert!(output.contains(&format!("{jobs} jobs: 0 hangs")));
+}
+
 #[test]
 fn a_short_soak() {
-    assert!(
-        succeed(Command::new(built("drill")).args(["soak", "60"])).contains("60 jobs: 0 hangs")
-    );
+    soak("tcp,shm,ucx,threads", "80");
+}
+
+#[test]
+#[ignore = "needs PINC_PEERS"]
+fn conda_a_short_soak_over_mpi() {
+    soak("openmpi,mpich", "24");
 }
 
 fn rank(backend: &str, tasks: &[&str]) -> Command {

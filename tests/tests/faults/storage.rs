@@ -213,7 +213,7 @@ fn a_file_system_really_fills_up() {
             let output = succeed(command.arg(format!("{story:?}")).env("PINC_BACKEND", "tcp"));
             assert!(!output.contains(".pinc-"), "{output}");
 
-            let steps = output.lines().filter_map(|line| line.strip_prefix("step "));
+            let steps = output.lines().filter_map(|line| line.split_once(" step ")).map(|it| it.1);
             let steps =
                 steps.map(|it| it.rsplit(' ').next().unwrap().parse().unwrap()).max().unwrap();
             story.check(&path, Promise { steps, ..Promise::default() }).unwrap();

@@ -4,26 +4,30 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use pinc_tests::{Program, installed, mpiexec, peer, repository, succeed, words};
+use crate::{Program, installed, mpiexec, peer, repository, succeed, words};
 
 /// Long messages are cut small, so that the tests have some. Distributions add `-flto`.
 const CFLAGS: &str = "-g -flto -Wall -Wextra -Werror -pedantic -DPIECE=1000003";
 
+/// An MPI from conda-forge.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Mpi {
+#[expect(missing_docs)]
+pub enum Mpi {
     Open,
     Mpich,
 }
 
 impl Mpi {
-    pub(crate) const ALL: [Self; 2] = [Self::Open, Self::Mpich];
+    /// Both.
+    pub const ALL: [Self; 2] = [Self::Open, Self::Mpich];
 
-    pub(crate) fn path(self, path: &str) -> PathBuf {
+    /// A path within its prefix.
+    pub fn path(self, path: &str) -> PathBuf {
         peer(["openmpi", "mpich"][self as usize]).join(path)
     }
 
     /// A command that may run this MPI's compiler.
-    pub(crate) fn command(self, program: impl AsRef<Path>) -> Command {
+    pub fn command(self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         for (language, compiler) in [("CC", "gcc"), ("CXX", "g++"), ("FC", "gfortran")] {
             command.envs(["OMPI", "MPICH"].map(|mpi| (format!("{mpi}_{language}"), compiler)));
@@ -33,7 +37,7 @@ impl Mpi {
     }
 
     /// The last step of `make install-mpi`, on a copy of the installed pinc.
-    pub(crate) fn install(self, prefix: &Path) -> Command {
+    pub fn install(self, prefix: &Path) -> Command {
         succeed(Command::new("cp").arg("-aT").arg(installed("")).arg(prefix));
         let mut command = self.command(repository("mpi/package/install"));
         command.env("CFLAGS", CFLAGS).env("FCFLAGS", "-Wall -Wextra -Werror").arg(prefix);
@@ -41,7 +45,7 @@ impl Mpi {
     }
 
     /// A path within the prefix that has the drop-in for this MPI.
-    pub(crate) fn drop_in(self, path: &str) -> PathBuf {
+    pub fn drop_in(self, path: &str) -> PathBuf {
         static PREFIXES: [OnceLock<PathBuf>; 2] = [const { OnceLock::new() }; 2];
         let install = || {
             let prefix = installed("").with_extension(format!("{self:?}"));
@@ -67,18 +71,20 @@ impl Mpi {
         Program::compile(command.args(words(own)), sources, &flags)
     }
 
-    pub(crate) fn on_pnetcdf(self, sources: &[PathBuf]) -> Program {
+    /// Builds a program on PnetCDF.
+    pub fn on_pnetcdf(self, sources: &[PathBuf]) -> Program {
         self.compile(sources, words("-lpnetcdf"))
     }
 
-    pub(crate) fn on_drop_in(self, sources: &[PathBuf]) -> Program {
+    /// Builds a program on the drop-in.
+    pub fn on_drop_in(self, sources: &[PathBuf]) -> Program {
         let mut command = Command::new("pkg-config");
         command.env("PKG_CONFIG_PATH", self.drop_in("lib/pkgconfig"));
         self.compile(sources, words(&succeed(command.args(words("--cflags --libs pinc-mpi")))))
     }
 
-    /// Runs a program in its folder, on ranks that talk through shared memory.
-    pub(crate) fn run(self, ranks: usize, program: &Path) -> Command {
+    /// Its launcher, for ranks that talk through shared memory.
+    pub fn launcher(self, ranks: usize) -> Command {
         let mut command = mpiexec(ranks);
         // On a busy machine, a rank that only yields waits a whole time slice for each message.
         command.env("OMPI_MCA_mpi_yield_when_idle", "1");
@@ -89,6 +95,12 @@ impl Mpi {
             command.env("MPIEXEC_TIMEOUT", "120").env("UCX_TLS", "self,sm");
             command.env("UCX_NET_DEVICES", "lo").env("LD_LIBRARY_PATH", self.path("lib"));
         }
+        command
+    }
+
+    /// Runs a program in its folder.
+    pub fn run(self, ranks: usize, program: &Path) -> Command {
+        let mut command = self.launcher(ranks);
         command.arg(program).current_dir(program.parent().unwrap()).env("PINC_TIMEOUT", "60");
         command
     }
