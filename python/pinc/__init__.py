@@ -28,6 +28,7 @@ from ._job import (
 )
 from ._library import include_dir, library_dir
 from ._library import version as __version__
+from ._log import capture_log
 from ._multifile import MFDataset, MFTime
 from ._packing import default_fillvals
 from ._text import chartostring, stringtoarr, stringtochar
@@ -46,6 +47,7 @@ __all__ = [
     "__version__",
     "allreduce_int64",
     "barrier",
+    "capture_log",
     "chartostring",
     "date2index",
     "date2num",

@@ -1,6 +1,7 @@
 """How a Dataset ends, and what interruptions and large numbers of calls do to it."""
 
 import errno
+import logging
 import os
 import sys
 import tracemalloc
@@ -167,3 +168,18 @@ def test_a_batch_keeps_little_of_a_small_write(ds):
         held, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert held < 50 * 2000 and np.array_equal(v[:], np.arange(2000))
+
+
+def test_the_log_can_go_to_the_logging_module(tmp_path, monkeypatch, caplog, capfd):
+    def warn(key):
+        monkeypatch.setenv("PINC_HINTS", f"{key}=red")
+        pinc.Dataset(tmp_path / "out.nc", "w").close()
+
+    pinc.capture_log()
+    warn("colour%s")
+    pinc.capture_log(False)
+    warn("shade")
+    [(name, level, line)] = caplog.record_tuples
+    assert (name, level) == ("pinc", logging.WARNING) and "colour%s" in line
+    printed = capfd.readouterr().err
+    assert "shade" in printed and "colour" not in printed
