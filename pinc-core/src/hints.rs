@@ -70,6 +70,11 @@ pub(crate) fn split(text: &str) -> impl Iterator<Item = (String, String)> {
     })
 }
 
+/// Whether pinc has a hint with this key.
+pub fn is_known_hint(key: &str) -> bool {
+    Hints::default().set(key, "") != Ok(false)
+}
+
 /// Whether the key is known, and takes this value.
 pub fn is_valid_hint(key: &str, value: &str) -> bool {
     Hints::default().set(key, value) == Ok(true)

@@ -109,7 +109,7 @@ pub mod internal {
     pub use crate::error::{Flaw, Violation};
     pub use crate::fork::{Global, generation};
     pub use crate::format::{Change, Examination, Finding, Repair, check_name, normalize, utf8};
-    pub use crate::hints::is_valid_hint;
+    pub use crate::hints::{is_known_hint, is_valid_hint};
     pub use crate::memory::{push, reserve};
     pub use crate::packing::misfit_error;
     pub use crate::profile::report as profile;

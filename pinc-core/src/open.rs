@@ -23,7 +23,7 @@ use crate::netcdf4::{self, Netcdf4};
 use crate::plan::Tuning;
 use crate::storage::{Access, FileSystem, Posix, Replacement, Storage, Striping};
 use crate::transfer::{Envelope, Held, Io, Seat, Solitude};
-use crate::transfer::{agree, agree_on_first, announce, garbled};
+use crate::transfer::{agree, agree_on_first, announce, announce_status, garbled};
 
 /// How a file is to be opened. Rank 0's settings apply to all ranks.
 #[derive(Clone, Debug)]
@@ -246,7 +246,7 @@ impl Opening<'_> {
             io.expect_sync();
         }
         if self.creates() {
-            announce(session, || self.start(&io, origin, told.format, is_atomic).map(|()| vec![]))?;
+            announce_status(session, || self.start(&io, origin, told.format, is_atomic))?;
             (world.rank() != 0).then(|| io.invalidate());
         }
         let mut draft = origin.draft.take();
@@ -333,9 +333,7 @@ impl Opening<'_> {
             origin.draft = Some(Draft::new(file_system.clone(), path, target, self.access));
             storage
         };
-        let is_full = |error: &io::Error| {
-            matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
-        };
+        let is_full = |error: io::Error| crate::Error::from(error).is_want_of_room();
         let old = (!atomic && self.access == Access::Create)
             .then(|| self.open(Access::Write, Striping::default()));
         let storage = match old {
@@ -352,7 +350,7 @@ impl Opening<'_> {
                 };
                 match is_used.then(replace).and_then(Result::ok).map(adopt) {
                     // The old file may be what has filled the disk.
-                    Some(new) if !new.allocate(0, 1).is_err_and(|it| is_full(&it)) => {
+                    Some(new) if !new.allocate(0, 1).is_err_and(is_full) => {
                         origin.old = Some(old);
                         new
                     }

@@ -2,7 +2,7 @@
 
 use crate::Options;
 use crate::dataset::Facts;
-use crate::hints::{self, Hints, is_valid_hint};
+use crate::hints::{self, is_known_hint, is_valid_hint};
 
 /// The keys of PnetCDF and ROMIO that mean something here, and pinc's for the same. The later wins.
 const SYNONYMS: [(&str, &str); 7] = [
@@ -79,7 +79,7 @@ impl Info {
         });
         // An `MPI_Info` may hold any key at all.
         let is_own = |key: &str| match as_pnetcdf {
-            true => Hints::default().set(key, "") != Ok(false),
+            true => is_known_hint(key),
             false => !FOREIGN.iter().any(|start| key.starts_with(start)),
         };
         let own =

@@ -34,8 +34,8 @@ pub use self::superblock::Superblock;
 pub use self::write::{Commit, REFERENCE_SIZE, Writer};
 
 /// The most dimensions of a variable.
-pub const MOST_AXES: usize = 32;
+const MOST_AXES: usize = 32;
 /// How deep groups can be nested.
-pub const DEEPEST_GROUP: usize = 64;
+const DEEPEST_GROUP: usize = 64;
 /// The bytes of the largest chunk, inflated or not.
-pub const LARGEST_CHUNK: u64 = u32::MAX as u64;
+const LARGEST_CHUNK: u64 = u32::MAX as u64;

@@ -12,8 +12,7 @@ use crate::hints::Strategy;
 use crate::plan::Summary;
 use crate::request::Request;
 use crate::selection::Pattern;
-use crate::transfer::Placed;
-use crate::transfer::{self, Envelope, Io, Payload, Status, footprints};
+use crate::transfer::{self, Envelope, Payload, Placed, Status, agree, footprints};
 
 /// A rank's reads, after it has had the chance to do them before the call's first step.
 struct Reads<'r, 'a> {
@@ -221,8 +220,11 @@ impl Classic {
         let (strategy, mut status) = transfer::write(session, &self.io, puts, (payload, all))?;
         if strategy != Strategy::Gather {
             let counts = count > self.commit.counted;
-            let agree = if counts || !self.defers_flush { Io::agree_flushed } else { Io::agree };
-            agree(&self.io, session, std::mem::replace(&mut status, Ok(())))?;
+            let own = std::mem::replace(&mut status, Ok(()));
+            match counts || !self.defers_flush {
+                true => self.io.agree_flushed(session, own)?,
+                false => agree(session, own)?,
+            }
             if !counts && all.records == self.commit.agreed {
                 return Ok(());
             }
@@ -262,12 +264,12 @@ impl Classic {
         all: &Envelope,
     ) -> Result<()> {
         if all.failed != 0 {
-            return self.io.agree(session, reads.status);
+            return agree(session, reads.status);
         }
         if all.reads.bytes == 0 {
             return Ok(());
         }
-        self.io.agree(
+        agree(
             session,
             self.check_unmoved(transfer::read(session, &self.io, reads.left, &all.reads)?),
         )

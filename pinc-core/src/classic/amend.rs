@@ -7,7 +7,6 @@ use pinc_comm::internal::Session;
 
 use super::{Classic, header};
 use crate::Result;
-use crate::dataset::Draft;
 use crate::dataset::identity::check_not_replaced;
 use crate::format::{Change, Patch};
 use crate::transfer::{Envelope, announce, garbled};
@@ -49,7 +48,7 @@ impl Classic {
     /// the old item; the whole header is then compared and rewritten.
     fn write_patch(&self, Patch { offset, old, new }: &Patch) -> Result<bool> {
         let io = &self.io;
-        check_not_replaced(io, self.draft.as_ref().map_or(&self.absolute_path, Draft::path))?;
+        check_not_replaced(io, self.current_path())?;
         header::read_count(io, &self.header)?;
         let mut found = vec![0; old.len()];
         if io.read_some(&mut found, *offset)? < old.len() || found != *old {

@@ -7,9 +7,9 @@ use pinc_comm::internal::{Level, Session};
 use super::{Classic, header};
 use crate::dataset::Draft;
 use crate::dataset::identity::{check_in_place, check_not_replaced};
-use crate::error::{ensure, error};
+use crate::error::error;
 use crate::format::Header;
-use crate::transfer::{Envelope, Status, Writers, announce, garbled};
+use crate::transfer::{Envelope, Status, Writers, agree, announce_number, announce_status};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug)]
@@ -27,9 +27,7 @@ impl Classic {
             true => self.flush(&session, Flush { durable: true, close: false }),
             false => self.meet(&session, Envelope::default()).and_then(|_| {
                 self.refresh(|this| {
-                    announce(&session, || {
-                        check_in_place(&this.io, &this.absolute_path).map(|()| Vec::new())
-                    })?;
+                    announce_status(&session, || check_in_place(&this.io, &this.absolute_path))?;
                     header::read_together(&session, &this.io)
                 })
             }),
@@ -118,19 +116,14 @@ impl Classic {
         let is_hidden = self.io.pending() == Some(Writers::Any);
         self.io.agree_flushed(session, status)?;
 
-        let published = announce(session, || {
+        let published = announce_number(session, || {
             is_hidden.then(|| self.look_around(true)).transpose()?;
             self.publish(count, flush.durable).and(self.let_go(flush))?;
-            Ok(self.commit.own_count.to_le_bytes().into())
+            Ok(self.commit.own_count)
         })?;
-        let published = u64::from_le_bytes(published.try_into().map_err(|_| garbled(session, 0))?);
         self.accept(records, published.max(count));
         self.io.invalidate();
-        if count < records {
-            self.io.agree(session, self.explain_gap(count, records))
-        } else {
-            Ok(())
-        }
+        if count < records { agree(session, self.explain_gap(count, records)) } else { Ok(()) }
     }
 
     /// Rank 0's part: counts the records, if the file is still the one that they were written to.
@@ -174,13 +167,7 @@ impl Classic {
             }
             _ => error,
         })?;
-        let is_same =
-            header::has_places_of(&now, &self.header) && now.records >= self.header.records;
-        ensure!(
-            is_same,
-            Stale,
-            "the file has been redefined, truncated or replaced; open it again"
-        );
+        header::check_extends(&now, &self.header)?;
         now.owner = self.header.owner;
         self.commit.adopt_count(now.records);
         self.header = now;

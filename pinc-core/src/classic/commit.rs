@@ -9,7 +9,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use bytemuck::{cast_slice_mut, pod_read_unaligned};
 use pinc_comm::internal::{Level, Session};
 
 use super::tally::{Gaps, Tally};
@@ -17,8 +16,7 @@ use super::{Classic, header};
 use crate::error::{Result, error};
 use crate::format::Header;
 use crate::plan::Footprint;
-use crate::transfer::Placed;
-use crate::transfer::{Envelope, Status, Writers, announce};
+use crate::transfer::{Envelope, Placed, Status, Writers, agree, allreduce_words, announce_status};
 use crate::{Error, ErrorKind};
 
 #[derive(Debug, Default)]
@@ -192,7 +190,7 @@ impl Classic {
         self.commit.has_written |= all.writes.bytes > 0 || all.wrote_alone != 0;
         self.company.is_known |= all.has_company != 0;
         if all.is_cut != 0 {
-            self.io.agree(session, looked)?;
+            agree(session, looked)?;
         }
         if all.is_ahead != 0 {
             let own = [self.header.records, self.commit.own_count];
@@ -226,13 +224,7 @@ impl Classic {
         }
         // There are enough bytes, but ranks may all have written the same variable.
         let mut values = Vec::from_iter(record_vars.iter().map(|&var| tally.of(all.records, var)));
-        let add = |sums: &mut [u8], more: &[u8]| {
-            for (sum, more) in sums.chunks_exact_mut(8).zip(more.chunks_exact(8)) {
-                let both = pod_read_unaligned::<u64>(sum).saturating_add(pod_read_unaligned(more));
-                sum.copy_from_slice(&both.to_ne_bytes());
-            }
-        };
-        session.allreduce_slices(cast_slice_mut(&mut values), &add)?;
+        allreduce_words(session, &mut values, u64::saturating_add)?;
         let lack = |(&var, values): (&usize, u64)| {
             let var = &self.model.header.vars[var];
             var.values.saturating_sub(values) * var.data_type.size() as u64
@@ -273,7 +265,7 @@ impl Classic {
                 status = status.and_then(|()| self.raise_count(count));
             }
         }
-        announce(session, || status.map(|()| Vec::new()))?;
+        announce_status(session, || status)?;
         self.accept(records, count);
         Ok(())
     }
@@ -306,8 +298,7 @@ impl Classic {
     ) -> Result<()> {
         let header = 0..self.header.sections.fixed.start;
         self.io.begin_write(session, header, Writers::Root)?;
-        let status = if session.world().rank() == 0 { work() } else { Ok(()) };
-        announce(session, || status.map(|()| Vec::new())).map(drop)
+        announce_status(session, work)
     }
 }
 

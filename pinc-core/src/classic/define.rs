@@ -3,7 +3,6 @@
 use pinc_comm::internal::Session;
 
 use super::Classic;
-use crate::dataset::Draft;
 use crate::dataset::identity::remove_own;
 use crate::error::{Result, error};
 use crate::format::{Difference, Header, Spacing};
@@ -31,8 +30,7 @@ impl Classic {
             return self.close();
         }
         let session = self.world.begin("abort");
-        let path = self.draft.as_ref().map_or(&*self.absolute_path, Draft::path);
-        let remove = || remove_own(&*self.file_system, &self.io, path);
+        let remove = || remove_own(&*self.file_system, &self.io, self.current_path());
         let result =
             (self.meet(&session, Envelope::default())).and_then(|_| self.on_root(&session, remove));
         self.closed = true;

@@ -8,7 +8,7 @@ use pinc_comm::internal::Session;
 use super::journal::{Journal, MARK};
 use crate::ErrorKind::{Damaged, NotNetcdf, TooLarge, Truncated};
 use crate::error::{Result, ensure, error};
-use crate::format::{Header, decode};
+use crate::format::{Header, Var, decode};
 use crate::transfer::{Io, Status, announce};
 
 /// The most bytes of a header that are read at a time.
@@ -176,7 +176,7 @@ pub(super) fn read(io: &Io) -> Result<(Header, u64)> {
 
 /// Whether the variables of `old` are where and what they were, in the header `new`.
 pub(super) fn has_places_of(new: &Header, old: &Header) -> bool {
-    let is_kept = |(new, old): (&crate::format::Var, &crate::format::Var)| {
+    let is_kept = |(new, old): (&Var, &Var)| {
         (new.begin, new.data_type, &new.dims, new.values)
             == (old.begin, old.data_type, &old.dims, old.values)
     };
@@ -187,6 +187,13 @@ pub(super) fn has_places_of(new: &Header, old: &Header) -> bool {
         && new.vars.len() >= old.vars.len()
         && new.dims.len() >= old.dims.len())
         && (same_records && same_dims && new.vars.iter().zip(old.vars.iter()).all(is_kept))
+}
+
+/// Fails unless the header `new` keeps all the variables and records that a reader knows from `old`.
+pub(super) fn check_extends(new: &Header, old: &Header) -> Status {
+    let is_kept = has_places_of(new, old) && new.records >= old.records;
+    ensure!(is_kept, Stale, "the file has been redefined, truncated or replaced; open it again");
+    Ok(())
 }
 
 /// The count in a file that was opened with `header`, and so is not streaming.

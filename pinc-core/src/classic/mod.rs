@@ -19,7 +19,7 @@ mod truncate;
 mod watch;
 
 use std::ops::{Deref, DerefMut};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
@@ -67,6 +67,13 @@ pub(crate) struct Classic {
     /// The one that opened it. A forked child leaves the file alone.
     process: u32,
     closed: bool,
+}
+
+impl Classic {
+    /// Where the file is now. An atomic file has its draft's name until it is closed.
+    fn current_path(&self) -> &Path {
+        self.draft.as_ref().map_or(&self.absolute_path, Draft::path)
+    }
 }
 
 impl Deref for Classic {

@@ -10,7 +10,7 @@ use crate::dataset::{Model, Opened};
 use crate::format::{Format, Header, decode};
 use crate::hints::Hints;
 use crate::storage::Access;
-use crate::transfer::{Io, announce};
+use crate::transfer::{Io, announce, announce_status};
 
 /// What a file starts out as.
 pub(crate) fn empty_file(format: Format) -> Vec<u8> {
@@ -29,7 +29,7 @@ fn take_over(session: &Session<'_>, io: &Io, hints: &Hints) -> Result<((Header, 
     io.under_roots_mutex(|| relocate::resume(session, io, is_alone))?;
     let (header, file_len) = header::read_together(session, io)?;
     header.verify(true)?;
-    announce(session, || header::settle_count(io, &header).and(io.flush()).map(|()| vec![]))?;
+    announce_status(session, || header::settle_count(io, &header).and(io.flush()))?;
     Ok(((header, file_len), !company.is_empty()))
 }
 

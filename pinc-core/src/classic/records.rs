@@ -12,8 +12,7 @@ use super::{Classic, header};
 use crate::error::{Result, ensure};
 use crate::format::Var;
 use crate::plan::Footprint;
-use crate::transfer::Placed;
-use crate::transfer::{self, Envelope, Fill, Status, announce, garbled};
+use crate::transfer::{self, Envelope, Fill, Placed, Status, agree, announce_number};
 
 impl Classic {
     fn fills(&self, records: Range<u64>) -> Vec<Fill> {
@@ -60,18 +59,17 @@ impl Classic {
                 return Ok(());
             }
             let spared = self.commit.unfilled.iter().chain(self.in_the_way(puts)).collect();
-            io.agree(session, transfer::fill(session, io, &self.fills(first..records), spared)?)
+            agree(session, transfer::fill(session, io, &self.fills(first..records), spared)?)
         };
         if !self.grows_under_mutex(has_fill) {
             return fill_from(filled).map(|()| 0);
         }
         io.flush_all(session)?;
         let mut held = None;
-        let first = announce(session, || {
+        let first = announce_number(session, || {
             held = Some(io.hold(self.world.timeout())?);
-            Ok(self.first_unfilled(filled, false)?.to_le_bytes().into())
+            self.first_unfilled(filled, false)
         })?;
-        let first = u64::from_le_bytes(first.try_into().map_err(|_| garbled(session, 0))?);
         io.invalidate();
         io.under_roots_mutex(|| fill_from(first))?;
         let len = self.header.sections.file_len(records);
@@ -150,7 +148,7 @@ impl Classic {
         });
         let (mut all, _) = self.meet_to_write(session, (envelope, &[]), &[], false)?;
         if all.failed != 0 {
-            return self.io.agree(session, var.map(drop));
+            return agree(session, var.map(drop));
         }
         ensure!(all.differs == 0, Mismatch, "ranks name different variables or records");
         if record >= all.records {
@@ -161,7 +159,7 @@ impl Classic {
         let reached = self.add_records(session, all.records, &[])?;
         let fills =
             Fill::of(&self.header, [&self.header.vars[var?]].into_iter(), record..record + 1);
-        self.io.agree(session, transfer::fill(session, &self.io, &fills, Vec::new())?)?;
+        agree(session, transfer::fill(session, &self.io, &fills, Vec::new())?)?;
         self.finish_write(session, Ok(()), [all.records, count], reached)
     }
 }

@@ -11,7 +11,8 @@ use crate::format::{Header, Sections, decode};
 use crate::memory::zeroed;
 use crate::plan::{Moves, within};
 use crate::signals;
-use crate::transfer::{self, Fill, Io, Relocation, Status, announce, garbled};
+use crate::transfer::{self, Fill, Io, Relocation, Status};
+use crate::transfer::{agree, announce, announce_status, garbled};
 
 /// No span is made smaller than this to find room for the stages.
 const LEAST_SPAN: u64 = 4 << 10;
@@ -203,14 +204,14 @@ impl Change<'_> {
         let journal = announce(session, || Ok(self.prepare(plan, header, old_len)?.encode()))
             .and_then(|bytes| Journal::decode(&bytes).ok_or_else(|| garbled(session, 0)))
             .map_err(Failure::Undone)?;
-        announce(session, || self.mark().map(|()| Vec::new()))
-            .and_then(|_| self.carry_on(session, plan, header, journal))
+        announce_status(session, || self.mark())
+            .and_then(|()| self.carry_on(session, plan, header, journal))
             .map_err(Failure::Interrupted)
     }
 
     /// Ends a step, which all ranks then see, and which is safe before the next begins.
     fn step(&self, session: &Session<'_>, status: Status) -> Result<()> {
-        self.io.agree(session, status.and_then(|()| self.barrier()))?;
+        agree(session, status.and_then(|()| self.barrier()))?;
         self.io.invalidate();
         Ok(())
     }
@@ -290,10 +291,7 @@ pub(super) fn resume(session: &Session<'_>, io: &Io, is_alone: bool) -> Result<(
         decode(&mut bytes.to_vec(), header_len, &mut |_, _| Ok(())).map_err(|_| damaged())?;
     let change = |new_len| Change { io, is_durable: true, bytes, new_len };
     if !journal.moves_data() {
-        return announce(session, || {
-            change(journal.file_len).finish(&journal).map(|()| Vec::new())
-        })
-        .map(drop);
+        return announce_status(session, || change(journal.file_len).finish(&journal));
     }
     let plan =
         Plan::decode(&mut Reader(plan)).filter(|it| it.fits(&header, journal.header().start));

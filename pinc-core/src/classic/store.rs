@@ -15,7 +15,7 @@ use crate::error::{Result, ensure, error};
 use crate::format::{Header, Spacing};
 use crate::plan::Moves;
 use crate::storage::{Access, Replacement, Striping};
-use crate::transfer::{Fill, Io, Seat, Solitude, announce, garbled};
+use crate::transfer::{Fill, Io, Seat, Solitude, agree, announce, announce_status, garbled};
 
 /// What rank 0 finds in the file, under the mutex.
 #[derive(Debug, Default)]
@@ -133,7 +133,7 @@ impl Classic {
     /// Makes sure that the file is still the one that has the header `old`.
     fn inspect(&self, old: &Header) -> Result<Found> {
         let io = &self.io;
-        check_not_replaced(io, self.draft.as_ref().map_or(&self.absolute_path, Draft::path))?;
+        check_not_replaced(io, self.current_path())?;
         let (len, known) = (io.length()?, self.known_len.load(Relaxed));
         ensure!(len >= known, Truncated, "something has cut the file from {known} bytes to {len}");
         let count = header::read_count(io, old)?;
@@ -231,7 +231,7 @@ impl Classic {
         if told.map_err(Failure::Undone)?.is_empty() {
             return Ok(());
         }
-        io.agree(session, interrupted.map_or(Ok(()), Err)).map_err(Failure::Interrupted)
+        agree(session, interrupted.map_or(Ok(()), Err)).map_err(Failure::Interrupted)
     }
 
     fn prepare_replacement(&self, plan: &Plan) -> Result<Replacement> {
@@ -283,11 +283,11 @@ impl Classic {
         let mut new = Io::new(storage, self.io.tuning.clone(), self.io.threads, seat);
         let mut name_is_fresh = !self.is_durable;
         let renamed = self.write_copy(session, plan, header, &new).and_then(|()| {
-            announce(session, || {
+            announce_status(session, || {
                 draft.take_name()?;
                 // If this fails, the next `sync` tries again, and says so.
                 name_is_fresh = name_is_fresh || draft.sync_name().is_err();
-                Ok(Vec::new())
+                Ok(())
             })
         });
         match renamed {
@@ -300,7 +300,7 @@ impl Classic {
                 drop((new, draft));
                 return session.barrier().map(|()| None).map_err(Into::into);
             }
-            renamed => renamed.map(|_| draft.keep())?,
+            renamed => renamed.map(|()| draft.keep())?,
         }
         new.seat.solitude = self.io.seat.solitude;
         Ok(Some((new, name_is_fresh)))

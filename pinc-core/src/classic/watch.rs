@@ -9,7 +9,7 @@ use std::time::Instant;
 use super::company::lease;
 use super::{Classic, header};
 use crate::ErrorKind;
-use crate::error::{ensure, error};
+use crate::error::error;
 use crate::transfer::Status;
 
 #[derive(Debug)]
@@ -53,13 +53,7 @@ impl Classic {
             ErrorKind::Io => error,
             _ => error!(Stale, "the file has changed since it was opened: {error}"),
         })?;
-        let is_same =
-            header::has_places_of(&now, &self.header) && now.records >= self.header.records;
-        ensure!(
-            is_same,
-            Stale,
-            "the file has been redefined, truncated or replaced; open it again"
-        );
+        header::check_extends(&now, &self.header)?;
         self.watch.len.store(len, Relaxed);
         Ok(())
     }

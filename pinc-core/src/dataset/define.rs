@@ -3,7 +3,7 @@
 use super::{Dataset, Model};
 use crate::error::Result;
 use crate::format::{Change, Header, Spacing};
-use crate::transfer::announce;
+use crate::transfer::announce_status;
 
 impl Model {
     /// Enters define mode, with all records settled. Local.
@@ -52,9 +52,8 @@ impl Dataset {
         }
         self.begin_definitions();
         let changed = change.and_then(|change| self.apply(change));
-        let told =
-            announce(&self.world.begin("change header"), || changed.clone().map(|()| Vec::new()));
-        let finished = told.and_then(|_| self.finish());
+        let told = announce_status(&self.world.begin("change header"), || changed.clone());
+        let finished = told.and_then(|()| self.finish());
         self.discard_definitions();
         changed.and(finished)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pinc_comm::internal::Session;
 
 use crate::storage::{Access, FileSystem, keeping_previous};
-use crate::transfer::announce;
+use crate::transfer::announce_status;
 use crate::{Error, Result};
 
 /// Dropping it deletes the file. Any rank's does, since rank 0 may be the one that was lost.
@@ -73,7 +73,7 @@ impl Draft {
         let Some(draft) = draft else { return Ok(()) };
         // It is whole now, and worth keeping whatever happens next.
         draft.keep();
-        announce(session, || draft.publish(durable).map(|()| Vec::new())).map(drop)
+        announce_status(session, || draft.publish(durable))
     }
 
     fn publish(&self, durable: bool) -> Result<()> {

@@ -28,7 +28,6 @@ impl Header {
         (new.unlimited, new.dims) = (dims.iter().position(|dim| dim.len == 0), Named::from(dims));
         new.enhanced.groups = from.enhanced.groups.clone();
         new.is_copy = from.format == format;
-        new.enhanced.groups = from.enhanced.groups.clone();
         for (id, dim) in new.dims.iter().enumerate().filter(|_| !new.is_copy) {
             let checked = new.check_dim(id, dim);
             checked.map_err(|error| error.during(format_args!("the dimension {}", dim.name)))?;

@@ -6,13 +6,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use pinc_comm::internal::Session;
 
 use super::Netcdf4;
-use super::chunks::{Order, Parts, Task, Values, combine};
+use super::chunks::{Order, Parts, Task, Values};
 use crate::error::{Result, ensure, error};
 use crate::format::LARGEST_OFFSET;
 use crate::plan::{Footprint, Summary};
 use crate::request::Request;
 use crate::selection::Pattern;
-use crate::transfer::{self, Envelope, Payload, Placed, agree_on_first, footprints};
+use crate::transfer::{self, Envelope, Payload, Placed, footprints};
+use crate::transfer::{agree, agree_on_first, allreduce_words};
 
 // The bits of an envelope's `chunks`: what any rank has to do.
 const KEPT: u8 = 1;
@@ -139,7 +140,7 @@ impl Netcdf4 {
 
     fn finish_reading(&self, session: &Session<'_>, gets: &Work<'_>, all: &Envelope) -> Result<()> {
         if all.reads.bytes > 0 {
-            self.io.agree(session, transfer::read(session, &self.io, &gets.direct, &all.reads)?)?;
+            agree(session, transfer::read(session, &self.io, &gets.direct, &all.reads)?)?;
         }
         if all.chunks & GETS != 0 {
             self.chunked().read(session, &self.store(), &gets.tasks)?;
@@ -205,7 +206,7 @@ impl Netcdf4 {
         let first = tasks.iter().filter(|task| self.header.vars[task.var].is_record);
         words.extend(self.lens_after(tasks));
         words.push(!first.map(Task::first_record).min().unwrap_or(u64::MAX));
-        combine(session, &mut words, u64::max)?;
+        allreduce_words(session, &mut words, u64::max)?;
         let (before, after, first) = (&words[..count], &words[count..2 * count], !words[2 * count]);
         self.set_lens(before);
         self.commits.is_dirty |= grown;

@@ -13,7 +13,7 @@ use crate::dataset::Draft;
 use crate::dataset::identity::{check_not_replaced, remove_own};
 use crate::error::{Result, ensure};
 use crate::format::Header;
-use crate::transfer::{Envelope, Status, announce, garbled};
+use crate::transfer::{Envelope, Status, agree, announce, announce_status, garbled};
 
 /// A new record starts with a commit once this many bytes of values have none, and 16 times as many
 /// if the commit must wait for the disk.
@@ -211,7 +211,7 @@ impl Netcdf4 {
         let result = match self.writable {
             true => self.flush(&session, durable).and_then(|()| {
                 let closed = self.io.close();
-                self.io.agree(&session, closed)
+                agree(&session, closed)
             }),
             false => self.meet(&session, Envelope::default(), &[]).map(drop),
         };
@@ -231,9 +231,9 @@ impl Netcdf4 {
         self.closed = true;
         let session = self.world.begin("abort");
         let path = self.draft.as_ref().map_or(&*self.absolute_path, Draft::path);
-        let remove = || remove_own(&*self.file_system, &self.io, path).map(|()| Vec::new());
+        let remove = || remove_own(&*self.file_system, &self.io, path);
         let met = self.meet(&session, Envelope::default(), &[]);
-        met.and_then(|_| announce(&session, remove)).map(drop).map_err(self.context("removing"))
+        met.and_then(|_| announce_status(&session, remove)).map_err(self.context("removing"))
     }
 
     /// The file will get no `close`. A job of one rank commits; others keep their last commit.

@@ -10,7 +10,7 @@ use super::{Netcdf4, catalog};
 use crate::DataType;
 use crate::error::{Result, ensure, error};
 use crate::format::{Attribute, Header, LARGEST_OFFSET, Named};
-use crate::transfer::{self, Envelope, Fill, agree_on_first, announce, garbled};
+use crate::transfer::{self, Envelope, Fill, agree_on_first, announce, announce_number, garbled};
 
 /// All but the attributes, a line for each item.
 fn structure(header: &Header) -> Vec<String> {
@@ -153,7 +153,7 @@ impl Netcdf4 {
 
     /// Gives the address of `len` new bytes at the file's end.
     fn allocate_zeros(&self, session: &Session<'_>, len: u64) -> Result<u64> {
-        let told = announce(session, || {
+        let start = announce_number(session, || {
             let mut store = self.store_mut();
             let writer = store.writer();
             let (end, start) = (writer.end(), writer.end().next_multiple_of(8));
@@ -164,9 +164,9 @@ impl Netcdf4 {
             }
             self.io.set_length(start + len).and(self.io.flush())?;
             writer.allocate_zeros(start + len - end);
-            Ok(start.to_le_bytes().into())
+            Ok(start)
         })?;
         self.io.invalidate();
-        Ok(u64::from_le_bytes(told.try_into().map_err(|_| garbled(session, 0))?))
+        Ok(start)
     }
 }

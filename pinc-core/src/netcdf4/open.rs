@@ -18,7 +18,7 @@ use crate::format::{Examination, Finding, Header};
 use crate::hints::Hints;
 use crate::plan::{Site, Tuning};
 use crate::storage::{Access, Storage};
-use crate::transfer::{Io, Seat, announce, garbled};
+use crate::transfer::{Io, Seat, announce, announce_status, garbled};
 use crate::{ErrorKind, Format};
 
 /// A variable that has no values yet gets chunks if it is larger. Else it is written as a whole.
@@ -146,12 +146,12 @@ impl Netcdf4 {
         let mut writer = None;
         if access != Access::Read {
             take_over(&mut view, &mut header)?;
-            announce(session, || {
+            announce_status(session, || {
                 let grids = Vec::from_iter(view.places.iter().map(|place| &place.grid));
                 let empty = empty.as_deref();
                 let file = empty.as_ref().map_or(&io as &dyn Source, |bytes| bytes);
                 writer = Some(Writer::resume((file, &view.superblock), &catalog, &grids)?);
-                Ok(Vec::new())
+                Ok(())
             })?;
         }
         header.enhanced.compression = hints.compression;

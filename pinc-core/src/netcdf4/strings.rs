@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::memory;
 use crate::region::Region;
 use crate::selection::{Frame, Pattern, Runs};
-use crate::transfer::{Envelope, announce, garbled};
+use crate::transfer::{Envelope, announce_number, garbled};
 
 /// By variable, and then by coordinates.
 type Texts<'a> = BTreeMap<usize, BTreeMap<PerAxis<u64>, &'a [u8]>>;
@@ -102,17 +102,16 @@ impl Netcdf4 {
     /// Gives rank 0 the references.
     fn write_heap(&self, session: &Session<'_>, texts: &Texts<'_>) -> Result<Vec<u8>> {
         let mut references = Vec::new();
-        let end = announce(session, || {
-            let (mut store, address, bytes);
+        let end = announce_number(session, || {
+            let (address, bytes);
             let all = Vec::from_iter(texts.values().flat_map(|texts| texts.values().copied()));
-            store = self.store_mut();
+            let mut store = self.store_mut();
             (address, bytes, references) = store.writer().place_strings(&all)?;
             self.io.write(&bytes, address).and(self.io.flush())?;
-            Ok(store.writer().end().to_le_bytes().into())
+            Ok(store.writer().end())
         })?;
         self.io.invalidate();
-        let end = end.try_into().map_err(|_| garbled(session, 0))?;
-        self.store_mut().view.superblock.end = u64::from_le_bytes(end);
+        self.store_mut().view.superblock.end = end;
         Ok(references)
     }
 

@@ -33,7 +33,7 @@ pub(super) struct View {
 
 impl View {
     /// Reads a file's metadata. The catalog is given too.
-    pub(super) fn read(file: &dyn Source) -> Result<(Self, Header, Catalog)> {
+    pub(super) fn read(file: &dyn Source) -> Result<Found> {
         let superblock = Superblock::read(file)?;
         let catalog = Catalog::read(file, &superblock)?;
         let mut header = catalog::to_header(&catalog)?;

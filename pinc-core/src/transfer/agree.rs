@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
+use bytemuck::{Pod, Zeroable, bytes_of, cast_slice_mut, pod_read_unaligned};
 use pinc_comm::internal::Session;
 
 use super::Status;
@@ -175,6 +175,20 @@ pub(crate) fn announce(
     broadcast(session, 0, if session.world().rank() == 0 { work() } else { Ok(Vec::new()) })
 }
 
+/// [`announce`], for work that has no result but its status.
+pub(crate) fn announce_status(session: &Session<'_>, work: impl FnOnce() -> Status) -> Result<()> {
+    announce(session, || work().map(|()| Vec::new())).map(drop)
+}
+
+/// [`announce`], for work that gives one number.
+pub(crate) fn announce_number(
+    session: &Session<'_>,
+    work: impl FnOnce() -> Result<u64>,
+) -> Result<u64> {
+    let bytes = announce(session, || Ok(work()?.to_le_bytes().into()))?;
+    Ok(u64::from_le_bytes(bytes.try_into().map_err(|_| garbled(session, 0))?))
+}
+
 /// A last byte tells a result from an error, so that a large result is not copied.
 fn broadcast(session: &Session<'_>, root: usize, result: Result<Vec<u8>>) -> Result<Vec<u8>> {
     let mut bytes = match result {
@@ -190,6 +204,20 @@ fn broadcast(session: &Session<'_>, root: usize, result: Result<Vec<u8>>) -> Res
         return Ok(bytes);
     }
     Err(Error::decode(&bytes).unwrap_or_else(|| garbled(session, root)))
+}
+
+/// Replaces each word by its combination over all ranks. Collective.
+pub(crate) fn allreduce_words(
+    session: &Session<'_>,
+    words: &mut [u64],
+    operation: impl Fn(u64, u64) -> u64,
+) -> Result<()> {
+    Ok(session.allreduce_slices(cast_slice_mut(words), &|left: &mut [u8], right: &[u8]| {
+        for (left, right) in left.chunks_exact_mut(8).zip(right.chunks_exact(8)) {
+            let both = operation(pod_read_unaligned(left), pod_read_unaligned(right));
+            left.copy_from_slice(&both.to_ne_bytes());
+        }
+    })?)
 }
 
 /// Ends a call in which `peer` sent what this rank cannot read, and releases the others.

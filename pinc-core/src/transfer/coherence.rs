@@ -114,23 +114,18 @@ impl Io {
         if self.pending().is_some() { self.agree_flushed(session, Ok(())) } else { Ok(()) }
     }
 
-    /// Ends a step: all ranks get the first failure.
-    pub(crate) fn agree(&self, session: &Session<'_>, status: Status) -> Result<()> {
-        agree(session, status)
-    }
-
-    /// The same, and all ranks then see what has been written.
+    /// Ends a step: all ranks get the first failure, and then see what has been written.
     pub(crate) fn agree_flushed(&self, session: &Session<'_>, status: Status) -> Result<()> {
         if self.tuning.coherent {
-            return self.agree(session, status);
+            return agree(session, status);
         }
-        let agreed = self.agree(session, status.and(self.flush()));
+        let agreed = agree(session, status.and(self.flush()));
         self.note_flushed(session);
         agreed
     }
 
     /// Each rank that had anything pending is known to have flushed it.
-    pub(crate) fn note_flushed(&self, session: &Session<'_>) {
+    fn note_flushed(&self, session: &Session<'_>) {
         if self.tuning.coherent {
             return;
         }

@@ -26,7 +26,8 @@ mod workers;
 use pinc_comm::internal::{Level, Session, log};
 
 pub use self::agree::agree;
-pub(crate) use self::agree::{Envelope, agree_on_first, announce, garbled};
+pub(crate) use self::agree::{Envelope, agree_on_first, allreduce_words, garbled};
+pub(crate) use self::agree::{announce, announce_number, announce_status};
 use self::carry::Carrier;
 pub(crate) use self::coherence::Writers;
 use self::distribute::{distribute, survey};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use pinc_core::internal::Raw;
+use pinc_core::internal::is_known_hint;
 use pinc_core::{
     Background, Decomposition, Error, File, Layout, Options, Schema, Selection, World,
 };
@@ -132,7 +132,7 @@ fn of_hints_and_variables() {
     let read = |path: &PathBuf| String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
     let hints = read(&repository("docs/hints.md"));
     let mut found = BTreeSet::from_iter(between(&hints, "\n| `", "`").map(String::from));
-    found.iter().for_each(|key| assert!(Raw::knows_hint(key), "{key}"));
+    found.iter().for_each(|key| assert!(is_known_hint(key), "{key}"));
 
     let manual = String::from_iter(files_below(&repository("docs")).iter().map(read));
     for source in ["pinc-comm/src", "pinc-core/src"].map(|it| files_below(&repository(it))).concat()

@@ -25,7 +25,7 @@ use crate::convert::Conversion;
 use crate::dataset::{Appended, Block, Dataset, Facts};
 use crate::error::error;
 use crate::format::{Attribute, AttributeValue, Change, Header, Spacing};
-use crate::hints::Hints;
+
 use crate::{DataType, Encoding, Result, World};
 
 /// An open file in either mode.
@@ -122,11 +122,6 @@ impl Raw {
     /// fail on the other ranks. Collective.
     pub fn refuse(world: &World, call: &'static str, why: &str) {
         Dataset::refuse(world, call, error!(InvalidArgument, "{why}"));
-    }
-
-    /// Whether there is a hint with this key.
-    pub fn knows_hint(key: &str) -> bool {
-        Hints::default().set(key, "") != Ok(false)
     }
 
     /// An attribute's place in its list.

@@ -17,7 +17,7 @@ mod write;
 
 pub(super) use self::load::examine_chunks;
 pub(super) use self::parts::Parts;
-pub(super) use self::post::{combine, post};
+pub(super) use self::post::post;
 pub(super) use self::store::Store;
 pub(super) use self::task::{Task, Values};
 pub(super) use self::write::Order;

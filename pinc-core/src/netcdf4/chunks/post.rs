@@ -1,6 +1,5 @@
 //! Messages whose lengths their receivers do not know.
 
-use bytemuck::{cast_slice_mut, pod_read_unaligned};
 use pinc_comm::internal::Session;
 use pinc_comm::{Buffer, Expected, Message};
 
@@ -57,18 +56,4 @@ pub(super) fn share(session: &Session<'_>, mut own: Vec<u8>) -> Result<Vec<Vec<u
         Ok(bytes)
     };
     lens.into_iter().enumerate().map(from).collect()
-}
-
-/// Replaces each word by its combination over all ranks. Collective.
-pub(crate) fn combine(
-    session: &Session<'_>,
-    words: &mut [u64],
-    operation: fn(u64, u64) -> u64,
-) -> Result<()> {
-    Ok(session.allreduce_slices(cast_slice_mut(words), &|left: &mut [u8], right: &[u8]| {
-        for (left, right) in left.chunks_exact_mut(8).zip(right.chunks_exact(8)) {
-            let both = operation(pod_read_unaligned(left), pod_read_unaligned(right));
-            left.copy_from_slice(&both.to_ne_bytes());
-        }
-    })?)
 }

@@ -12,7 +12,7 @@ use super::post::{Packet, post, swap};
 use super::{Chunked, Key, Parts, Store, Task};
 use crate::Result;
 use crate::selection::Strip;
-use crate::transfer::{Status, for_each, garbled};
+use crate::transfer::{Status, agree, for_each, garbled};
 
 /// What another rank wants: slots of the round, and positions in each.
 type Wishes = Vec<(usize, Vec<Strip>)>;
@@ -75,7 +75,7 @@ impl Chunked<'_> {
         while let Some(round) = plan.next_round(session, &parts, &status)? {
             status = self.read_round(session, store, &parts, &plan.slots[round])?;
         }
-        self.io.agree(session, status)
+        agree(session, status)
     }
 
     fn read_round(

@@ -14,13 +14,13 @@ use pinc_hdf5::Stored;
 use super::assemble::Assembly;
 use super::parts::{self, Share};
 use super::plan::{self, Slot};
-use super::post::{Packet, combine, post};
+use super::post::{Packet, post};
 use super::store::Held;
 use super::{Chunked, Parts, Store};
 use crate::Result;
 use crate::plan::{Footprint, Summary};
 use crate::selection::Strip;
-use crate::transfer::{Status, for_each, garbled};
+use crate::transfer::{Status, agree, allreduce_words, for_each, garbled};
 
 /// Small chunks that follow each other in the file are written together, up to this many bytes.
 const BUNDLE: usize = 256 << 10;
@@ -204,8 +204,8 @@ impl Chunked<'_> {
         let sizes =
             round.chunks.iter().map(|chunk| chunk.stored.as_ref().map_or(0, Vec::len) as u64);
         round.sizes = sizes.chain([status.is_err().into()]).collect();
-        combine(session, &mut round.sizes, u64::max)?;
-        if round.sizes.pop() == Some(0) { Ok(()) } else { self.io.agree(session, status) }
+        allreduce_words(session, &mut round.sizes, u64::max)?;
+        if round.sizes.pop() == Some(0) { Ok(()) } else { agree(session, status) }
     }
 
     /// Writes the chunks that have a size, and gives their addresses.
