@@ -205,7 +205,7 @@ impl Error {
         self.during(format_args!("{doing} {}", path.display()))
     }
 
-    pub(crate) fn is_want_of_room(&self) -> bool {
+    pub(crate) fn is_storage_full(&self) -> bool {
         matches!(self.io_kind(), Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
     }
 

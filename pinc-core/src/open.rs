@@ -22,7 +22,7 @@ use crate::hints::{self, Hints};
 use crate::netcdf4::{self, Netcdf4};
 use crate::plan::Tuning;
 use crate::storage::{Access, FileSystem, Posix, Replacement, Storage, Striping};
-use crate::transfer::{Envelope, Held, Io, Seat, Solitude};
+use crate::transfer::{Envelope, Exclusivity, HeldMutex, Io, WriterLock};
 use crate::transfer::{agree, agree_on_first, announce, announce_status, garbled};
 
 /// How a file is to be opened. Rank 0's settings apply to all ranks.
@@ -81,7 +81,7 @@ impl Announcement {
 /// What rank 0 holds beside the file.
 #[derive(Debug, Default)]
 struct Origin {
-    seat: Seat,
+    writer_lock: WriterLock,
     draft: Option<Draft>,
     /// The file that a create is about to replace.
     old: Option<Box<dyn Storage>>,
@@ -124,7 +124,7 @@ impl Dataset {
         let (session, mut envelope) = (world.begin(call), Envelope::default());
         envelope.failed = 1;
         // The caller has its own error to report.
-        let _ = envelope.swap(&session).and_then(|_| agree(&session, Err(why)));
+        let _ = envelope.allreduce(&session).and_then(|_| agree(&session, Err(why)));
     }
 }
 
@@ -178,7 +178,7 @@ impl Opening<'_> {
         (absolute(self.path), purpose).hash(&mut hasher);
         let mut envelope = Envelope::default();
         envelope.digest = hasher.finish();
-        let all = envelope.swap(self.session)?;
+        let all = envelope.allreduce(self.session)?;
         if all.failed != 0 {
             return agree(self.session, Ok(()));
         }
@@ -231,17 +231,17 @@ impl Opening<'_> {
         let Some((storage, site)) = proof.run(root)? else { return Ok(None) };
 
         let (world, is_atomic) = (session.world(), hints.atomic && self.creates());
-        let mut seat = std::mem::take(&mut origin.seat);
-        seat.byte = told.claim.seat;
-        seat.solitude = match hints.only_writer || is_atomic {
-            true => Solitude::Certain,
-            false if self.creates() => Solitude::Presumed,
-            false => Solitude::Unknown,
+        let mut writer_lock = std::mem::take(&mut origin.writer_lock);
+        writer_lock.byte = told.claim.writer_lock;
+        writer_lock.exclusivity = match hints.only_writer || is_atomic {
+            true => Exclusivity::Certain,
+            false if self.creates() => Exclusivity::Presumed,
+            false => Exclusivity::Unknown,
         };
         let threads = hints.threads.map_or(world.cores(), |threads| threads as usize);
         let tuning = Tuning::new(site, &hints, &world.hosts());
         let tuning = if world.shared_memory().is_some() { tuning.sharing_memory() } else { tuning };
-        let io = Io::new(storage, tuning, threads, seat);
+        let io = Io::new(storage, tuning, threads, writer_lock);
         if hints.sync_on_close.unwrap_or(is_atomic) {
             io.expect_sync();
         }
@@ -274,10 +274,10 @@ impl Opening<'_> {
             Unsupported,
             "{format} needs pinc-core's feature `netcdf4`"
         );
-        origin.seat.byte = Seat::new_byte();
+        origin.writer_lock.byte = WriterLock::new_byte();
         let storage = match self.access {
             Access::Read => self.open(Access::Read, Striping::default())?,
-            Access::Write => self.join(&mut origin.seat)?,
+            Access::Write => self.join(&mut origin.writer_lock)?,
             _ => self.make(origin, hints.atomic, Striping { size, count })?,
         };
         let has = storage.capabilities().striping.count;
@@ -293,23 +293,25 @@ impl Opening<'_> {
             false => Format::default(),
         };
         let fill = self.settings.fill;
-        let (claim, draft) =
-            (Claim::new(&*storage, &origin.seat)?, origin.draft.iter().map(Draft::path).collect());
+        let (claim, draft) = (
+            Claim::new(&*storage, &origin.writer_lock)?,
+            origin.draft.iter().map(Draft::path).collect(),
+        );
         Ok((storage, Announcement { hints: given, format, fill, claim, draft }))
     }
 
-    fn open(&self, access: Access, wished: Striping) -> io::Result<Box<dyn Storage>> {
-        self.settings.file_system.open(self.path, access, wished)
+    fn open(&self, access: Access, wanted: Striping) -> io::Result<Box<dyn Storage>> {
+        self.settings.file_system.open(self.path, access, wanted)
     }
 
     /// Becomes one of the writers of a file that exists.
-    fn join(&self, seat: &mut Seat) -> Result<Box<dyn Storage>> {
+    fn join(&self, writer_lock: &mut WriterLock) -> Result<Box<dyn Storage>> {
         loop {
             let storage = self.open(Access::Write, Striping::default())?;
-            seat.take(&*storage);
-            drop(Held::new(&*storage, seat, self.session.world().timeout())?);
-            if seat.has_company(&*storage) {
-                thread::sleep(classic::notice(storage.capabilities().shared));
+            writer_lock.take(&*storage);
+            drop(HeldMutex::new(&*storage, writer_lock, self.session.world().timeout())?);
+            if writer_lock.has_other_writers(&*storage) {
+                thread::sleep(classic::grace_period(storage.capabilities().shared));
             }
             // The writer that was waited for may have put a copy in its place.
             if storage.identity().is_ok_and(|it| it.is_linked)
@@ -326,25 +328,25 @@ impl Opening<'_> {
         &self,
         origin: &mut Origin,
         atomic: bool,
-        wished: Striping,
+        wanted: Striping,
     ) -> Result<Box<dyn Storage>> {
         let file_system = &self.settings.file_system;
         let mut adopt = |Replacement { path, target, storage }| {
             origin.draft = Some(Draft::new(file_system.clone(), path, target, self.access));
             storage
         };
-        let is_full = |error: io::Error| crate::Error::from(error).is_want_of_room();
+        let is_full = |error: io::Error| crate::Error::from(error).is_storage_full();
         let old = (!atomic && self.access == Access::Create)
             .then(|| self.open(Access::Write, Striping::default()));
         let storage = match old {
-            None if atomic => adopt(file_system.prepare_draft(self.path, self.access, wished)?),
+            None if atomic => adopt(file_system.prepare_draft(self.path, self.access, wanted)?),
             Some(Ok(old)) => {
                 file_system.remove_leftover(self.path, Access::Create);
                 let is_used = old.length()? > 0;
-                let replace = || match file_system.prepare_replacement(self.path, 0, wished) {
+                let replace = || match file_system.prepare_replacement(self.path, 0, wanted) {
                     // Its other names, as in a backup, keep the old contents.
                     Err(error) if error.kind() == io::ErrorKind::TooManyLinks => {
-                        file_system.prepare_draft(self.path, Access::Create, wished)
+                        file_system.prepare_draft(self.path, Access::Create, wanted)
                     }
                     prepared => prepared,
                 };
@@ -362,13 +364,13 @@ impl Opening<'_> {
             }
             Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
             _ => {
-                let new = self.open(self.access, wished)?;
+                let new = self.open(self.access, wanted)?;
                 file_system.remove_leftover(self.path, Access::Create);
                 origin.is_made = true;
                 new
             }
         };
-        origin.seat.take(&*storage);
+        origin.writer_lock.take(&*storage);
         Ok(storage)
     }
 
@@ -376,11 +378,14 @@ impl Opening<'_> {
     /// file is a valid one.
     fn start(&self, io: &Io, origin: &Origin, format: Format, is_atomic: bool) -> Result<()> {
         let old = origin.old.as_deref().unwrap_or(&*io.storage);
-        let _held = Held::new(old, &io.seat, self.session.world().timeout())?;
+        let _held = HeldMutex::new(old, &io.writer_lock, self.session.world().timeout())?;
         // A handle of this very process is likelier a forgotten one. It hears of this at its close.
-        let has_writers =
-            if origin.old.is_some() { Seat::has_strangers } else { Seat::has_company };
-        if has_writers(&io.seat, old) {
+        let has_writers = if origin.old.is_some() {
+            WriterLock::has_other_processes
+        } else {
+            WriterLock::has_other_writers
+        };
+        if has_writers(&io.writer_lock, old) {
             return Err(classic::busy("delete it first, if that is to be given up"));
         }
         let bytes = match format {

@@ -9,7 +9,7 @@ use std::{ptr, slice};
 use crate::selection::{Locations, Points, Strip};
 
 /// The processor cannot guess where scattered values lie, so it is told this many fours ahead.
-const FORESIGHT: usize = 32;
+const PREFETCH_DISTANCE: usize = 32;
 
 #[inline(always)]
 fn prefetch(address: *const u8) {
@@ -117,7 +117,7 @@ impl<'a> Region<'a> {
         };
         let (fours, rest) = points.indices.as_chunks::<4>();
         for (at, four) in fours.iter().enumerate() {
-            if let Some(later) = fours.get(at + FORESIGHT) {
+            if let Some(later) = fours.get(at + PREFETCH_DISTANCE) {
                 prefetch(start.wrapping_add(offset(later[0])));
             }
             (0..4).for_each(|within| visit(4 * at + within, four[within]));

@@ -138,7 +138,7 @@ impl Dataset {
         let all = 0..sorted.len() as u64;
         // SAFETY: only this thread has the request.
         unsafe { request.unpack(all.clone(), cast_slice(&Vec::from_iter(all))) };
-        request.echo();
+        request.copy_duplicates();
         drop(request);
         Ok(numbers.into_iter().map(|number| sorted[number as usize].clone()).collect())
     }

@@ -37,7 +37,7 @@ impl Classic {
         let _ = self.flush_own();
         envelope.wrote_alone = self.wrote_alone.swap(false, Relaxed).into();
         let payload = self.writable.then_some(payload);
-        let met = envelope.swap_with(session, payload);
+        let met = envelope.allreduce_with(session, payload);
         met.inspect(|(all, _)| {
             if all.wrote_alone != 0 && !self.io.tuning.coherent {
                 self.io.invalidate();
@@ -179,20 +179,17 @@ impl Classic {
         let hopeful = envelope.writes.bytes == 0 && is_flushed;
         let reads = self.read_first(if hopeful { gets } else { &[] }, &mut envelope);
         let all;
-        (all, payload.all) = match self.meet_to_write(
-            session,
-            (envelope, payload.rider(puts, ranks)),
-            puts,
-            false,
-        ) {
-            Ok(met) => met,
-            Err(error) => return self.end_call(session, puts, Err(error)),
-        };
+        (all, payload.all) =
+            match self.meet_to_write(session, (envelope, payload.inline(puts, ranks)), puts, false)
+            {
+                Ok(met) => met,
+                Err(error) => return self.end_call(session, puts, Err(error)),
+            };
         if all.writes.bytes > 0 || all.wrote_alone != 0 || all.records > self.commit.agreed {
             let written = self.write(session, puts, payload, &all);
             let ended = self.end_call(session, puts, written);
             if ended.is_err() && all.writes.bytes > 0 {
-                self.commit.told_gap = Some(self.commit.counted);
+                self.commit.known_gap = Some(self.commit.counted);
             }
             ended?;
         } else if is_flushed {

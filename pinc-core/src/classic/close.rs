@@ -50,9 +50,8 @@ impl Classic {
         let count = self.commit.sound(self.commit.agreed);
         let mut synced = self.commit.status().and(self.io.force_sync());
         if self.world.rank() == 0 {
-            synced = synced
-                .and_then(|()| self.look_around(true))
-                .and_then(|()| self.publish(count, true));
+            synced =
+                synced.and_then(|()| self.poll_file(true)).and_then(|()| self.publish(count, true));
             if let Err(error) = &synced {
                 self.note_failure(&[], error);
             }
@@ -112,13 +111,14 @@ impl Classic {
             status = status.and_then(|()| self.extend(len));
         }
         self.is_durable |= flush.durable;
-        let status = status.and(self.let_go(Flush { close: flush.close && !is_root, ..flush }));
+        let status =
+            status.and(self.flush_locally(Flush { close: flush.close && !is_root, ..flush }));
         let is_hidden = self.io.pending() == Some(Writers::Any);
         self.io.agree_flushed(session, status)?;
 
         let published = announce_number(session, || {
-            is_hidden.then(|| self.look_around(true)).transpose()?;
-            self.publish(count, flush.durable).and(self.let_go(flush))?;
+            is_hidden.then(|| self.poll_file(true)).transpose()?;
+            self.publish(count, flush.durable).and(self.flush_locally(flush))?;
             Ok(self.commit.own_count)
         })?;
         self.accept(records, published.max(count));
@@ -138,7 +138,7 @@ impl Classic {
             is_same
                 .then_some(())
                 .ok_or_else(moved)
-                .inspect_err(|it| self.commit.spoil(it, "no more records are counted after"))?;
+                .inspect_err(|it| self.commit.poison(it, "no more records are counted after"))?;
         }
         self.raise_count(count)?;
         if durable {
@@ -152,7 +152,7 @@ impl Classic {
         Ok(())
     }
 
-    fn let_go(&mut self, Flush { durable, close }: Flush) -> Status {
+    fn flush_locally(&mut self, Flush { durable, close }: Flush) -> Status {
         let synced =
             if durable { self.io.sync() } else { self.io.flush().and(self.io.check_kept()) };
         if close { synced.and(self.io.close()) } else { synced }

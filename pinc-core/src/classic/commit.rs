@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use pinc_comm::internal::{Level, Session};
 
-use super::tally::{Gaps, Tally};
+use super::gaps::Gaps;
+use super::last_record::LastRecord;
 use super::{Classic, header};
 use crate::error::{Result, error};
 use crate::format::Header;
@@ -32,7 +33,7 @@ pub(super) struct Commit {
     unguarded_count: Option<u64>,
     /// The first record in which any rank may have a gap, and in which one is known to.
     first_gap: Option<u64>,
-    pub(super) told_gap: Option<u64>,
+    pub(super) known_gap: Option<u64>,
     /// The records that this rank's independent writes have reached.
     reached_alone: u64,
     /// Whether any data has been written since the header was last compared with the file's.
@@ -44,12 +45,12 @@ pub(super) struct Commit {
     record_bytes: u64,
     /// The last record cannot be whole before it has this many bytes, if the file has this many.
     due: (u64, u64),
-    tally: Tally,
+    last_record: LastRecord,
     pub(super) gaps: Gaps,
     /// This rank's independent writes that a later fill must spare, where ranks share no locks.
     pub(super) unfilled: Vec<Footprint>,
     /// A failure after which nothing more is published. Every later `sync` and `close` reports it.
-    spoiled: OnceLock<Error>,
+    poisoned: OnceLock<Error>,
 }
 
 impl Commit {
@@ -74,12 +75,12 @@ impl Commit {
         for count in [agreed, filled, counted, own_count, reached_alone] {
             *count = records.min(*count);
         }
-        for gap in [&mut self.first_gap, &mut self.told_gap] {
+        for gap in [&mut self.first_gap, &mut self.known_gap] {
             gap.take_if(|first| *first >= records);
         }
         self.gaps.forget_from(records);
-        if self.tally.records > records {
-            (self.tally, self.due) = Default::default();
+        if self.last_record.records > records {
+            (self.last_record, self.due) = Default::default();
         }
         self.unguarded_count = None;
     }
@@ -92,11 +93,11 @@ impl Commit {
     }
 
     pub(super) fn status(&self) -> Status {
-        self.spoiled.get().cloned().map_or(Ok(()), Err)
+        self.poisoned.get().cloned().map_or(Ok(()), Err)
     }
 
-    pub(super) fn spoil(&self, error: &Error, result: &str) {
-        self.spoiled.get_or_init(|| error.clone().during(result));
+    pub(super) fn poison(&self, error: &Error, result: &str) {
+        self.poisoned.get_or_init(|| error.clone().during(result));
     }
 
     /// Of `records`, those that no failed write keeps from being counted.
@@ -110,7 +111,7 @@ impl Classic {
     /// A write of this rank was refused, or lost some values. An atomic file is then given up.
     pub(super) fn note_refusal(&self, why: &Error) {
         if self.draft.is_some() {
-            self.commit.spoil(why, "the file is given up after");
+            self.commit.poison(why, "the file is given up after");
         }
     }
 
@@ -120,12 +121,12 @@ impl Classic {
         if self.hints.publish_at_sync && error.kind() == ErrorKind::Io
             || error.kind() == ErrorKind::Truncated
         {
-            self.commit.spoil(error, "no more records are counted after");
+            self.commit.poison(error, "no more records are counted after");
         }
         self.commit.gaps.open(&self.model.header, self.commit.counted, puts, error);
         // Until the ranks next meet, this one does not know where the others have gaps.
         self.commit.first_gap = Some(self.commit.counted);
-        self.commit.tally.clear();
+        self.commit.last_record.clear();
     }
 
     /// The first record in which this rank has a gap, once `puts` have succeeded. A failed flush
@@ -137,7 +138,7 @@ impl Classic {
 
     /// Of `records`, those in which this rank knows of no gap, its own or another's.
     fn sound_alone(&self, records: u64) -> u64 {
-        let told = self.commit.told_gap.filter(|_| self.world.size() > 1);
+        let told = self.commit.known_gap.filter(|_| self.world.size() > 1);
         self.own_gap(&[]).into_iter().chain(told).fold(records, u64::min)
     }
 
@@ -172,23 +173,23 @@ impl Classic {
         puts: &[Placed<'_>],
         thoroughly: bool,
     ) -> Result<(Envelope, Option<Vec<u8>>)> {
-        let looked = if self.world.rank() == 0 { self.look_around(thoroughly) } else { Ok(()) };
+        let looked = if self.world.rank() == 0 { self.poll_file(thoroughly) } else { Ok(()) };
         let looked = looked.and(self.flush_own());
         envelope.records = self.records_after(puts);
         envelope.gap = self.own_gap(puts).map_or(0, |record| !record);
         let commit = &mut self.commit;
-        commit.tally.add(&self.model.header, envelope.records, puts);
-        envelope.last_record_bytes = commit.tally.bytes;
+        commit.last_record.add(&self.model.header, envelope.records, puts);
+        envelope.last_record_bytes = commit.last_record.bytes;
         envelope.is_ahead =
             (self.model.header.records > commit.agreed || commit.own_count > commit.counted).into();
-        envelope.has_company = self.company.is_seen.into();
+        envelope.has_other_writers = self.others.is_seen.into();
         envelope.is_cut = looked.is_err().into();
 
         let (all, payloads) = self.meet_with(session, envelope, payload)?;
         self.commit.first_gap = (all.gap != 0).then_some(!all.gap);
-        self.commit.told_gap = self.commit.first_gap;
+        self.commit.known_gap = self.commit.first_gap;
         self.commit.has_written |= all.writes.bytes > 0 || all.wrote_alone != 0;
-        self.company.is_known |= all.has_company != 0;
+        self.others.is_known |= all.has_other_writers != 0;
         if all.is_cut != 0 {
             agree(session, looked)?;
         }
@@ -199,7 +200,7 @@ impl Classic {
             let filled = if self.ranks_share_locks() { reached } else { 0 };
             (self.commit.filled, self.commit.counted) = (self.commit.filled.max(filled), counted);
         }
-        self.company.reach = self.company.reach.max(self.header.sections.file_len(all.records));
+        self.others.reach = self.others.reach.max(self.header.sections.file_len(all.records));
         if !self.unfilled_vars.is_empty() {
             self.fill_deferred(session, puts)?;
         }
@@ -217,13 +218,14 @@ impl Classic {
     }
 
     fn is_last_record_whole(&mut self, session: &Session<'_>, all: &Envelope) -> Result<bool> {
-        let Commit { record_vars, record_bytes, due, tally, .. } = &mut self.commit;
+        let Commit { record_vars, record_bytes, due, last_record, .. } = &mut self.commit;
         let least = if due.1 == all.records { due.0 } else { 0 };
         if all.last_record_bytes < least.max(*record_bytes) || record_vars.len() == 1 {
             return Ok(all.last_record_bytes >= *record_bytes && record_vars.len() == 1);
         }
         // There are enough bytes, but ranks may all have written the same variable.
-        let mut values = Vec::from_iter(record_vars.iter().map(|&var| tally.of(all.records, var)));
+        let mut values =
+            Vec::from_iter(record_vars.iter().map(|&var| last_record.of(all.records, var)));
         allreduce_words(session, &mut values, u64::saturating_add)?;
         let lack = |(&var, values): (&usize, u64)| {
             let var = &self.model.header.vars[var];
@@ -316,7 +318,7 @@ impl Classic {
     pub(super) fn raise_count(&mut self, count: u64) -> Status {
         self.commit.status()?;
         let is_higher = count > self.commit.own_count.max(self.commit.counted);
-        if self.company.is_seen || self.company.is_known || is_higher && !self.is_surely_alone() {
+        if self.others.is_seen || self.others.is_known || is_higher && !self.is_surely_alone() {
             return self.raise_count_among_others(count);
         }
         if is_higher {
@@ -334,8 +336,8 @@ impl Classic {
             let (found, len) = (header::read_count(io, header)?, io.length()?);
             // A count that was written without the mutex may have landed on a higher one, whose
             // writer has left. Its records are still there.
-            let may_have_fallen = unguarded == Some(found) && len > self.company.reach;
-            let theirs = (may_have_fallen && is_sound && !io.has_company())
+            let may_have_fallen = unguarded == Some(found) && len > self.others.reach;
+            let theirs = (may_have_fallen && is_sound && !io.has_other_writers())
                 .then(|| header.records_within(len));
             let count = count.max(theirs.unwrap_or(0));
             if count > found {
@@ -350,17 +352,16 @@ impl Classic {
     /// known. So a rank counts at once only if it does not share the variables that it writes.
     pub(super) fn finish_independent(&mut self, puts: &[Placed<'_>], records: u64) -> Status {
         let (commit, is_alone) = (&mut self.commit, self.model.world.size() == 1);
-        let was_unshared =
-            records > commit.tally.records && commit.tally.is_unshared(&self.model.header);
+        let was_unshared = records > commit.last_record.records
+            && commit.last_record.is_unshared(&self.model.header);
         commit.gaps.close(puts);
-        commit.tally.add(&self.model.header, records, puts);
+        commit.last_record.add(&self.model.header, records, puts);
         (self.model.header.records, commit.reached_alone) =
             (records, records.max(commit.reached_alone));
-        let is_whole = commit.tally.bytes >= commit.record_bytes
-            && commit
-                .record_vars
-                .iter()
-                .all(|&var| commit.tally.of(records, var) >= self.model.header.vars[var].values);
+        let is_whole = commit.last_record.bytes >= commit.record_bytes
+            && commit.record_vars.iter().all(|&var| {
+                commit.last_record.of(records, var) >= self.model.header.vars[var].values
+            });
         let counted = commit.own_count.max(commit.counted);
         let count = self.sound_alone(records - u64::from(!is_whole && records > 0));
         let is_due = count > counted && !self.hints.publish_at_sync;

@@ -111,7 +111,7 @@ fn read_with(io: &Io, tell: Tell<'_>) -> Result<(Header, u64)> {
     loop {
         let mut bytes = tell(&|| {
             let Some((Source { offset, file_len }, mut bytes)) = Source::find(io)? else {
-                let is_lost = tries > 8 && !io.has_company();
+                let is_lost = tries > 8 && !io.has_other_writers();
                 ensure!(
                     !is_lost,
                     NotNetcdf,
@@ -141,7 +141,7 @@ fn read_with(io: &Io, tell: Tell<'_>) -> Result<(Header, u64)> {
         let verdict = tell(&|| {
             // A writer may have been held up in the middle of its write.
             let is_early =
-                |result: &Result<Header>| result.is_err() && tries < 8 && io.has_company();
+                |result: &Result<Header>| result.is_err() && tries < 8 && io.has_other_writers();
             let is_stable = match &decoded {
                 Some((result, source)) => source.is_stable(io, &bytes)? && !is_early(result),
                 None => false,
@@ -213,7 +213,7 @@ pub(super) fn write_count(io: &Io, header: &Header, count: u64) -> Status {
 }
 
 /// A streaming count would grow with the file's length, ahead of the data.
-pub(super) fn settle_count(io: &Io, header: &Header) -> Status {
+pub(super) fn end_streaming(io: &Io, header: &Header) -> Status {
     let is_streaming = header.is_streaming(read_count(io, header)?);
     if is_streaming { write_count(io, header, header.records) } else { Ok(()) }
 }

@@ -4,17 +4,18 @@ mod access;
 mod amend;
 mod close;
 mod commit;
-mod company;
 mod container;
 mod define;
+mod gaps;
 mod header;
 mod journal;
+mod last_record;
 mod open;
+mod other_writers;
 mod place;
 mod records;
 mod relocate;
 mod store;
-mod tally;
 mod truncate;
 mod watch;
 
@@ -26,10 +27,10 @@ use std::sync::{Arc, Mutex};
 use pinc_comm::internal::Level;
 
 use self::commit::Commit;
-use self::company::Company;
-pub(crate) use self::company::{busy, notice};
 pub(crate) use self::journal::{Journal, MARK};
 pub(crate) use self::open::empty_file;
+use self::other_writers::OtherWriters;
+pub(crate) use self::other_writers::{busy, grace_period};
 pub use self::place::MOST_MADE_UP;
 use crate::dataset::{Draft, Model};
 use crate::storage::FileSystem;
@@ -54,7 +55,7 @@ pub(crate) struct Classic {
     may_defer_fill: bool,
     unfilled_vars: Vec<usize>,
     commit: Commit,
-    company: Company,
+    others: OtherWriters,
     watch: watch::Watch,
     /// Whether collective writes may stay in their hosts' caches until another needs them.
     defers_flush: bool,

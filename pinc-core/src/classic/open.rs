@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use pinc_comm::internal::{Level, Session};
 
-use super::{Classic, Commit, Company, header, relocate};
+use super::{Classic, Commit, OtherWriters, header, relocate};
 use crate::Result;
 use crate::dataset::{Model, Opened};
 use crate::format::{Format, Header, decode};
@@ -21,16 +21,16 @@ pub(crate) fn empty_file(format: Format) -> Vec<u8> {
 /// Also gives the file's length, and whether it has another writer.
 fn take_over(session: &Session<'_>, io: &Io, hints: &Hints) -> Result<((Header, u64), bool)> {
     let mut held = None;
-    let company = announce(session, || {
+    let others = announce(session, || {
         held = Some(io.hold(session.world().timeout())?);
-        Ok(Vec::from_iter(io.has_company().then_some(1)))
+        Ok(Vec::from_iter(io.has_other_writers().then_some(1)))
     })?;
     let is_alone = io.tuning.site.storage.locks || hints.only_writer;
     io.under_roots_mutex(|| relocate::resume(session, io, is_alone))?;
     let (header, file_len) = header::read_together(session, io)?;
     header.verify(true)?;
-    announce_status(session, || header::settle_count(io, &header).and(io.flush()))?;
-    Ok(((header, file_len), !company.is_empty()))
+    announce_status(session, || header::end_streaming(io, &header).and(io.flush()))?;
+    Ok(((header, file_len), !others.is_empty()))
 }
 
 impl Classic {
@@ -38,7 +38,7 @@ impl Classic {
     pub(crate) fn open(session: &Session<'_>, opened: Opened) -> Result<Self> {
         let Opened { path, access, file_system, io, draft, hints, format, fill } = opened;
         let creates = matches!(access, Access::Create | Access::CreateNew);
-        let ((header, file_len), has_company) = match access {
+        let ((header, file_len), has_other_writers) = match access {
             Access::Read => (header::read_together(session, &io)?, false),
             Access::Write => take_over(session, &io, &hints)?,
             _ => {
@@ -62,7 +62,7 @@ impl Classic {
             unfilled_vars: Vec::new(),
             is_durable: !creates,
             commit: Commit::new(&model.header),
-            company: Company::new(file_len, has_company),
+            others: OtherWriters::new(file_len, has_other_writers),
             watch: super::watch::Watch::new(file_len),
             wrote_alone: false.into(),
             known_len: file_len.into(),

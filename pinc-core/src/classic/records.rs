@@ -29,14 +29,21 @@ impl Classic {
     }
 
     /// Under the mutex: the first record that nobody has filled. Those that a killed job has left
-    /// beyond the count are filled again, unless `others` may have taken them up.
-    fn first_unfilled(&self, filled: u64, others: bool) -> Result<u64> {
+    /// beyond the count are filled again, unless another writer may be using them: another job, or
+    /// a rank of this one if it `has_peers`.
+    fn first_unfilled(&self, filled: u64, has_peers: bool) -> Result<u64> {
         let (len, count) = (self.io.length()?, header::read_count(&self.io, &self.header)?);
-        let others = others || count > filled;
-        let others =
-            others || self.company.is_seen || len > self.company.reach || self.io.has_company();
-        let is_told = others && self.ranks_share_locks();
-        Ok(filled.max(count).max(if is_told { self.header.sections.records_begun(len) } else { 0 }))
+        let has_others = has_peers
+            || count > filled
+            || self.others.is_seen
+            || len > self.others.reach
+            || self.io.has_other_writers();
+        let trusts_length = has_others && self.ranks_share_locks();
+        Ok(filled.max(count).max(if trusts_length {
+            self.header.sections.records_begun(len)
+        } else {
+            0
+        }))
     }
 
     /// Readies the file for `records`, of which `puts` are about to be written. Gives the length
@@ -53,7 +60,7 @@ impl Classic {
         }
         let has_fill = !self.commit.filled_vars.is_empty();
         // If this job is killed, another writer would take what was spared for filled.
-        let puts = if self.company.is_known { &[] } else { puts };
+        let puts = if self.others.is_known { &[] } else { puts };
         let fill_from = |first: u64| {
             if !has_fill || first >= records {
                 return Ok(());
@@ -90,14 +97,14 @@ impl Classic {
         if records <= filled {
             return Ok(());
         }
-        self.look_around(false)?;
+        self.poll_file(false)?;
         let (io, len) = (&self.io, self.header.sections.file_len(records));
         let spared =
             Vec::from_iter(self.in_the_way(puts).filter(|it| it.is_one_run() && !has_peers));
         let fill =
             |from: u64, to: u64| transfer::fill_alone(io, &self.fills(from.min(to)..to), &spared);
         let added =
-            if self.company.is_seen || has_fill && has_peers || self.grows_under_mutex(has_fill) {
+            if self.others.is_seen || has_fill && has_peers || self.grows_under_mutex(has_fill) {
                 let add = || {
                     // The length cannot tell what a killed job has left from what a peer has
                     // filled. So the first rank to come fills all of that.
@@ -111,7 +118,7 @@ impl Classic {
             } else {
                 fill(filled, records)
             };
-        self.company.reach = self.company.reach.max(len);
+        self.others.reach = self.others.reach.max(len);
         added
     }
 
@@ -153,7 +160,7 @@ impl Classic {
         ensure!(all.differs == 0, Mismatch, "ranks name different variables or records");
         if record >= all.records {
             (all.records, all.last_record_bytes) = (record + 1, 0);
-            self.company.reach = self.company.reach.max(self.header.sections.file_len(record + 1));
+            self.others.reach = self.others.reach.max(self.header.sections.file_len(record + 1));
         }
         let count = self.countable(session, &all)?;
         let reached = self.add_records(session, all.records, &[])?;

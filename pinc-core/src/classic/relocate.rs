@@ -185,7 +185,7 @@ impl Change<'_> {
                 parts.chain(fills).try_for_each(|bytes| io.reserve(bytes))
             });
             match reserved {
-                Err(error) if error.is_want_of_room() && span > LEAST_SPAN => {
+                Err(error) if error.is_storage_full() && span > LEAST_SPAN => {
                     io.set_length(old_len)?;
                     span = (span / 16).max(LEAST_SPAN);
                 }
@@ -205,7 +205,7 @@ impl Change<'_> {
             .and_then(|bytes| Journal::decode(&bytes).ok_or_else(|| garbled(session, 0)))
             .map_err(Failure::Undone)?;
         announce_status(session, || self.mark())
-            .and_then(|()| self.carry_on(session, plan, header, journal))
+            .and_then(|()| self.continue_move(session, plan, header, journal))
             .map_err(Failure::Interrupted)
     }
 
@@ -216,7 +216,7 @@ impl Change<'_> {
         Ok(())
     }
 
-    fn carry_on(
+    fn continue_move(
         &self,
         session: &Session<'_>,
         plan: &Plan,
@@ -296,5 +296,5 @@ pub(super) fn resume(session: &Session<'_>, io: &Io, is_alone: bool) -> Result<(
     let plan =
         Plan::decode(&mut Reader(plan)).filter(|it| it.fits(&header, journal.header().start));
     let plan = plan.ok_or_else(damaged)?;
-    change(plan.new_len).carry_on(session, &plan, &header, journal)
+    change(plan.new_len).continue_move(session, &plan, &header, journal)
 }

@@ -8,14 +8,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use pinc_comm::internal::{Level, Reader, Session, Writer};
 
 use super::relocate::{Change, Failure, Plan};
-use super::{Classic, company, header};
+use super::{Classic, header, other_writers};
 use crate::dataset::Draft;
 use crate::dataset::identity::{Claim, Proof, check_not_replaced};
 use crate::error::{Result, ensure, error};
 use crate::format::{Header, Spacing};
 use crate::plan::Moves;
 use crate::storage::{Access, Replacement, Striping};
-use crate::transfer::{Fill, Io, Seat, Solitude, agree, announce, announce_status, garbled};
+use crate::transfer::{
+    Exclusivity, Fill, Io, WriterLock, agree, announce, announce_status, garbled,
+};
 
 /// What rank 0 finds in the file, under the mutex.
 #[derive(Debug, Default)]
@@ -23,14 +25,14 @@ struct Found {
     len: u64,
     count: u64,
     /// Whether another writer is there, or has been. The other ranks get nothing from here on.
-    has_company: bool,
+    has_other_writers: bool,
     /// The old header and the new one.
     old_bytes: Vec<u8>,
     new_bytes: Vec<u8>,
 }
 
 /// A copy that has taken the file's place, and whether its name is yet to be made durable.
-type Copy = (Io, bool);
+type Copied = (Io, bool);
 
 impl Classic {
     /// Changes the file from the header `old` to the present one.
@@ -61,8 +63,8 @@ impl Classic {
             self.io.invalidate();
         }
         self.known_len.store(plan.new_len, Relaxed);
-        self.company.reach = plan.new_len;
-        self.company.is_seen |= found.has_company;
+        self.others.reach = plan.new_len;
+        self.others.is_seen |= found.has_other_writers;
         self.commit.gaps.follow(old, &self.model.header);
         self.commit.own_count = self.commit.own_count.max(found.count);
         Ok(())
@@ -75,7 +77,7 @@ impl Classic {
         );
         self.world
             .abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::Transport, error.to_string()));
-        self.commit.spoil(&error, "nothing more is written after");
+        self.commit.poison(&error, "nothing more is written after");
         let _ = self.io.close();
         error
     }
@@ -84,7 +86,7 @@ impl Classic {
         &self,
         session: &Session<'_>,
         old: &Header,
-    ) -> Result<(Plan, Found, Option<Copy>), Failure> {
+    ) -> Result<(Plan, Found, Option<Copied>), Failure> {
         let (io, mut held, mut found) = (&self.io, None, Found::default());
         let told = announce(session, || {
             held = Some(io.hold(self.world.timeout())?);
@@ -149,14 +151,15 @@ impl Classic {
         new_bytes.resize(new_bytes.len().max(old_bytes.len()), 0);
         let is_same_layout =
             self.header.vars.len() == old.vars.len() && header::has_places_of(&self.header, old);
-        let has_company = io.has_company();
-        if !is_same_layout && has_company {
-            return Err(company::busy(
+        let has_other_writers = io.has_other_writers();
+        if !is_same_layout && has_other_writers {
+            return Err(other_writers::busy(
                 "until it is closed, no variable can be added and no data moved",
             ));
         }
-        let has_company = has_company || len > self.company.reach || count > self.commit.agreed;
-        Ok(Found { len, count, has_company, old_bytes, new_bytes })
+        let has_other_writers =
+            has_other_writers || len > self.others.reach || count > self.commit.agreed;
+        Ok(Found { len, count, has_other_writers, old_bytes, new_bytes })
     }
 
     /// Records that are there but not counted move with the others. The header of a short file may
@@ -245,22 +248,22 @@ impl Classic {
 
     /// Writes the new file beside the old one and renames it, so that an interruption leaves one
     /// or the other. `None` if no such copy can be made.
-    fn replace(&self, session: &Session<'_>, plan: &Plan, header: &[u8]) -> Result<Option<Copy>> {
+    fn replace(&self, session: &Session<'_>, plan: &Plan, header: &[u8]) -> Result<Option<Copied>> {
         let explain = |why: &crate::Error| {
             if self.world.rank() == 0 {
                 self.log(Level::Info, format_args!("data moves in place: {why}"));
             }
         };
         let (file_system, mut root) = (&self.file_system, None);
-        let mut seat = Seat::new(self.io.seat.byte, Solitude::Certain);
+        let mut writer_lock = WriterLock::new(self.io.writer_lock.byte, Exclusivity::Certain);
         let told = announce(session, || {
             let Ok(new) = self.prepare_replacement(plan).inspect_err(explain) else {
                 return Ok(Vec::new());
             };
             let draft = Draft::new(file_system.clone(), new.path, new.target, Access::Create);
-            seat.take(&*new.storage);
+            writer_lock.take(&*new.storage);
             let mut out = Writer::default();
-            Claim::new(&*new.storage, &seat)?
+            Claim::new(&*new.storage, &writer_lock)?
                 .encode(out.bytes(draft.path().as_os_str().as_bytes()));
             root = Some((draft, new.storage));
             Ok(out.0)
@@ -280,7 +283,7 @@ impl Classic {
             .run(storage)?
             .ok_or_else(|| error!(Stale, "its copy is gone; is another job writing it too?"))?;
 
-        let mut new = Io::new(storage, self.io.tuning.clone(), self.io.threads, seat);
+        let mut new = Io::new(storage, self.io.tuning.clone(), self.io.threads, writer_lock);
         let mut name_is_fresh = !self.is_durable;
         let renamed = self.write_copy(session, plan, header, &new).and_then(|()| {
             announce_status(session, || {
@@ -292,7 +295,7 @@ impl Classic {
         });
         match renamed {
             Err(why)
-                if why.is_want_of_room()
+                if why.is_storage_full()
                     || matches!(why.io_kind(), Some(ResourceBusy | PermissionDenied)) =>
             {
                 explain(&why);
@@ -302,7 +305,7 @@ impl Classic {
             }
             renamed => renamed.map(|()| draft.keep())?,
         }
-        new.seat.solitude = self.io.seat.solitude;
+        new.writer_lock.exclusivity = self.io.writer_lock.exclusivity;
         Ok(Some((new, name_is_fresh)))
     }
 

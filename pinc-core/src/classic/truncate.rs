@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pinc_comm::internal::Session;
 
-use super::company::busy;
+use super::other_writers::busy;
 use super::{Classic, header};
 use crate::Result;
 use crate::transfer::Status;
@@ -29,7 +29,7 @@ impl Classic {
         let mut is_refused = false;
         let lowered = self.on_root(session, || {
             self.io.exclusively(self.world.timeout(), || {
-                is_refused = self.io.has_company();
+                is_refused = self.io.has_other_writers();
                 if is_refused { Err(busy("close it first")) } else { self.cut(records, len) }
             })
         });
@@ -40,7 +40,7 @@ impl Classic {
             self.header.records = records;
             self.commit.forget_from(records);
             self.known_len.fetch_min(len, Relaxed);
-            self.company.reach = len;
+            self.others.reach = len;
         }
         lowered
     }

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use super::company::lease;
+use super::other_writers::lease;
 use super::{Classic, header};
 use crate::ErrorKind;
 use crate::error::error;

@@ -12,7 +12,7 @@ use pinc_comm::internal::{Reader, Session, Writer};
 use crate::error::{Result, ensure, error};
 use crate::plan::Site;
 use crate::storage::{Access, Capabilities, FileSystem, Identity, Storage, Striping};
-use crate::transfer::{Io, Seat, agree, announce};
+use crate::transfer::{Io, WriterLock, agree, announce};
 
 /// How long caches get to let go of a wrong name, and a file to stay in its place.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
@@ -25,20 +25,26 @@ pub(crate) struct Claim {
     preallocate: bool,
     striping: Striping,
     /// The byte that it has locked, if it writes.
-    pub(crate) seat: u64,
+    pub(crate) writer_lock: u64,
 }
 
 impl Claim {
-    pub(crate) fn new(storage: &dyn Storage, seat: &Seat) -> Result<Self> {
+    pub(crate) fn new(storage: &dyn Storage, writer_lock: &WriterLock) -> Result<Self> {
         let Capabilities { shared, preallocate, striping, .. } = storage.capabilities();
-        Ok(Self { identity: storage.identity()?, shared, preallocate, striping, seat: seat.byte })
+        Ok(Self {
+            identity: storage.identity()?,
+            shared,
+            preallocate,
+            striping,
+            writer_lock: writer_lock.byte,
+        })
     }
 
     pub(crate) fn encode(&self, out: &mut Writer) {
         let Self { identity: Identity { mount, inode, version, .. }, striping, .. } = *self;
         out.number(mount).number(inode).number(version[0]).number(version[1]);
         out.number(self.shared.into()).number(self.preallocate.into());
-        out.number(striping.size).number(striping.count).number(self.seat);
+        out.number(striping.size).number(striping.count).number(self.writer_lock);
     }
 
     pub(crate) fn decode(input: &mut Reader<'_>) -> Option<Self> {
@@ -49,7 +55,7 @@ impl Claim {
             shared: input.number()? != 0,
             preallocate: input.number()? != 0,
             striping: Striping { size: input.number()?, count: input.number()? },
-            seat: input.number()?,
+            writer_lock: input.number()?,
         })
     }
 
@@ -66,9 +72,10 @@ impl Claim {
             // One host serves its disk to the other.
             _ => same_inode && same_version,
         };
-        let sees_seat = || storage.is_locked(self.seat..self.seat + 1).unwrap_or(false);
+        let sees_lock =
+            || storage.is_locked(self.writer_lock..self.writer_lock + 1).unwrap_or(false);
         let is_served = same_inode && (self.shared || shared);
-        if is_same || (same_inode && access != Access::Read && sees_seat()) {
+        if is_same || (same_inode && access != Access::Read && sees_lock()) {
             Verdict::Same
         } else if is_served {
             Verdict::SameIfWritten
@@ -91,7 +98,7 @@ enum Verdict {
 /// What the ranks have found. The largest value of each field counts.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
-struct Survey {
+struct Report {
     page_bits: u8,
     shared: u8,
     caches: u8,
@@ -103,7 +110,7 @@ struct Survey {
     may_be_stale: u8,
 }
 
-impl Survey {
+impl Report {
     fn of(can: Capabilities) -> Self {
         Self {
             page_bits: can.page.ilog2() as u8,
@@ -154,14 +161,14 @@ impl Proof<'_> {
     ) -> Result<Option<(Box<dyn Storage>, Site)>> {
         let (started, is_root) = (Instant::now(), root.is_some());
         let mut own = match root.take() {
-            Some(storage) => Ok((Survey::of(storage.capabilities()), storage)),
+            Some(storage) => Ok((Report::of(storage.capabilities()), storage)),
             None => self.open(),
         };
         loop {
-            let mut survey = own.as_ref().map_or_else(|(survey, _)| *survey, |(survey, _)| *survey);
-            let is_doubted = survey.verdict != Verdict::Same as u8;
-            survey.may_be_stale = (is_doubted && self.file_system.forget(self.path, false)).into();
-            let all = self.session.allreduce(survey, Survey::merge)?;
+            let mut report = own.as_ref().map_or_else(|(report, _)| *report, |(report, _)| *report);
+            let is_doubted = report.verdict != Verdict::Same as u8;
+            report.may_be_stale = (is_doubted && self.file_system.forget(self.path, false)).into();
+            let all = self.session.allreduce(report, Report::merge)?;
             let next = match all.verdict {
                 0 => vec![Next::Accept as u8],
                 _ => announce(self.session, || Ok(vec![self.decide(&own, all, started) as u8]))?,
@@ -199,7 +206,7 @@ impl Proof<'_> {
                 };
                 let doing = format_args!("cannot open the file that rank 0 has{why}");
                 let error = crate::Error::from(error).during(doing);
-                (Survey { verdict: verdict as u8, ..Survey::default() }, error)
+                (Report { verdict: verdict as u8, ..Report::default() }, error)
             })?;
         let is_replica = self.takes_replicas
             && access == Access::Read
@@ -207,12 +214,12 @@ impl Proof<'_> {
         let verdict =
             if is_replica { Verdict::Same } else { self.claim.judge(&*storage, &identity, access) };
         let other_mount = (identity.mount != self.claim.identity.mount).into();
-        let survey = Survey::of(storage.capabilities());
-        Ok((Survey { other_mount, verdict: verdict as u8, ..survey }, storage))
+        let report = Report::of(storage.capabilities());
+        Ok((Report { other_mount, verdict: verdict as u8, ..report }, storage))
     }
 
     /// Rank 0's part, when some rank has not found its file.
-    fn decide(&self, own: &Attempt, all: Survey, started: Instant) -> Next {
+    fn decide(&self, own: &Attempt, all: Report, started: Instant) -> Next {
         let Ok((_, storage)) = own else { return Next::Refuse };
         let may_be_stale = self.file_system.forget(self.path, self.access != Access::Read);
         let is_written = || storage.identity().is_ok_and(|now| now != self.claim.identity);
@@ -244,7 +251,7 @@ impl Proof<'_> {
     }
 }
 
-type Attempt = Result<(Survey, Box<dyn Storage>), (Survey, crate::Error)>;
+type Attempt = Result<(Report, Box<dyn Storage>), (Report, crate::Error)>;
 
 #[derive(Clone, Copy, Debug)]
 enum Next {

@@ -47,7 +47,7 @@ impl Dataset {
         envelope.failed = dim.is_err().into();
         envelope.digest = dim.as_ref().map_or(0, |&dim| (dim as u64).rotate_right(12) ^ number);
         // All calls on a file that is written have room for a payload.
-        let (all, _) = envelope.swap_with(&session, self.writable.then_some(&[]))?;
+        let (all, _) = envelope.allreduce_with(&session, self.writable.then_some(&[]))?;
         if all.failed != 0 {
             let heard = agree(&session, dim.clone().map(drop));
             return dim.and_then(|dim| heard.map(|()| dim));

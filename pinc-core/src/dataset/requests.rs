@@ -174,7 +174,7 @@ impl Dataset {
             ([], [get]) => self.about(Direction::Read, get.var)(error),
             _ => self.context("using")(error),
         })?;
-        gets.iter_mut().for_each(Request::echo);
+        gets.iter_mut().for_each(Request::copy_duplicates);
         let written =
             self.check_range(Direction::Write, puts).inspect_err(|it| self.note_refusal(it));
         written.and(self.check_range(Direction::Read, gets))

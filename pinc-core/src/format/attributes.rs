@@ -115,11 +115,11 @@ impl Attributes {
     pub(super) fn remove(&mut self, name: &str) {
         let is_full = |gaps: &Gaps| gaps.tree.len() < self.list.len() || gaps.count > self.len();
         let live = self.len();
-        if self.gaps.as_deref().is_some_and(is_full) || self.list.has_namesakes(live) {
+        if self.gaps.as_deref().is_some_and(is_full) || self.list.has_duplicate_names(live) {
             self.close_gaps();
         }
         let Some(slot) = self.list.find(name) else { return };
-        if !self.list.is_indexed() || self.list.has_namesakes(live) {
+        if !self.list.is_indexed() || self.list.has_duplicate_names(live) {
             return self.list.retain(|other| other != slot);
         }
         self.list_mut().hide(slot);

@@ -29,7 +29,7 @@ use crate::error::{Result, error};
 use crate::{DataType, Error};
 
 /// Room is made for at most this many items of a list before they have been seen.
-const BELIEVED: u64 = 1 << 16;
+const MOST_PREALLOCATED: u64 = 1 << 16;
 
 /// Makes the vector hold at least that many of the file's first bytes.
 pub(crate) type Fetch<'a> = &'a mut dyn FnMut(&mut Vec<u8>, usize) -> Result<()>;
@@ -42,7 +42,7 @@ pub(super) struct Trace {
     /// Each variable's `vsize`, which its `begin` follows.
     pub(super) vsizes: Vec<(u64, u64)>,
     /// Padding that is not NUL.
-    pub(super) litter: Vec<u64>,
+    pub(super) bad_padding: Vec<u64>,
     /// Why decoding stopped, if that was the fault of the bytes.
     pub(super) damage: Option<(u64, String)>,
 }
@@ -50,9 +50,9 @@ pub(super) struct Trace {
 /// Decodes the header of a file of `file_len` bytes. `bytes` holds as much of it as is at hand,
 /// and is left holding exactly the header. No count is believed beyond the file's length.
 pub(crate) fn decode(bytes: &mut Vec<u8>, file_len: u64, fetch: Fetch<'_>) -> Result<Header> {
-    let (mut header, numrecs, len) = spell_out(bytes, file_len, fetch, None)?;
+    let (mut header, numrecs, len) = parse(bytes, file_len, fetch, None)?;
     bytes.truncate(len);
-    header.survey(len as u64)?;
+    header.compute_sections(len as u64)?;
     header.records = header.count_records(numrecs, file_len)?;
     header.verify(header.records > 0)?;
     Ok(header)
@@ -61,11 +61,11 @@ pub(crate) fn decode(bytes: &mut Vec<u8>, file_len: u64, fetch: Fetch<'_>) -> Re
 /// Decodes a header that is all in `bytes`, and ignores its offsets. Also gives its length.
 pub(super) fn definitions(bytes: &mut Vec<u8>) -> Result<(Header, usize)> {
     let file_len = bytes.len() as u64;
-    spell_out(bytes, file_len, &mut |_, _| Ok(()), None).map(|(header, _, len)| (header, len))
+    parse(bytes, file_len, &mut |_, _| Ok(()), None).map(|(header, _, len)| (header, len))
 }
 
 /// The grammar alone: gives the definitions, `numrecs` as it stands, and the header's length.
-pub(super) fn spell_out(
+pub(super) fn parse(
     bytes: &mut Vec<u8>,
     file_len: u64,
     fetch: Fetch<'_>,
@@ -142,7 +142,7 @@ impl Decoder<'_> {
             && let Some(trace) = &mut self.trace
             && self.bytes[start + len..self.at].iter().any(|&byte| byte != 0)
         {
-            trace.litter.push((start + len) as u64);
+            trace.bad_padding.push((start + len) as u64);
         }
         Ok(&self.bytes[start..][..len])
     }
@@ -219,7 +219,7 @@ impl Decoder<'_> {
             return Err(error.with_flaw(too_many));
         }
         self.room(count, 8)?;
-        let mut items = Vec::with_capacity(count.min(BELIEVED) as usize);
+        let mut items = Vec::with_capacity(count.min(MOST_PREALLOCATED) as usize);
         for _ in 0..count {
             items.push(item(self)?);
         }

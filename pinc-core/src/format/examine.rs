@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::Range;
 
-use super::decode::{Fetch, Trace, spell_out};
+use super::decode::{Fetch, Trace, parse};
 use super::encode::NUMRECS_OFFSET;
 use super::verify::end;
 use super::{Format, Header, Var};
@@ -63,17 +63,17 @@ pub(crate) fn examine(
     repeats: impl Fn(Range<u64>, &[u8]) -> Result<bool>,
 ) -> Result<Examination> {
     let (mut found, mut trace) = (Examination::default(), Trace::default());
-    let spelled = spell_out(&mut Vec::new(), length()?, fetch, Some(&mut trace));
+    let parsed = parse(&mut Vec::new(), length()?, fetch, Some(&mut trace));
     if let Some((offset, what)) = trace.damage {
         found.damage.push(Finding::new(offset, what));
         return Ok(found);
     }
-    let (mut header, numrecs, len) = spelled?;
+    let (mut header, numrecs, len) = parsed?;
     found.format = Some(header.format);
     // Each variable's `begin`, which follows its `vsize`.
     let width = header.format.count_size() as u64;
     let begin_at = |var: usize| trace.vsizes[var].0 + width;
-    if let Err(error) = header.survey(len as u64) {
+    if let Err(error) = header.compute_sections(len as u64) {
         let farthest = (0..header.vars.len()).max_by_key(|&var| end(&header.vars[var]));
         found.damage.push(Finding::new(farthest.map_or(0, begin_at), error));
         return Ok(found);

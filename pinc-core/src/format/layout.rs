@@ -107,7 +107,7 @@ fn align(offset: u64, room: u64, alignment: u64) -> u64 {
 
 impl Header {
     /// Works out the sections from the variables' offsets.
-    pub(super) fn survey(&mut self, header_len: u64) -> Result<()> {
+    pub(super) fn compute_sections(&mut self, header_len: u64) -> Result<()> {
         let (mut start, mut end, mut record_begin) = (None, None, None);
         let (mut record_size, mut lone, mut begins) = (0_u64, None, 0);
         let least =
@@ -151,7 +151,7 @@ impl Header {
         let record_begin = spacing.record_start(start..end, was);
         self.place(old, true, (was.record_begin, was.record_size), record_begin);
         self.check_limits()?;
-        self.survey(len)?;
+        self.compute_sections(len)?;
         // PnetCDF keeps the place of records that have no variables yet, while the file is open.
         if self.sections.record_size == 0 && !self.vars.is_empty() {
             let kept = if spacing.as_pnetcdf { record_begin } else { was.record_begin };

@@ -74,7 +74,7 @@ pub enum Format {
 }
 
 impl Format {
-    pub(crate) const ALL: [Self; 3] = [Self::Cdf1, Self::Cdf2, Self::Cdf5];
+    pub(crate) const CLASSIC: [Self; 3] = [Self::Cdf1, Self::Cdf2, Self::Cdf5];
 
     /// Whether it is one of the two netCDF-4 formats.
     pub fn is_netcdf4(self) -> bool {
@@ -83,13 +83,13 @@ impl Format {
 
     /// Any format, by its number.
     pub(crate) fn from_code(code: u64) -> Option<Self> {
-        let mut all = Self::ALL.into_iter().chain([Self::Netcdf4, Self::Netcdf4Classic]);
+        let mut all = Self::CLASSIC.into_iter().chain([Self::Netcdf4, Self::Netcdf4Classic]);
         all.find(|&format| format as u64 == code)
     }
 
     /// A classic format.
     pub(crate) fn from_version(version: u64) -> Option<Self> {
-        Self::ALL.into_iter().find(|&format| format as u64 == version)
+        Self::CLASSIC.into_iter().find(|&format| format as u64 == version)
     }
 
     /// The bytes of a count or a length in the header.

@@ -168,7 +168,7 @@ impl<T: HasName> Named<T> {
 
     /// Whether a long list, of which `visible` items are not [hidden](Self::hide), uses a name
     /// twice.
-    pub(super) fn has_namesakes(&self, visible: usize) -> bool {
+    pub(super) fn has_duplicate_names(&self, visible: usize) -> bool {
         self.index.as_ref().is_some_and(|index| index.table.len() < visible)
     }
 

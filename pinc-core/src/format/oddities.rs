@@ -76,7 +76,7 @@ impl Header {
             }
             notes.place(self, var, vsize);
         }
-        trace.litter.iter().for_each(|&at| notes.add("padding", at, "padding is not NUL"));
+        trace.bad_padding.iter().for_each(|&at| notes.add("padding", at, "padding is not NUL"));
         let fold = |(_, first, more): (_, Finding, _)| match more {
             0 => first,
             _ => Finding { message: format!("{} (and {more} more)", first.message), ..first },

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use pinc_comm::internal::Session;
 
 use super::Netcdf4;
-use super::chunks::{Order, Parts, Task, Values};
+use super::chunks::{Parts, Reason, Task, TaskValues};
 use crate::error::{Result, ensure, error};
 use crate::format::LARGEST_OFFSET;
 use crate::plan::{Footprint, Summary};
@@ -49,7 +49,7 @@ impl Netcdf4 {
                     &self.header,
                     &store,
                     target,
-                    Values::Converted(request),
+                    TaskValues::Converted(request),
                 ));
             }
         }
@@ -69,7 +69,7 @@ impl Netcdf4 {
             let _ = self.io.flush();
         }
         let payload = self.writable.then_some(payload);
-        let met = envelope.swap_with(session, payload)?;
+        let met = envelope.allreduce_with(session, payload)?;
         if met.0.wrote_alone != 0 && !self.io.tuning.coherent {
             self.io.invalidate();
         }
@@ -96,7 +96,7 @@ impl Netcdf4 {
         let mut payload = Payload::new(&self.io, &puts.direct, &envelope.writes, ranks);
         (envelope.payloads, envelope.largest_payload) = (payload.len, payload.len);
         let all;
-        (all, payload.all) = self.meet(session, envelope, payload.rider(&puts.direct, ranks))?;
+        (all, payload.all) = self.meet(session, envelope, payload.inline(&puts.direct, ranks))?;
         if all.chunks & KEPT != 0 {
             self.chunked().write_kept(session, &mut self.store_mut())?;
         }
@@ -121,7 +121,7 @@ impl Netcdf4 {
             }
             Ok(all)
         });
-        let all = written.inspect_err(|why| self.spoil(why))?;
+        let all = written.inspect_err(|why| self.poison(why))?;
         self.finish_reading(session, gets, &all)
     }
 
@@ -217,7 +217,7 @@ impl Netcdf4 {
         }
         let mut store = self.store_mut();
         let parts = Parts::of(&store, tasks);
-        self.chunked().write(session, &mut store, &parts, Order::Call { first_record: first })?;
+        self.chunked().write(session, &mut store, &parts, Reason::Call { first_record: first })?;
         drop(store);
         self.set_lens(after);
         Ok(())
@@ -271,7 +271,7 @@ impl Netcdf4 {
         let [start, end] =
             [rank, rank + 1].map(|at| record * len + (len as u128 * at / ranks) as u64);
         let indices = Pattern::contiguous(start..end);
-        let task = Task::new(&self.header, &self.store(), (var, &indices, &None), Values::Fill);
+        let task = Task::new(&self.header, &self.store(), (var, &indices, &None), TaskValues::Fill);
         self.run(&session, &Vec::from_iter((start < end).then_some(task)).into(), &Work::default())
     }
 }

@@ -6,7 +6,7 @@
 use pinc_comm::internal::{Level, Reader, Session, Writer};
 use pinc_hdf5::{Index, Layout, Nodes};
 
-use super::chunks::{Order, Parts};
+use super::chunks::{Parts, Reason};
 use super::{Netcdf4, catalog};
 use crate::Error;
 use crate::dataset::Draft;
@@ -58,9 +58,9 @@ impl Commits {
 
 impl Netcdf4 {
     /// A write has failed or was refused, so an atomic file is given up. Local.
-    pub(super) fn spoil(&self, why: &Error) {
+    pub(super) fn poison(&self, why: &Error) {
         if self.draft.is_some() {
-            self.spoiled.get_or_init(|| why.clone().during("the file is given up after"));
+            self.poisoned.get_or_init(|| why.clone().during("the file is given up after"));
         }
     }
 
@@ -76,7 +76,7 @@ impl Netcdf4 {
 
     /// The ranks have met and settled. Collective.
     pub(super) fn commit(&mut self, session: &Session<'_>, durable: bool) -> Result<()> {
-        self.try_commit(session, durable).inspect_err(|why| self.spoil(why))
+        self.try_commit(session, durable).inspect_err(|why| self.poison(why))
     }
 
     fn is_changed(&self) -> bool {
@@ -91,7 +91,7 @@ impl Netcdf4 {
                 session,
                 &mut self.store_mut(),
                 &Parts::default(),
-                Order::Flush,
+                Reason::Flush,
             )?;
         }
         Ok(())
@@ -105,7 +105,7 @@ impl Netcdf4 {
         // Rank 0 syncs its chunks together with the metadata.
         let synced =
             if syncs && session.world().rank() > 0 { self.io.sync() } else { self.io.check_kept() };
-        self.io.agree_flushed(session, self.spoiled.get().cloned().map_or(synced, Err))?;
+        self.io.agree_flushed(session, self.poisoned.get().cloned().map_or(synced, Err))?;
 
         let records = self.store().first_gap().min(self.header.records).max(self.commits.records);
         let told = announce(session, || {
@@ -204,7 +204,7 @@ impl Netcdf4 {
     }
 
     /// Collective.
-    pub(super) fn end(mut self) -> Result<()> {
+    pub(super) fn close(mut self) -> Result<()> {
         let world = self.world.clone();
         let session = world.begin("close");
         let durable = self.hints.sync_on_close.unwrap_or(self.draft.is_some());
@@ -223,10 +223,10 @@ impl Netcdf4 {
     }
 
     /// Closes a file without its new definitions, and deletes it if it is new, or a draft. Collective.
-    pub(super) fn give_up(mut self) -> Result<()> {
+    pub(super) fn abort(mut self) -> Result<()> {
         self.discard_definitions();
         if !self.commits.is_new && self.draft.is_none() {
-            return self.end();
+            return self.close();
         }
         self.closed = true;
         let session = self.world.begin("abort");
@@ -237,7 +237,7 @@ impl Netcdf4 {
     }
 
     /// The file will get no `close`. A job of one rank commits; others keep their last commit.
-    pub(super) fn rescue(&mut self) {
+    pub(super) fn salvage(&mut self) {
         let is_own = self.writable && self.draft.is_none() && self.process == std::process::id();
         let has_more = self.is_changed() || self.grew_alone || self.store().has_kept();
         if !is_own || !has_more || self.io.is_closed {

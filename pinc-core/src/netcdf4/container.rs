@@ -38,7 +38,7 @@ impl Container for Netcdf4 {
     ) -> Result<()> {
         let (world, puts, gets) = (self.world.clone(), self.sort(puts), self.sort(gets));
         let Some(call) = call else {
-            self.write_alone(&puts).inspect_err(|why| self.spoil(why))?;
+            self.write_alone(&puts).inspect_err(|why| self.poison(why))?;
             return self.read_alone(&gets);
         };
         self.run(&world.begin(call), &puts, &gets)
@@ -69,7 +69,7 @@ impl Container for Netcdf4 {
     }
 
     fn truncate(&mut self, dim: usize, len: u64) -> Result<()> {
-        self.shorten(dim, len)
+        Self::truncate(self, dim, len)
     }
 
     fn prepare_change(&mut self) -> Result<()> {
@@ -111,19 +111,19 @@ impl Container for Netcdf4 {
     }
 
     fn note_refusal(&self, why: &Error) {
-        self.spoil(why);
+        self.poison(why);
     }
 
     fn salvage(&mut self) {
-        self.rescue();
+        Self::salvage(self);
     }
 
     fn close(self: Box<Self>) -> Result<()> {
-        self.end()
+        Self::close(*self)
     }
 
     fn abort(self: Box<Self>) -> Result<()> {
-        self.give_up()
+        Self::abort(*self)
     }
 
     fn facts(&self) -> Facts {
@@ -143,7 +143,7 @@ impl Container for Netcdf4 {
     }
 
     fn import_chunks(&mut self, var: usize, start: &[u64], block: Block) -> Result<()> {
-        self.import(var, start, block).inspect_err(|why| self.spoil(why))
+        self.import(var, start, block).inspect_err(|why| self.poison(why))
     }
 
     fn read_strings(
@@ -151,10 +151,10 @@ impl Container for Netcdf4 {
         call: Option<&'static str>,
         own: Option<Strings<'_>>,
     ) -> Result<Vec<Vec<u8>>> {
-        self.fetch_strings(call, own)
+        Self::read_strings(self, call, own)
     }
 
     fn write_strings(&mut self, own: Option<(Strings<'_>, &[&[u8]])>) -> Result<()> {
-        self.store_strings(own)
+        Self::write_strings(self, own)
     }
 }

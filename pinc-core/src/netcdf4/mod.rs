@@ -25,7 +25,7 @@ use pinc_hdf5::Cause;
 use self::chunks::{Chunked, Store};
 use self::commit::Commits;
 pub(crate) use self::open::{empty_file, examine, is_hdf5};
-use crate::dataset::{Container, Draft, Model};
+use crate::dataset::{Draft, Model};
 use crate::storage::FileSystem;
 use crate::transfer::Io;
 use crate::{Error, ErrorKind};
@@ -43,7 +43,7 @@ pub(crate) struct Netcdf4 {
     store: RwLock<Store>,
     commits: Commits,
     /// Why an atomic file is given up.
-    spoiled: OnceLock<Error>,
+    poisoned: OnceLock<Error>,
     /// Whether a rank may read by itself after any collective call.
     expects_independent: bool,
     /// Whether this rank has written to the file by itself since the ranks last met.

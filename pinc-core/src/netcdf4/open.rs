@@ -18,14 +18,14 @@ use crate::format::{Examination, Finding, Header};
 use crate::hints::Hints;
 use crate::plan::{Site, Tuning};
 use crate::storage::{Access, Storage};
-use crate::transfer::{Io, Seat, announce, announce_status, garbled};
+use crate::transfer::{Io, WriterLock, announce, announce_status, garbled};
 use crate::{ErrorKind, Format};
 
 /// A variable that has no values yet gets chunks if it is larger. Else it is written as a whole.
 const LARGEST_WHOLE: u64 = 4 << 20;
-struct Uncounted<'a>(&'a dyn Storage);
+struct StorageSource<'a>(&'a dyn Storage);
 
-impl Source for Uncounted<'_> {
+impl Source for StorageSource<'_> {
     fn read(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let mut done = 0;
         while done < buffer.len() {
@@ -41,13 +41,18 @@ impl Source for Uncounted<'_> {
 }
 
 pub(crate) fn is_hdf5(storage: &dyn Storage) -> io::Result<bool> {
-    Ok(Superblock::locate(&Uncounted(storage))?.is_some())
+    Ok(Superblock::locate(&StorageSource(storage))?.is_some())
 }
 
 /// Reads all metadata and all chunks of a file. Local.
 pub(crate) fn examine(storage: Box<dyn Storage>) -> Result<Examination> {
     let site = Site { storage: storage.capabilities(), one_mount: true };
-    let io = Io::new(storage, Tuning::new(site, &Hints::default(), &[vec![0]]), 1, Seat::default());
+    let io = Io::new(
+        storage,
+        Tuning::new(site, &Hints::default(), &[vec![0]]),
+        1,
+        WriterLock::default(),
+    );
     let finding = |message: String| Finding { offset: None, message };
     let (view, header, catalog) = match read_settled(&io) {
         Ok((found, _)) => found,
@@ -136,12 +141,12 @@ impl Netcdf4 {
         let empty = creates.then(|| empty_file(format)).transpose()?;
         let (mut view, mut header, catalog) = match &empty {
             Some(bytes) => View::read(&&bytes[..])?,
-            None => {
-                read_together(session, &io, || match access == Access::Write && io.has_company() {
+            None => read_together(session, &io, || {
+                match access == Access::Write && io.has_other_writers() {
                     true => Err(busy("a netCDF-4 file has one writing job at a time")),
                     false => Ok(()),
-                })?
-            }
+                }
+            })?,
         };
         let mut writer = None;
         if access != Access::Read {
@@ -162,7 +167,7 @@ impl Netcdf4 {
             draft,
             file_system,
             io,
-            spoiled: Default::default(),
+            poisoned: Default::default(),
             expects_independent: hints.defers_flush != Some(true),
             wrote_alone: false.into(),
             grew_alone: false,

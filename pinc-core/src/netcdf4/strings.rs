@@ -8,7 +8,7 @@ use pinc_hdf5::{PerAxis, REFERENCE_SIZE};
 
 use super::Netcdf4;
 use super::access::Work;
-use super::chunks::{Task, Values, post};
+use super::chunks::{Task, TaskValues, alltoall_sparse};
 use crate::dataset::Strings;
 use crate::error::Result;
 use crate::memory;
@@ -20,7 +20,7 @@ use crate::transfer::{Envelope, announce_number, garbled};
 type Texts<'a> = BTreeMap<usize, BTreeMap<PerAxis<u64>, &'a [u8]>>;
 
 impl Netcdf4 {
-    pub(super) fn fetch_strings(
+    pub(super) fn read_strings(
         &self,
         call: Option<&'static str>,
         own: Option<Strings<'_>>,
@@ -32,9 +32,9 @@ impl Netcdf4 {
         let dataset = self.store().view.places[var].dataset.clone();
         let len = (indices.len() as usize).saturating_mul(dataset.size);
         let values = memory::zeroed::<u8>(len, "bytes of strings");
-        let mut values = values.inspect_err(|_| _ = self.fetch_strings(call, None))?;
+        let mut values = values.inspect_err(|_| _ = self.read_strings(call, None))?;
         let region = Region::exclusive(&mut values);
-        let task = Task::new(&self.header, &self.store(), target, Values::Stored(&region));
+        let task = Task::new(&self.header, &self.store(), target, TaskValues::Stored(&region));
         let work = vec![task].into();
         call.map_or_else(|| self.read_alone(&work), |call| self.read_together(call, &work))?;
 
@@ -54,25 +54,25 @@ impl Netcdf4 {
     }
 
     /// The strings of all ranks are put in order, so that the file does not depend on their number.
-    pub(super) fn store_strings(&mut self, own: Option<(Strings<'_>, &[&[u8]])>) -> Result<()> {
+    pub(super) fn write_strings(&mut self, own: Option<(Strings<'_>, &[&[u8]])>) -> Result<()> {
         let world = self.world.clone();
         let session = world.begin("write strings");
         self.meet(&session, Envelope::default(), &[])?;
         self.check_writable()?;
         let mut out = Writer::default();
         if let Some((target @ (var, indices, _), texts)) = own {
-            let task = Task::new(&self.header, &self.store(), target, Values::Fill);
+            let task = Task::new(&self.header, &self.store(), target, TaskValues::Fill);
             for (item, text) in (0..indices.len()).zip(texts) {
                 out.index(var).bytes(text);
                 task.coordinates(indices.at(item)).iter().for_each(|&at| _ = out.number(at));
             }
         }
-        let packets = post(&session, vec![(0, out.0.into())])?;
+        let packets = alltoall_sparse(&session, vec![(0, out.0.into())])?;
         let mut texts = Texts::new();
         for (peer, packet) in &packets {
             self.decode(Reader(packet), &mut texts).ok_or_else(|| garbled(&session, *peer))?;
         }
-        let references = self.write_heap(&session, &texts).inspect_err(|why| self.spoil(why))?;
+        let references = self.write_heap(&session, &texts).inspect_err(|why| self.poison(why))?;
 
         let placed =
             Vec::from_iter(texts.iter().map(|(&var, texts)| self.indices(var, texts.keys())));
@@ -84,7 +84,12 @@ impl Netcdf4 {
         });
         let regions = Vec::from_iter(regions);
         let tasks = placed.iter().zip(&regions).map(|((var, indices, frame), region)| {
-            Task::new(&self.header, &self.store(), (*var, indices, frame), Values::Stored(region))
+            Task::new(
+                &self.header,
+                &self.store(),
+                (*var, indices, frame),
+                TaskValues::Stored(region),
+            )
         });
         let work = Vec::from_iter(tasks).into();
         self.run(&session, &work, &Work::default())

@@ -2,13 +2,13 @@
 
 use super::Netcdf4;
 use super::access::Work;
-use super::chunks::{Task, Values};
+use super::chunks::{Task, TaskValues};
 use crate::Result;
 use crate::selection::Pattern;
 
 impl Netcdf4 {
     /// All ranks give the same length, which is no more than the dimension has. Collective.
-    pub(super) fn shorten(&mut self, dim: usize, len: u64) -> Result<()> {
+    pub(super) fn truncate(&mut self, dim: usize, len: u64) -> Result<()> {
         if len == self.header.dim_len(dim) {
             return Ok(());
         }
@@ -17,7 +17,7 @@ impl Netcdf4 {
         let tails = self.tails(dim, len);
         let own = tails.iter().skip(world.rank()).step_by(world.size());
         let tasks = own.map(|(var, indices)| {
-            Task::new(&self.header, &self.store(), (*var, indices, &None), Values::Fill)
+            Task::new(&self.header, &self.store(), (*var, indices, &None), TaskValues::Fill)
         });
         self.run(&session, &Vec::from_iter(tasks).into(), &Work::default())?;
         self.store_held(&session)?;

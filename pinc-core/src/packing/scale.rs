@@ -64,7 +64,7 @@ fn store<T: Number, S: Staged>(stage: &[S], output: &mut [u8], fits: &mut [bool]
 }
 
 /// One value of a type, as by `as`.
-fn spelled(value: AnyValue, data_type: DataType) -> [u8; 8] {
+fn scalar_of(value: AnyValue, data_type: DataType) -> [u8; 8] {
     with_type!(data_type, T => crate::types::scalar(bytes_of(&T::from_any(value))))
 }
 
@@ -148,7 +148,7 @@ impl Packing {
     ) -> Result<Option<usize>> {
         self.check_converts(to)?;
         let (input, natural, misfit) = ((stored, self.meant), self.unpacked_type(), [0; 8]);
-        let masked = |given| missing.map_or_else(|| spelled(given, to), crate::types::scalar);
+        let masked = |given| missing.map_or_else(|| scalar_of(given, to), crate::types::scalar);
         if range(natural).is_some() {
             let [factor, offset] = self.whole_factor_and_offset();
             let compute = &|stage: &mut [i128]| {
@@ -178,13 +178,13 @@ impl Packing {
         stored: &mut [u8],
     ) -> Result<Option<usize>> {
         self.check_converts(from)?;
-        let (output, marker) = ((stored, self.meant), spelled(self.marker(), self.stored));
+        let (output, marker) = ((stored, self.meant), scalar_of(self.marker(), self.stored));
         let (missing_values, fill) = self.markers.split_at(self.markers.len() - 1);
-        let misfit = spelled(fill[0], self.stored);
+        let misfit = scalar_of(fill[0], self.stored);
         // Of several missing values, each keeps its meaning.
         let masked = |is_given: &dyn Fn(AnyValue) -> bool| {
             let own = missing_values.iter().find(|&&it| missing_values.len() > 1 && is_given(it));
-            own.map_or(marker, |&it| spelled(it, self.stored))
+            own.map_or(marker, |&it| scalar_of(it, self.stored))
         };
         let types = self.scaling.iter().flatten().map(|(_, data_type)| *data_type);
         let [factor, offset] = self.factor_and_offset();

@@ -14,7 +14,7 @@ use super::{Cursor, Direction, Domain, Domains, Footprint, Piece, Sweep, Tuning}
 use super::{decode_shares, encode_shares};
 
 /// The most bytes in which an aggregator spells out the short runs of other ranks.
-const SPELLING: usize = 12 << 20;
+const EXPANSION_BUDGET: usize = 12 << 20;
 
 /// A client's description of what it has in an aggregator's domain.
 #[derive(Debug)]
@@ -51,8 +51,8 @@ pub(crate) struct Distribution<'a> {
     /// What other ranks have in this one's domain, and what passes through it.
     served: Vec<RemoteShare>,
     relayed: Vec<RemoteShare>,
-    /// What is left of [`SPELLING`].
-    spelling: usize,
+    /// What is left of [`EXPANSION_BUDGET`].
+    expansion_budget: usize,
 }
 
 /// A rank's pieces of one round, in each of its roles.
@@ -96,7 +96,7 @@ impl<'a> Distribution<'a> {
             own,
             served: Vec::new(),
             relayed: Vec::new(),
-            spelling: SPELLING,
+            expansion_budget: EXPANSION_BUDGET,
         }
     }
 
@@ -127,7 +127,7 @@ impl<'a> Distribution<'a> {
     ) -> Option<()> {
         if client != self.rank {
             let list = if aggregator == self.rank { &mut self.served } else { &mut self.relayed };
-            let budget = if aggregator == self.rank { &mut self.spelling } else { &mut 0 };
+            let budget = if aggregator == self.rank { &mut self.expansion_budget } else { &mut 0 };
             let mut footprints = decode_shares(&mut Reader(text), budget)?;
             footprints.shrink_to_fit();
             list.push(RemoteShare { client, aggregator, footprints });
@@ -138,12 +138,12 @@ impl<'a> Distribution<'a> {
     fn cursors<'b>(
         &self,
         peer: usize,
-        foreign: &'b RemoteShare,
+        remote: &'b RemoteShare,
     ) -> impl Iterator<Item = Cursor<'b>> {
-        let domain = self.domain_of(foreign.aggregator);
+        let domain = self.domain_of(remote.aggregator);
         let cursor =
             move |(request, footprint)| Cursor { peer, request, footprint, domain: domain.clone() };
-        foreign.footprints.iter().enumerate().map(cursor)
+        remote.footprints.iter().enumerate().map(cursor)
     }
 
     pub(crate) fn rounds(&self) -> impl Iterator<Item = Round<'_>> {
@@ -184,7 +184,7 @@ impl<'a> Distribution<'a> {
 impl Round<'_> {
     /// The most bytes that `rank` sends and receives in one exchange, if it does the round at once.
     pub(crate) fn load(&self, rank: usize) -> u64 {
-        let foreign = self.here.iter().filter(|piece| piece.peer != rank);
-        foreign.chain(&self.away).chain(&self.passing).map(Piece::len).sum::<usize>() as u64
+        let remote = self.here.iter().filter(|piece| piece.peer != rank);
+        remote.chain(&self.away).chain(&self.passing).map(Piece::len).sum::<usize>() as u64
     }
 }

@@ -45,7 +45,7 @@ pub(crate) fn encode_shares<'a>(
 /// numbered differently from the sender's. Lists are spelled out within the `budget`.
 pub(crate) fn decode_shares(input: &mut Reader<'_>, budget: &mut usize) -> Option<Vec<Footprint>> {
     let lists = input.list(|input| Runs::decode(input).map(Arc::new))?;
-    lists.iter().for_each(|runs| runs.spell_within(budget));
+    lists.iter().for_each(|runs| runs.limit_expansion(budget));
     input.list(|input| Footprint::decode(input, &lists))
 }
 

@@ -312,11 +312,12 @@ impl<'a> Request<'a> {
     }
 
     /// Ends a read: copies what the caller asked for more than once.
-    pub(crate) fn echo(&mut self) {
+    pub(crate) fn copy_duplicates(&mut self) {
         let (Memory { region, positions, .. }, size) = (&self.memory, self.memory_size());
-        for echo in self.order.iter().flat_map(|order| &order.echoes) {
-            for index in 0..echo.len {
-                let [from, to] = [echo.from, echo.to].map(|at| positions.at(at + index) * size);
+        for duplicate in self.order.iter().flat_map(|order| &order.duplicates) {
+            for index in 0..duplicate.len {
+                let [from, to] =
+                    [duplicate.from, duplicate.to].map(|at| positions.at(at + index) * size);
                 // SAFETY: the request is borrowed exclusively, and its positions are distinct.
                 unsafe { region.run_mut(to, size) }.copy_from_slice(region.run(from, size));
             }

@@ -173,7 +173,7 @@ impl Pattern {
         mut visit: impl FnMut(Locations<'_>),
     ) {
         if let Self::List(runs, offset) = self
-            && let Some(all) = runs.spelled_out()
+            && let Some(all) = runs.expanded()
         {
             let origin = origin.wrapping_add(offset * size);
             let indices = &all[items.start as usize..items.end as usize];

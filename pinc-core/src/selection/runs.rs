@@ -33,7 +33,7 @@ pub(crate) struct Runs {
     /// The items, and the position after the last.
     len: u64,
     end: u64,
-    spelled_out: OnceLock<Option<Box<[u32]>>>,
+    expanded: OnceLock<Option<Box<[u32]>>>,
 }
 
 impl Runs {
@@ -114,20 +114,20 @@ impl Runs {
         self.low.len() as u64
     }
 
-    /// The bytes of memory that it holds, [spelled out](Self::spelled_out) if it may come to that.
+    /// The bytes of memory that it holds, [spelled out](Self::expanded) if it may come to that.
     pub(super) fn size(&self) -> usize {
-        size_of_val(&*self.low) + size_of_val(&*self.high) + self.spelled_size()
+        size_of_val(&*self.low) + size_of_val(&*self.high) + self.expanded_size()
     }
 
-    fn spelled_size(&self) -> usize {
+    fn expanded_size(&self) -> usize {
         if self.are_short() { 4 * self.len as usize } else { 0 }
     }
 
     /// Lets it be spelled out only if that fits the `budget`, from which it is then taken.
-    pub(crate) fn spell_within(&self, budget: &mut usize) {
-        match budget.checked_sub(self.spelled_size()) {
+    pub(crate) fn limit_expansion(&self, budget: &mut usize) {
+        match budget.checked_sub(self.expanded_size()) {
             Some(rest) => *budget = rest,
-            None => _ = self.spelled_out.set(None),
+            None => _ = self.expanded.set(None),
         }
     }
 
@@ -171,8 +171,8 @@ impl Runs {
 
     /// The position of each item, if the runs are so short that this is the faster way, and memory
     /// holds them. It is worked out once, and no run may be pushed afterwards.
-    pub(crate) fn spelled_out(&self) -> Option<&[u32]> {
-        let spell = || {
+    pub(crate) fn expanded(&self) -> Option<&[u32]> {
+        let expand = || {
             let mut positions = Vec::new();
             positions.try_reserve_exact(self.len() as usize).ok()?;
             self.walk(0..self.len(), |start, len| {
@@ -184,7 +184,7 @@ impl Runs {
             let is_near = |&[start, _]: &[u32; 2]| u64::from(start) + self.len <= u32::MAX.into();
             self.are_short() && self.high.is_empty() && self.low.iter().all(is_near)
         };
-        self.spelled_out.get_or_init(|| suits().then(spell)?).as_deref()
+        self.expanded.get_or_init(|| suits().then(expand)?).as_deref()
     }
 
     /// Writes the runs of some ascending, disjoint ranges of items, as lengths and gaps. Short

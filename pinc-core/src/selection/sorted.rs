@@ -29,7 +29,7 @@ impl Run {
 /// Values that the caller listed twice. The later ones, at `from`, are transferred; a read then
 /// copies them to the earlier ones, at `to`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Echo {
+pub(crate) struct Duplicate {
     pub(crate) from: u64,
     pub(crate) to: u64,
     pub(crate) len: u64,
@@ -39,7 +39,7 @@ pub(crate) struct Echo {
 #[derive(Debug)]
 pub(crate) struct Order {
     pub(crate) places: Pattern,
-    pub(crate) echoes: Vec<Echo>,
+    pub(crate) duplicates: Vec<Duplicate>,
 }
 
 #[derive(Clone, Debug)]
@@ -78,14 +78,15 @@ impl Unsorted {
         let (Self { mut runs, len }, mut order) = (self, None);
         let apart = |runs: &[Run]| runs.is_sorted_by(|a, b| a.end() <= b.start);
         if !apart(&runs) {
-            let mut echoes = Vec::new();
+            let mut duplicates = Vec::new();
             runs.sort_unstable_by_key(|run| run.start);
             if !apart(&runs) {
                 let winners = let_the_last_win(&runs)?;
-                (echoes, runs) = (echoes_of(&runs, &winners)?, winners);
+                (duplicates, runs) = (duplicates_of(&runs, &winners)?, winners);
             }
             let places = Runs::collect(runs.iter().map(|run| (run.place, run.len)))?;
-            order = Some(Arc::new(Order { places: Pattern::List(Arc::new(places), 0), echoes }));
+            order =
+                Some(Arc::new(Order { places: Pattern::List(Arc::new(places), 0), duplicates }));
         }
         let indices = Runs::collect(runs.iter().map(|run| (run.start, run.len)))?;
         Ok(Sorted { indices: Arc::new(indices), order, len })
@@ -118,8 +119,8 @@ fn let_the_last_win(runs: &[Run]) -> Result<Vec<Run>> {
 }
 
 /// The parts of `runs` that are not among the `winners`, which cover them all.
-fn echoes_of(runs: &[Run], winners: &[Run]) -> Result<Vec<Echo>> {
-    let mut echoes = Vec::<Echo>::new();
+fn duplicates_of(runs: &[Run], winners: &[Run]) -> Result<Vec<Duplicate>> {
+    let mut duplicates = Vec::<Duplicate>::new();
     for run in runs {
         let first = winners.partition_point(|winner| winner.end() <= run.start);
         for winner in winners[first..].iter().take_while(|winner| winner.start < run.end()) {
@@ -127,11 +128,11 @@ fn echoes_of(runs: &[Run], winners: &[Run]) -> Result<Vec<Echo>> {
             let (from, to) = (winner.place_of(start), run.place_of(start));
             let len = winner.end().min(run.end()) - start;
             if from != to {
-                memory::push(&mut echoes, Echo { from, to, len }, "runs that overlap")?;
+                memory::push(&mut duplicates, Duplicate { from, to, len }, "runs that overlap")?;
             }
         }
     }
-    Ok(echoes)
+    Ok(duplicates)
 }
 
 impl Sorted {
@@ -150,7 +151,7 @@ impl Sorted {
 
     /// The bytes of memory that it holds once it has been used.
     pub(super) fn size(&self) -> usize {
-        let of_order = |order: &Order| order.places.size() + size_of_val(&*order.echoes);
+        let of_order = |order: &Order| order.places.size() + size_of_val(&*order.duplicates);
         self.indices.size() + self.order.as_deref().map_or(0, of_order)
     }
 
@@ -175,16 +176,19 @@ impl Sorted {
             })?;
         }
         let spread_order = |order: &Order| {
-            let (mut places, mut echoes) = (Runs::default(), Vec::new());
+            let (mut places, mut duplicates) = (Runs::default(), Vec::new());
             for first in (0..outer.len()).map(|item| item * self.len) {
                 let place = |at: u64| (first + at) * each;
                 order.places.each_run(|at, len| places.try_push(place(at), len * each))?;
-                for &Echo { from, to, len } in &order.echoes {
-                    let echo = Echo { from: place(from), to: place(to), len: len * each };
-                    memory::push(&mut echoes, echo, "runs that overlap")?;
+                for &Duplicate { from, to, len } in &order.duplicates {
+                    let duplicate = Duplicate { from: place(from), to: place(to), len: len * each };
+                    memory::push(&mut duplicates, duplicate, "runs that overlap")?;
                 }
             }
-            Ok::<_, Error>(Arc::new(Order { places: Pattern::List(Arc::new(places), 0), echoes }))
+            Ok::<_, Error>(Arc::new(Order {
+                places: Pattern::List(Arc::new(places), 0),
+                duplicates,
+            }))
         };
         let order = self.order.as_deref().map(spread_order).transpose()?;
         Ok(Self { indices: Arc::new(indices), order, len })
@@ -208,7 +212,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_last_run_wins_and_the_others_echo_it() {
+    fn the_last_run_wins_and_the_others_copy_it() {
         let mut seed = 7_u64;
         let mut random = |below: u64| {
             seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
@@ -229,7 +233,7 @@ mod tests {
                 assert_eq!(listed.iter().rposition(|&it| it == pattern.at(item)), Some(place));
                 read[place] = pattern.at(item);
             }
-            for &Echo { from, to, len } in order.iter().flat_map(|order| &order.echoes) {
+            for &Duplicate { from, to, len } in order.iter().flat_map(|order| &order.duplicates) {
                 read.copy_within(from as usize..(from + len) as usize, to as usize);
             }
             assert_eq!(read, listed);

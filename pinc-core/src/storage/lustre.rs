@@ -69,18 +69,18 @@ fn decode(layout: &[u8]) -> Option<Striping> {
     Some(Striping { size: word(part, 24)?.into(), count: count.unwrap_or(0).into() })
 }
 
-/// `template`, with what is `wished` in place of its own. A progressive layout stays one unless a
+/// `template`, with what is `wanted` in place of its own. A progressive layout stays one unless a
 /// count is wished, or its extents do not suit the size.
-fn adapt(template: &[u8], wished: Striping) -> Vec<u8> {
-    let size = wished.size.next_multiple_of(64 << 10);
+fn adapt(template: &[u8], wanted: Striping) -> Vec<u8> {
+    let size = wanted.size.next_multiple_of(64 << 10);
     let suits = |entry: usize| {
         let end = template.get(32 + 48 * entry + 16..).and_then(<[u8]>::first_chunk);
         end.map(|end| u64::from_le_bytes(*end))
             .is_some_and(|end| end == u64::MAX || end % size == 0)
     };
     let entries = word(template, 12).filter(|_| word(template, 0) == Some(COMPOSITE));
-    let stays = |entries: u32| wished.count == 0 && (0..entries as usize >> 16).all(suits);
-    if wished == Striping::default() {
+    let stays = |entries: u32| wanted.count == 0 && (0..entries as usize >> 16).all(suits);
+    if wanted == Striping::default() {
         return template.into();
     }
     let mut layout = match bulk(template) {
@@ -95,8 +95,8 @@ fn adapt(template: &[u8], wished: Striping) -> Vec<u8> {
         if size > 0 {
             LittleEndian::write_u32(&mut part[24..], size as u32);
         }
-        if wished.count > 0 {
-            LittleEndian::write_u16(&mut part[28..], wished.count as u16);
+        if wanted.count > 0 {
+            LittleEndian::write_u16(&mut part[28..], wanted.count as u16);
         }
     }
     layout
@@ -114,14 +114,14 @@ pub(super) fn striping(file: &File) -> Option<Striping> {
 
 /// The layout for a new file at `path`, which may replace an `old` one. `None` leaves it to the
 /// folder.
-pub(super) fn layout_for(path: &Path, old: Option<&File>, wished: Striping) -> Option<Vec<u8>> {
+pub(super) fn layout_for(path: &Path, old: Option<&File>, wanted: Striping) -> Option<Vec<u8>> {
     let folder = path.with_file_name(".");
-    let is_left = old.is_none() && wished == Striping::default();
+    let is_left = old.is_none() && wanted == Striping::default();
     if is_left || statfs(&folder).ok()?.f_type as u32 != MAGIC {
         return None;
     }
     let template = old.and_then(layout).or_else(|| layout(&File::open(&folder).ok()?));
-    Some(adapt(&template.unwrap_or_default(), wished)).filter(|layout| !layout.is_empty())
+    Some(adapt(&template.unwrap_or_default(), wanted)).filter(|layout| !layout.is_empty())
 }
 
 /// It works only once, on a file that was created with [`DELAY_LAYOUT`].

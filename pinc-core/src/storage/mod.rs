@@ -49,8 +49,8 @@ pub struct Replacement {
 /// Files by name. Every method follows symbolic links.
 pub trait FileSystem: Debug + Send + Sync {
     /// Opens the regular file that has this name now, whatever this host has cached. A new one
-    /// gets the striping that is `wished`, if that can be done.
-    fn open(&self, path: &Path, access: Access, wished: Striping) -> io::Result<Box<dyn Storage>>;
+    /// gets the striping that is `wanted`, if that can be done.
+    fn open(&self, path: &Path, access: Access, wanted: Striping) -> io::Result<Box<dyn Storage>>;
 
     /// Tries harder to forget what this host has cached about the names in `path`. If this host
     /// has `made` the file, it also prompts the others to. Tells whether names are cached there.
@@ -62,7 +62,7 @@ pub trait FileSystem: Debug + Send + Sync {
         &self,
         path: &Path,
         room: u64,
-        wished: Striping,
+        wanted: Striping,
     ) -> io::Result<Replacement>;
 
     /// Makes a file beside `path` that can become what [`open`](Self::open) would create there.
@@ -71,7 +71,7 @@ pub trait FileSystem: Debug + Send + Sync {
         &self,
         path: &Path,
         access: Access,
-        wished: Striping,
+        wanted: Striping,
     ) -> io::Result<Replacement>;
 
     /// Deletes the draft or replacement of `path` that a job has left. If that job is alive, only

@@ -48,9 +48,9 @@ fn open(path: &Path, access: Access, mode: u32, layout: Option<&[u8]>) -> io::Re
 }
 
 /// Opens a file, and again if a cached name may have misled this host.
-fn open_current(path: &Path, access: Access, wished: Striping) -> io::Result<PosixFile> {
+fn open_current(path: &Path, access: Access, wanted: Striping) -> io::Result<PosixFile> {
     let creates = matches!(access, Access::Create | Access::CreateNew);
-    let layout = creates.then(|| lustre::layout_for(path, None, wished)).flatten();
+    let layout = creates.then(|| lustre::layout_for(path, None, wanted)).flatten();
     let attempt = || open(path, access, 0o666, layout.as_deref());
     // Any other failure of the check says nothing about the file.
     let is_lost =
@@ -87,10 +87,10 @@ fn open_current(path: &Path, access: Access, wished: Striping) -> io::Result<Pos
 fn beside(
     target: PathBuf,
     old: Option<&File>,
-    wished: Striping,
+    wanted: Striping,
     exact: bool,
 ) -> io::Result<Replacement> {
-    let (path, layout) = (draft::new_name(&target)?, lustre::layout_for(&target, old, wished));
+    let (path, layout) = (draft::new_name(&target)?, lustre::layout_for(&target, old, wanted));
     let mode = if old.is_some() { 0o600 } else { 0o666 };
     let new = open(&path, Access::CreateNew, mode, layout.as_deref()).and_then(|new| {
         if let Some(old) = old {
@@ -123,8 +123,8 @@ fn check_replaceable(target: &Path) -> io::Result<()> {
 }
 
 impl FileSystem for Posix {
-    fn open(&self, path: &Path, access: Access, wished: Striping) -> io::Result<Box<dyn Storage>> {
-        Ok(Box::new(open_current(path, access, wished)?))
+    fn open(&self, path: &Path, access: Access, wanted: Striping) -> io::Result<Box<dyn Storage>> {
+        Ok(Box::new(open_current(path, access, wanted)?))
     }
 
     fn forget(&self, path: &Path, made: bool) -> bool {
@@ -149,7 +149,7 @@ impl FileSystem for Posix {
         &self,
         path: &Path,
         room: u64,
-        wished: Striping,
+        wanted: Striping,
     ) -> io::Result<Replacement> {
         let target = fs::canonicalize(path)?;
         let old = File::open(&target)?;
@@ -162,14 +162,14 @@ impl FileSystem for Posix {
         {
             return Err(io::Error::other("there is no room for a copy"));
         }
-        beside(target, Some(&old), wished, true)
+        beside(target, Some(&old), wanted, true)
     }
 
     fn prepare_draft(
         &self,
         path: &Path,
         access: Access,
-        wished: Striping,
+        wanted: Striping,
     ) -> io::Result<Replacement> {
         let old = match open_current(path, Access::Write, Striping::default()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
@@ -181,7 +181,7 @@ impl FileSystem for Posix {
         }
         let target = draft::target(path)?;
         old.iter().try_for_each(|_| check_replaceable(&target))?;
-        beside(target, old.as_ref().map(PosixFile::file).transpose()?, wished, false)
+        beside(target, old.as_ref().map(PosixFile::file).transpose()?, wanted, false)
     }
 
     fn remove_leftover(&self, path: &Path, access: Access) {

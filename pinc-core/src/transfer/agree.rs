@@ -44,7 +44,7 @@ pub(crate) struct Envelope {
     /// The first rank that is in another call, if any is.
     other: Caller,
     /// Nonzero if another group is writing the file, or has been.
-    pub(crate) has_company: u8,
+    pub(crate) has_other_writers: u8,
     /// Nonzero if a rank has added or counted records that the others do not know of.
     pub(crate) is_ahead: u8,
     /// Nonzero if rank 0 has found the file cut short, or has failed to look.
@@ -72,7 +72,7 @@ impl Envelope {
         self.wrote_alone |= next.wrote_alone;
         self.failed |= next.failed;
         self.differs |= next.differs | u8::from(self.digest != next.digest);
-        self.has_company |= next.has_company;
+        self.has_other_writers |= next.has_other_writers;
         self.is_ahead |= next.is_ahead;
         self.is_cut |= next.is_cut;
         self.chunks |= next.chunks;
@@ -98,24 +98,24 @@ impl Envelope {
     }
 
     fn merge_bytes(left: &mut [u8], right: &[u8]) {
-        let ((own, room), (next, riders)) = (left.split_at_mut(SIZE), right.split_at(SIZE));
+        let ((own, room), (next, inline)) = (left.split_at_mut(SIZE), right.split_at(SIZE));
         let mut both: Self = pod_read_unaligned(own);
         let taken = both.payloads as usize;
         both.add(&pod_read_unaligned(next));
         if let Some(free) = room.get_mut(taken..both.payloads as usize) {
-            free.copy_from_slice(&riders[..free.len()]);
+            free.copy_from_slice(&inline[..free.len()]);
         }
         own.copy_from_slice(bytes_of(&both));
     }
 
     /// Gives every rank the envelope of all.
-    pub(crate) fn swap(self, session: &Session<'_>) -> Result<Self> {
-        Ok(self.swap_with(session, None)?.0)
+    pub(crate) fn allreduce(self, session: &Session<'_>) -> Result<Self> {
+        Ok(self.allreduce_with(session, None)?.0)
     }
 
     /// Also gives all payloads, in rank order, if they fit the room. `payload` is this rank's, if
     /// that alone does. It is `None` in all calls on a group that never writes, which need no room.
-    pub(crate) fn swap_with(
+    pub(crate) fn allreduce_with(
         mut self,
         session: &Session<'_>,
         payload: Option<&[u8]>,

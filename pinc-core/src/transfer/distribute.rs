@@ -11,7 +11,7 @@ use crate::plan::{
 
 /// What only the whole plan shows.
 #[derive(Debug)]
-pub(super) struct Survey {
+pub(super) struct DryRun {
     /// It was asked, and no two ranks have a byte in common.
     pub(super) disjoint: bool,
     /// Every rank can do each of its rounds in one step, within the budget.
@@ -53,7 +53,7 @@ pub(super) fn distribute_over<'a>(
     let hops: [&dyn Fn(&Description) -> usize; 2] =
         [&|it| tuning.relay(it.client, it.aggregator), &|it| it.aggregator];
     for next in &hops[..1 + usize::from(tuning.has_relays())] {
-        descriptions = post(session, descriptions, next)?;
+        descriptions = forward(session, descriptions, next)?;
         for description in &descriptions {
             plan.note(description).ok_or_else(|| garbled(session, description.client))?;
         }
@@ -63,7 +63,7 @@ pub(super) fn distribute_over<'a>(
 }
 
 /// Moves each description on to its `next` rank, and gives those that are now here.
-fn post(
+fn forward(
     session: &Session<'_>,
     descriptions: Vec<Description>,
     next: impl Fn(&Description) -> usize,
@@ -93,15 +93,15 @@ fn post(
 }
 
 /// Goes through the rounds without data, unless the answers are known anyway.
-pub(super) fn survey(
+pub(super) fn dry_run(
     session: &Session<'_>,
     io: &Io,
     (plan, all): (&Distribution<'_>, &Summary),
     ask_disjoint: bool,
-) -> Result<Survey> {
+) -> Result<DryRun> {
     let budget = io.tuning.budget();
     if !ask_disjoint && all.bytes <= budget {
-        return Ok(Survey { disjoint: false, lockstep: true });
+        return Ok(DryRun { disjoint: false, lockstep: true });
     }
     let (mut disjoint, mut lockstep) = (ask_disjoint, true);
     for round in plan.rounds() {
@@ -110,5 +110,5 @@ pub(super) fn survey(
     }
     let own = u8::from(disjoint) | u8::from(lockstep) << 1;
     let both = session.allreduce(own, |a, b| a & b)?;
-    Ok(Survey { disjoint: both & 1 != 0, lockstep: both & 2 != 0 })
+    Ok(DryRun { disjoint: both & 1 != 0, lockstep: both & 2 != 0 })
 }

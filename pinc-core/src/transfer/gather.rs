@@ -46,7 +46,7 @@ impl Payload {
     }
 
     /// What of it may ride in the envelope: all or nothing.
-    pub(crate) fn rider(&mut self, puts: &[Placed<'_>], ranks: usize) -> &[u8] {
+    pub(crate) fn inline(&mut self, puts: &[Placed<'_>], ranks: usize) -> &[u8] {
         if self.len as usize <= Envelope::room(ranks) { self.fill(puts) } else { &[] }
     }
 

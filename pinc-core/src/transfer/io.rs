@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::coherence::Coherence;
-use super::locks::Seat;
+use super::locks::WriterLock;
 use super::stats::Stats;
 use crate::Error;
 use crate::error::{Result, ensure};
@@ -25,7 +25,7 @@ pub(crate) struct Io {
     /// The threads that this rank may keep busy.
     pub(crate) threads: usize,
     pub(crate) stats: Arc<Stats>,
-    pub(crate) seat: Seat,
+    pub(crate) writer_lock: WriterLock,
     pub(crate) is_closed: bool,
     pub(super) coherence: Coherence,
     /// Whether this rank has written since it last synced.
@@ -41,7 +41,7 @@ impl Io {
         storage: Box<dyn Storage>,
         tuning: Tuning,
         threads: usize,
-        seat: Seat,
+        writer_lock: WriterLock,
     ) -> Self {
         let (stats, is_closed, dirty, expects_sync, lost) = Default::default();
         let coherence = Coherence::new(!tuning.coherent || !storage.capabilities().coherent);
@@ -50,7 +50,7 @@ impl Io {
             tuning,
             threads,
             stats,
-            seat,
+            writer_lock,
             is_closed,
             coherence,
             dirty,
@@ -215,14 +215,14 @@ impl Io {
     /// Goes on with the file of `other`, which has nothing pending.
     pub(crate) fn swap_files(&mut self, other: &mut Self) {
         std::mem::swap(&mut self.storage, &mut other.storage);
-        std::mem::swap(&mut self.seat, &mut other.seat);
+        std::mem::swap(&mut self.writer_lock, &mut other.writer_lock);
         std::mem::swap(&mut self.dirty, &mut other.dirty);
     }
 
     /// Lets other hosts and other writers have the file.
     pub(crate) fn close(&mut self) -> Result<()> {
         let flushed = self.flush().and(self.check_kept());
-        self.seat.leave(&*self.storage);
+        self.writer_lock.leave(&*self.storage);
         self.is_closed = true;
         flushed.and(self.storage.close().map_err(Error::from))
     }
@@ -230,6 +230,6 @@ impl Io {
 
 impl Drop for Io {
     fn drop(&mut self) {
-        self.seat.leave(&*self.storage);
+        self.writer_lock.leave(&*self.storage);
     }
 }

@@ -21,7 +21,7 @@ const BLOCK: u64 = 1 << 20;
 
 /// Whether a group is the only one that writes a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Solitude {
+pub(crate) enum Exclusivity {
     /// Only locks can show it.
     #[default]
     Unknown,
@@ -33,9 +33,9 @@ pub(crate) enum Solitude {
 
 /// A group's place among the writers of a file.
 #[derive(Debug, Default)]
-pub(crate) struct Seat {
+pub(crate) struct WriterLock {
     pub(crate) byte: u64,
-    pub(crate) solitude: Solitude,
+    pub(crate) exclusivity: Exclusivity,
     /// The process that holds the lock. A forked child shares it, and must leave it alone.
     holder: Option<u32>,
     /// The process that holds the byte after the seat, which says that a rank has added records.
@@ -46,19 +46,19 @@ pub(crate) struct Seat {
     has_mutex: AtomicBool,
 }
 
-impl Seat {
+impl WriterLock {
     /// One that no other group has.
     pub(crate) fn new_byte() -> u64 {
         static KEY: LazyLock<std::hash::RandomState> = LazyLock::new(Default::default);
-        static SEATS: AtomicU64 = AtomicU64::new(0);
+        static TAKEN: AtomicU64 = AtomicU64::new(0);
         let blocks = (WRITERS.end - WRITERS.start) / BLOCK;
         WRITERS.start
             + KEY.hash_one(process::id()) % blocks * BLOCK
-            + SEATS.fetch_add(2, Relaxed) % BLOCK
+            + TAKEN.fetch_add(2, Relaxed) % BLOCK
     }
 
-    pub(crate) fn new(byte: u64, solitude: Solitude) -> Self {
-        Self { byte, solitude, ..Self::default() }
+    pub(crate) fn new(byte: u64, exclusivity: Exclusivity) -> Self {
+        Self { byte, exclusivity, ..Self::default() }
     }
 
     /// Rank 0's part. Without locks, a group goes unseen.
@@ -83,31 +83,31 @@ impl Seat {
     }
 
     /// Whether another group has the file open for writing.
-    pub(crate) fn has_company(&self, storage: &dyn Storage) -> bool {
-        is_seated_outside(storage, self.with_marker())
+    pub(crate) fn has_other_writers(&self, storage: &dyn Storage) -> bool {
+        is_locked_outside(storage, self.with_marker())
     }
 
     /// Whether that group's rank 0 is another process.
-    pub(crate) fn has_strangers(&self, storage: &dyn Storage) -> bool {
+    pub(crate) fn has_other_processes(&self, storage: &dyn Storage) -> bool {
         let first = self.byte - (self.byte - WRITERS.start) % BLOCK;
-        is_seated_outside(storage, first..first + BLOCK)
+        is_locked_outside(storage, first..first + BLOCK)
     }
 }
 
-fn is_seated_outside(storage: &dyn Storage, own: Range<u64>) -> bool {
+fn is_locked_outside(storage: &dyn Storage, own: Range<u64>) -> bool {
     let is_locked = |bytes| storage.is_locked(bytes).unwrap_or(false);
     (is_locked(WRITERS.start..own.start) || is_locked(own.end..WRITERS.end)) && !is_locked(FOREIGN)
 }
 
 /// The mutex, until this is dropped.
 #[derive(Debug)]
-pub(crate) struct Held<'a>(&'a dyn Storage, &'a Seat);
+pub(crate) struct HeldMutex<'a>(&'a dyn Storage, &'a WriterLock);
 
-impl<'a> Held<'a> {
+impl<'a> HeldMutex<'a> {
     /// Waits for it for at most `patience`. Where no lock can be had, this goes on without.
     pub(crate) fn new(
         storage: &'a dyn Storage,
-        seat: &'a Seat,
+        writer_lock: &'a WriterLock,
         patience: Duration,
     ) -> Result<Self> {
         let started = Instant::now();
@@ -124,12 +124,12 @@ impl<'a> Held<'a> {
                 (waited / 4).clamp(Duration::from_micros(20), Duration::from_millis(100)),
             );
         }
-        seat.has_mutex.store(true, Relaxed);
-        Ok(Self(storage, seat))
+        writer_lock.has_mutex.store(true, Relaxed);
+        Ok(Self(storage, writer_lock))
     }
 }
 
-impl Drop for Held<'_> {
+impl Drop for HeldMutex<'_> {
     fn drop(&mut self) {
         self.1.has_mutex.store(false, Relaxed);
         let _ = self.0.lock(MUTEX, Lock::Release);
@@ -137,14 +137,15 @@ impl Drop for Held<'_> {
 }
 
 impl Io {
-    pub(crate) fn has_company(&self) -> bool {
-        self.seat.solitude != Solitude::Certain && self.seat.has_company(&*self.storage)
+    pub(crate) fn has_other_writers(&self) -> bool {
+        self.writer_lock.exclusivity != Exclusivity::Certain
+            && self.writer_lock.has_other_writers(&*self.storage)
     }
 
     /// Under the mutex: true for one rank of the group, the first time that it asks.
     pub(crate) fn is_first_to_add(&self) -> bool {
-        let (marker, mut is_first) = (self.seat.byte + 1..self.seat.byte + 2, false);
-        self.seat.marker.get_or_init(|| {
+        let (marker, mut is_first) = (self.writer_lock.byte + 1..self.writer_lock.byte + 2, false);
+        self.writer_lock.marker.get_or_init(|| {
             is_first = self.storage.is_locked(marker.clone()).is_ok_and(|is_taken| !is_taken);
             is_first &= self.storage.lock(marker, Lock::Shared).unwrap_or(false);
             process::id()
@@ -153,15 +154,15 @@ impl Io {
     }
 
     /// Takes the mutex, and sees all that the last holder has flushed.
-    pub(crate) fn hold(&self, patience: Duration) -> Result<Held<'_>> {
-        Held::new(&*self.storage, &self.seat, patience).inspect(|_| self.invalidate())
+    pub(crate) fn hold(&self, patience: Duration) -> Result<HeldMutex<'_>> {
+        HeldMutex::new(&*self.storage, &self.writer_lock, patience).inspect(|_| self.invalidate())
     }
 
     /// Does `work`, which is a step for which rank 0 holds the mutex.
     pub(crate) fn under_roots_mutex<T>(&self, work: impl FnOnce() -> T) -> T {
-        let before = self.seat.has_mutex.swap(true, Relaxed);
+        let before = self.writer_lock.has_mutex.swap(true, Relaxed);
         let result = work();
-        self.seat.has_mutex.store(before, Relaxed);
+        self.writer_lock.has_mutex.store(before, Relaxed);
         result
     }
 
@@ -179,27 +180,27 @@ impl Io {
 
     /// Does `work` if no other group is writing the file, and keeps any from starting meanwhile.
     pub(super) fn as_only_writer(&self, work: impl FnOnce() -> Status) -> Option<Status> {
-        let (site, seat) = (&self.tuning.site, &self.seat);
-        match seat.solitude {
-            Solitude::Certain => return Some(work()),
-            Solitude::Unknown if !site.storage.locks => return None,
+        let (site, writer_lock) = (&self.tuning.site, &self.writer_lock);
+        match writer_lock.exclusivity {
+            Exclusivity::Certain => return Some(work()),
+            Exclusivity::Unknown if !site.storage.locks => return None,
             _ => {}
         }
-        let sharers = || seat.sharers.lock().unwrap_or_else(PoisonError::into_inner);
-        let has_mutex = seat.has_mutex.load(Relaxed);
+        let sharers = || writer_lock.sharers.lock().unwrap_or_else(PoisonError::into_inner);
+        let has_mutex = writer_lock.has_mutex.load(Relaxed);
         if !has_mutex {
             let mut count = sharers();
             if *count == 0
                 && !self
                     .storage
                     .lock(MUTEX, Lock::Shared)
-                    .unwrap_or(seat.solitude == Solitude::Presumed)
+                    .unwrap_or(writer_lock.exclusivity == Exclusivity::Presumed)
             {
                 return None;
             }
             *count += 1;
         }
-        let status = (!self.has_company()).then(|| {
+        let status = (!self.has_other_writers()).then(|| {
             self.invalidate();
             work().and(self.flush())
         });

@@ -5,7 +5,6 @@
 //! the same steps as the others, and the caller has the ranks [`agree`] on it.
 
 mod agree;
-mod carry;
 mod coherence;
 mod distribute;
 mod fill;
@@ -17,6 +16,7 @@ mod pace;
 mod pipeline;
 mod placed;
 mod relocate;
+mod router;
 mod shared;
 mod stats;
 mod two_phase;
@@ -28,16 +28,16 @@ use pinc_comm::internal::{Level, Session, log};
 pub use self::agree::agree;
 pub(crate) use self::agree::{Envelope, agree_on_first, allreduce_words, garbled};
 pub(crate) use self::agree::{announce, announce_number, announce_status};
-use self::carry::Carrier;
 pub(crate) use self::coherence::Writers;
-use self::distribute::{distribute, survey};
+use self::distribute::{distribute, dry_run};
 pub(crate) use self::fill::{Fill, fill, fill_alone};
 pub(crate) use self::gather::Payload;
 pub(crate) use self::io::Io;
 pub(crate) use self::local::SHORT;
-pub(crate) use self::locks::{Held, Seat, Solitude};
+pub(crate) use self::locks::{Exclusivity, HeldMutex, WriterLock};
 pub(crate) use self::placed::Placed;
 pub(crate) use self::relocate::Relocation;
+use self::router::Router;
 pub(crate) use self::stats::Stats;
 pub(crate) use self::workers::for_each;
 use crate::Result;
@@ -78,13 +78,13 @@ pub(crate) fn write(
             let direction = Direction::Write;
             let plan =
                 &distribute(session, io, direction, &all.writes, footprints(puts).collect())?;
-            let survey = survey(session, io, (plan, &all.writes), strategy == Strategy::Direct)?;
-            if survey.disjoint {
+            let dry_run = dry_run(session, io, (plan, &all.writes), strategy == Strategy::Direct)?;
+            if dry_run.disjoint {
                 local::write(io, puts, false)
             } else {
                 strategy = Strategy::TwoPhase;
                 two_phase::write(
-                    Carrier { session, io, plan, direction, lockstep: survey.lockstep },
+                    Router { session, io, plan, direction, lockstep: dry_run.lockstep },
                     puts,
                 )?
             }
@@ -127,8 +127,8 @@ pub(crate) fn read(
             let plan = &distribute(session, io, direction, all, footprints(gets).collect())?;
             // Shared windows take no more memory however many ranks read them.
             let lockstep =
-                io.tuning.shares_memory || survey(session, io, (plan, all), false)?.lockstep;
-            two_phase::read(Carrier { session, io, plan, direction, lockstep }, gets)?
+                io.tuning.shares_memory || dry_run(session, io, (plan, all), false)?.lockstep;
+            two_phase::read(Router { session, io, plan, direction, lockstep }, gets)?
         }
     })
 }

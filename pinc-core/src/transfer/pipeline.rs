@@ -5,14 +5,14 @@ use std::thread;
 
 use crate::threads;
 
-pub(super) struct Stage<'a, J, R> {
+pub(super) struct Pipeline<'a, J, R> {
     work: &'a dyn Fn(J) -> R,
     thread: Option<(Sender<J>, Receiver<R>)>,
     is_busy: bool,
     result: Option<R>,
 }
 
-impl<J, R> Stage<'_, J, R> {
+impl<J, R> Pipeline<'_, J, R> {
     /// The job before must have been [finished](Self::finish).
     pub(super) fn begin(&mut self, job: J) {
         match &self.thread {
@@ -41,7 +41,7 @@ impl<J, R> Stage<'_, J, R> {
 pub(super) fn run<J: Send, R: Send, T>(
     apart: bool,
     work: impl Fn(J) -> R + Sync,
-    body: impl FnOnce(&mut Stage<'_, J, R>) -> T,
+    body: impl FnOnce(&mut Pipeline<'_, J, R>) -> T,
 ) -> T {
     let work = &work;
     thread::scope(|scope| {
@@ -51,6 +51,11 @@ pub(super) fn run<J: Send, R: Send, T>(
             let thread = threads::start("io", |thread| thread.spawn_scoped(scope, serve));
             thread.ok().map(|_| (jobs, results))
         };
-        body(&mut Stage { work, thread: apart.then(start).flatten(), is_busy: false, result: None })
+        body(&mut Pipeline {
+            work,
+            thread: apart.then(start).flatten(),
+            is_busy: false,
+            result: None,
+        })
     })
 }

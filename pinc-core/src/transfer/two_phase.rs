@@ -4,7 +4,7 @@
 use pinc_comm::internal::SharedMemory;
 
 use super::Placed;
-use super::carry::Carrier;
+use super::router::Router;
 use super::shared;
 use super::window::{Incoming, Outgoing, Windows};
 use super::{Status, pipeline};
@@ -13,32 +13,32 @@ use crate::plan::{Piece, Round};
 
 /// Whether one window's file I/O should go on while the next is exchanged. That needs a core to
 /// spare, unless both mostly wait.
-fn overlaps(Carrier { session, io, plan, .. }: Carrier<'_>) -> bool {
+fn overlaps(Router { session, io, plan, .. }: Router<'_>) -> bool {
     let is_aggregator = !plan.domain_of(session.world().rank()).is_empty();
     is_aggregator && plan.domains.rounds() > 1 && (io.tuning.waits || io.threads > 1)
 }
 
-fn shared_memory(Carrier { session, io, .. }: Carrier<'_>) -> Option<SharedMemory> {
+fn shared_memory(Router { session, io, .. }: Router<'_>) -> Option<SharedMemory> {
     io.tuning.shares_memory.then(|| session.world().shared_memory()).flatten()
 }
 
-pub(super) fn write(carrier: Carrier<'_>, puts: &[Placed<'_>]) -> Result<Status> {
-    if carrier.io.tuning.shares_memory && carrier.lockstep {
-        return shared::write(carrier, puts, overlaps(carrier));
+pub(super) fn write(router: Router<'_>, puts: &[Placed<'_>]) -> Result<Status> {
+    if router.io.tuning.shares_memory && router.lockstep {
+        return shared::write(router, puts, overlaps(router));
     }
     // The windows come back, so that their buffers return to this thread's pool.
     let store = |mut windows: Windows<Outgoing>| {
-        (windows.try_each(|it| it.write(carrier.io, true)), windows)
+        (windows.try_each(|it| it.write(router.io, true)), windows)
     };
     let pack = |piece: &Piece<'_>, packed: &mut [u8]| {
         puts[piece.request].pack(piece.values.clone(), packed)
     };
     // A local file lets in one writer at a time. So every second aggregator packs the next round
     // before it writes, and the others after.
-    let (apart, rank) = (overlaps(carrier), carrier.session.world().rank());
+    let (apart, rank) = (overlaps(router), router.session.world().rank());
     let is_late =
-        !apart && carrier.io.tuning.aggregators.binary_search(&rank).is_ok_and(|at| at % 2 == 1);
-    pipeline::run(apart, store, |stage| {
+        !apart && router.io.tuning.aggregators.binary_search(&rank).is_ok_and(|at| at % 2 == 1);
+    pipeline::run(apart, store, |storing| {
         let (mut status, mut waiting) = (Ok(()), None);
         let mut put_away = |window: Option<Windows<Outgoing>>| {
             let Some(window) = window else { return };
@@ -46,14 +46,14 @@ pub(super) fn write(carrier: Carrier<'_>, puts: &[Placed<'_>]) -> Result<Status>
                 done.into_iter().for_each(|(stored, _)| status = status.clone().and(stored));
                 status.is_ok()
             };
-            if note(stage.finish()) {
-                stage.begin(window);
-                note(stage.finished());
+            if note(storing.finish()) {
+                storing.begin(window);
+                note(storing.finished());
             }
         };
-        for round in carrier.plan.rounds() {
+        for round in router.plan.rounds() {
             let mut window = None;
-            carrier.carry(&round, &pack, &mut || put_away(waiting.take()), |piece, packed| {
+            router.route(&round, &pack, &mut || put_away(waiting.take()), |piece, packed| {
                 let windows =
                     window.get_or_insert_with(|| Windows::new(&round.here, Outgoing::new));
                 let Some(window) = windows.of_mut(piece) else { return };
@@ -67,33 +67,33 @@ pub(super) fn write(carrier: Carrier<'_>, puts: &[Placed<'_>]) -> Result<Status>
             put_away(waiting.take_if(|_| !is_late));
         }
         put_away(waiting);
-        Ok(status.and(stage.finish().map_or(Ok(()), |(stored, _)| stored)))
+        Ok(status.and(storing.finish().map_or(Ok(()), |(stored, _)| stored)))
     })
 }
 
-pub(super) fn read<'a>(carrier: Carrier<'a>, gets: &[Placed<'_>]) -> Result<Status> {
-    if let Some(memory) = &shared_memory(carrier) {
-        return shared::read(carrier, memory, gets, overlaps(carrier));
+pub(super) fn read<'a>(router: Router<'a>, gets: &[Placed<'_>]) -> Result<Status> {
+    if let Some(memory) = &shared_memory(router) {
+        return shared::read(router, memory, gets, overlaps(router));
     }
-    let (io, ahead) = (carrier.io, overlaps(carrier));
+    let (io, ahead) = (router.io, overlaps(router));
     let load = |(round, mut windows): (Round<'a>, Windows<Incoming>)| {
         (windows.try_each(|it| it.read(io)).map(|()| windows), round)
     };
-    let mut jobs = carrier.plan.rounds().map(|round| {
+    let mut jobs = router.plan.rounds().map(|round| {
         let windows = Windows::new(&round.here, |it| Incoming::new(it, io.tuning.call_cost));
         (round, windows)
     });
     pipeline::run(ahead, load, |loading| {
         let mut status = Ok(());
         let mut begin_next =
-            |loading: &mut pipeline::Stage<'_, _, _>| jobs.next().map(|job| loading.begin(job));
+            |loading: &mut pipeline::Pipeline<'_, _, _>| jobs.next().map(|job| loading.begin(job));
         begin_next(loading);
         while let Some((window, round)) = loading.finish() {
             if ahead {
                 begin_next(loading);
             }
             let window = window.map_err(|error| status = status.clone().and(Err(error))).ok();
-            deliver(carrier, &round, window, gets)?;
+            deliver(router, &round, window, gets)?;
             if !ahead {
                 begin_next(loading);
             }
@@ -104,7 +104,7 @@ pub(super) fn read<'a>(carrier: Carrier<'a>, gets: &[Placed<'_>]) -> Result<Stat
 
 /// If the window could not be read, zeros keep the other ranks in step.
 fn deliver(
-    carrier: Carrier<'_>,
+    router: Router<'_>,
     round: &Round<'_>,
     windows: Option<Windows<Incoming>>,
     gets: &[Placed<'_>],
@@ -115,7 +115,7 @@ fn deliver(
         None => packed.fill(0),
     };
     // SAFETY: only this thread delivers.
-    carrier.carry(round, &pick, &mut || (), |piece, packed| unsafe {
+    router.route(round, &pick, &mut || (), |piece, packed| unsafe {
         match (packed, window(piece)) {
             (Some(packed), _) => gets[piece.request].unpack(piece.values.clone(), packed),
             (None, Some(window)) => window.view().unpack(piece, &gets[piece.request]),

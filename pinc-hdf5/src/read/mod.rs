@@ -24,7 +24,7 @@ pub(crate) const NO_VARIABLE: &str = "This is a netCDF dimension but not a netCD
 pub(crate) const NOT_COORDINATE: &str = "_nc4_non_coord_";
 
 /// A walk through the groups.
-struct Survey<'a> {
+struct Walk<'a> {
     blocks: Blocks<'a>,
     strings: Strings,
     catalog: Catalog,
@@ -38,7 +38,7 @@ struct Survey<'a> {
 impl Catalog {
     /// Reads all metadata but the chunk indexes.
     pub fn read(file: &dyn Source, superblock: &Superblock) -> Result<Self> {
-        let mut survey = Survey {
+        let mut walk = Walk {
             blocks: Blocks::new(file, superblock),
             strings: Strings::default(),
             catalog: Self { obstacle: superblock.obstacle.map(String::from), ..Self::default() },
@@ -46,11 +46,11 @@ impl Catalog {
             axes: Vec::new(),
             seen: HashSet::new(),
         };
-        let root = survey.object(superblock.root)?;
-        survey.catalog.is_classic_model = root.hidden.is_classic_model;
-        survey.catalog.provenance.clone_from(&root.hidden.provenance);
-        survey.enter(root, String::new(), 0, 0)?;
-        let Survey { mut catalog, scales, axes, .. } = survey;
+        let root = walk.object(superblock.root)?;
+        walk.catalog.is_classic_model = root.hidden.is_classic_model;
+        walk.catalog.provenance.clone_from(&root.hidden.provenance);
+        walk.enter(root, String::new(), 0, 0)?;
+        let Walk { mut catalog, scales, axes, .. } = walk;
         dimensions::connect(&mut catalog, scales, &axes)?;
         Ok(catalog)
     }
@@ -60,7 +60,7 @@ impl Catalog {
     }
 }
 
-impl Survey<'_> {
+impl Walk<'_> {
     fn object(&mut self, address: u64) -> Result<Object> {
         let read = |blocks: &mut Blocks<'_>| Object::read(blocks, &mut self.strings, address);
         let object = self.blocks.within("the object", address, read)?;

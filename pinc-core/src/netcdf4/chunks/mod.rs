@@ -7,20 +7,20 @@
 mod assemble;
 mod cache;
 mod load;
+mod messages;
 mod parts;
 mod plan;
-mod post;
 mod read;
 mod store;
 mod task;
 mod write;
 
 pub(super) use self::load::examine_chunks;
+pub(super) use self::messages::alltoall_sparse;
 pub(super) use self::parts::Parts;
-pub(super) use self::post::post;
 pub(super) use self::store::Store;
-pub(super) use self::task::{Task, Values};
-pub(super) use self::write::Order;
+pub(super) use self::task::{Task, TaskValues};
+pub(super) use self::write::Reason;
 use crate::dataset::Model;
 use crate::transfer::Io;
 

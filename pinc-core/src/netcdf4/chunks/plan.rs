@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use pinc_comm::internal::{Reader, Session, Writer};
 
-use super::post::share;
+use super::messages::allgatherv;
 use super::{Chunked, Key, Parts, Store};
 use crate::Result;
 use crate::transfer::{Status, garbled};
@@ -61,7 +61,7 @@ impl Chunked<'_> {
         parts: &Parts<'_>,
     ) -> Result<Plan> {
         let mut slots = BTreeMap::<Key, Slot>::new();
-        let all = share(session, describe(parts))?;
+        let all = allgatherv(session, describe(parts))?;
         for (rank, described) in all.iter().enumerate() {
             let mut input = Reader(described);
             while !input.0.is_empty() {

@@ -6,16 +6,16 @@ use pinc_comm::Buffer;
 use pinc_comm::internal::{Reader, Session, Writer};
 
 use super::load::Content;
+use super::messages::{Packet, alltoall_sparse, alltoallv};
 use super::parts::{self, Share, span};
 use super::plan::{self, Slot};
-use super::post::{Packet, post, swap};
 use super::{Chunked, Key, Parts, Store, Task};
 use crate::Result;
 use crate::selection::Strip;
 use crate::transfer::{Status, agree, for_each, garbled};
 
 /// What another rank wants: slots of the round, and positions in each.
-type Wishes = Vec<(usize, Vec<Strip>)>;
+type Wanted = Vec<(usize, Vec<Strip>)>;
 
 impl Chunked<'_> {
     pub(crate) fn read_alone(&self, store: &Store, tasks: &[Task<'_>]) -> Status {
@@ -94,11 +94,11 @@ impl Chunked<'_> {
             }
         }
         let is_local = plan::is_local(slots);
-        let wishes = if is_local { Vec::new() } else { self.ask(session, parts, slots, &needed)? };
+        let wanted = if is_local { Vec::new() } else { self.ask(session, parts, slots, &needed)? };
         let mut asked = vec![Vec::new(); slots.len()];
-        wishes
+        wanted
             .iter()
-            .flat_map(|(_, wishes)| wishes)
+            .flat_map(|(_, wanted)| wanted)
             .for_each(|(index, strips)| asked[*index].push(strips));
 
         let mut contents = Vec::from_iter(slots.iter().map(|_| Content::Same(None)));
@@ -125,15 +125,15 @@ impl Chunked<'_> {
         let waves = if is_local { 0 } else { plan::waves(slots, ranks) };
         for wave in 0..waves {
             let is_now = |from: usize, to: usize| (to + ranks - from) % ranks % waves == wave;
-            let answers = wishes.iter().filter(|(peer, _)| is_now(rank, *peer));
+            let answers = wanted.iter().filter(|(peer, _)| is_now(rank, *peer));
             let answers =
-                answers.map(|(peer, wishes)| (*peer, answer(slots, &contents, wishes))).collect();
+                answers.map(|(peer, wanted)| (*peer, answer(slots, &contents, wanted))).collect();
             let bytes =
                 |&index: &usize| (parts.count(slots[index].key) * slots[index].size) as usize;
             let coming = needed.iter().filter(|(owner, _)| is_now(**owner, rank));
             let coming =
                 coming.map(|(&owner, needed)| (owner, needed.iter().map(bytes).sum())).collect();
-            for (owner, answer) in swap(session, answers, coming)? {
+            for (owner, answer) in alltoallv(session, answers, coming)? {
                 let mut rest = &answer[..];
                 for share in needed[&owner].iter().flat_map(|&index| parts.shares(slots[index].key))
                 {
@@ -153,7 +153,7 @@ impl Chunked<'_> {
         parts: &Parts<'_>,
         slots: &[Slot],
         needed: &BTreeMap<usize, Vec<usize>>,
-    ) -> Result<Vec<(usize, Wishes)>> {
+    ) -> Result<Vec<(usize, Wanted)>> {
         let packets = needed.iter().map(|(&owner, needed)| {
             let mut out = Writer::default();
             out.index(needed.len());
@@ -163,22 +163,22 @@ impl Chunked<'_> {
             (owner, out.0.into())
         });
         let decode = |(peer, packet): Packet| {
-            let wishes = Reader(&packet).list(|input| {
+            let wanted = Reader(&packet).list(|input| {
                 Some((input.index().filter(|&index| index < slots.len())?, parts::decode(input)?))
             });
-            Ok((peer, wishes.ok_or_else(|| garbled(session, peer))?))
+            Ok((peer, wanted.ok_or_else(|| garbled(session, peer))?))
         };
-        post(session, packets.collect())?.into_iter().map(decode).collect()
+        alltoall_sparse(session, packets.collect())?.into_iter().map(decode).collect()
     }
 }
 
-fn answer(slots: &[Slot], contents: &[Content<'_>], wishes: &Wishes) -> Buffer {
+fn answer(slots: &[Slot], contents: &[Content<'_>], wanted: &Wanted) -> Buffer {
     let bytes = |(index, strips): &(usize, Vec<Strip>)| {
         parts::count(strips.iter().copied()) * slots[*index].size
     };
-    let mut answer = Buffer::new(wishes.iter().map(bytes).sum::<u64>() as usize);
+    let mut answer = Buffer::new(wanted.iter().map(bytes).sum::<u64>() as usize);
     let mut free = &mut answer[..];
-    for (index, strips) in wishes {
+    for (index, strips) in wanted {
         strips.iter().for_each(|&strip| {
             contents[*index].pack(strip, slots[*index].size as usize, &mut free)
         });

@@ -9,8 +9,8 @@ use pinc_comm::internal::{Reader, Session, Writer as Out};
 use pinc_hdf5::{Catalog, Commit, Stored, Superblock, Writer};
 
 use super::cache::{Cache, Spares, briefly};
+use super::messages::allgatherv;
 use super::parts::Share;
-use super::post::share;
 use super::{Key, Parts, Task};
 use crate::error::{Result, ensure};
 use crate::format::Header;
@@ -213,7 +213,7 @@ impl Store {
                 .index(bytes.start)
                 .bytes(&self.held[key].values[bytes.clone()]);
         }
-        for (rank, told) in share(session, out.0)?.iter().enumerate() {
+        for (rank, told) in allgatherv(session, out.0)?.iter().enumerate() {
             let mut input = Reader(told);
             while rank != session.world().rank() && !input.0.is_empty() {
                 self.take_in(&mut input).ok_or_else(|| garbled(session, rank))?;

@@ -14,7 +14,7 @@ use crate::request::Request;
 use crate::selection::Pattern;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Values<'a> {
+pub(crate) enum TaskValues<'a> {
     /// The caller's.
     Converted(&'a Request<'a>),
     /// One after another, as the file stores them.
@@ -32,7 +32,7 @@ pub(crate) struct Task<'a> {
     pub(super) frame: PerAxis<u64>,
     /// The bytes of a stored value.
     pub(super) size: usize,
-    values: Values<'a>,
+    values: TaskValues<'a>,
     /// The stored fill value, where it is needed.
     fill: Option<Vec<u8>>,
     quantizer: Option<Quantizer>,
@@ -43,7 +43,7 @@ impl<'a> Task<'a> {
         header: &Header,
         store: &Store,
         (id, indices, frame): Target<'a>,
-        values: Values<'a>,
+        values: TaskValues<'a>,
     ) -> Self {
         let (var, dataset) = (&header.vars[id], &store.view.places[id].dataset);
         let current = || var.dims.iter().map(|&dim| header.dim_len(dim)).collect();
@@ -59,7 +59,7 @@ impl<'a> Task<'a> {
             Quantizer { rounding, size, is_big_endian, fill }
         });
         let fill =
-            matches!(values, Values::Fill).then(|| stored_fill(var, is_big_endian)).flatten();
+            matches!(values, TaskValues::Fill).then(|| stored_fill(var, is_big_endian)).flatten();
         let frame = frame.as_deref().cloned().unwrap_or_else(current);
         Self { var: id, indices, frame, size, values, fill, quantizer }
     }
@@ -88,13 +88,13 @@ impl<'a> Task<'a> {
     /// Brings these items into `packed`, as they are to be stored.
     pub(super) fn pack(&self, items: Range<u64>, packed: &mut [u8]) {
         match self.values {
-            Values::Converted(request) => request.pack(items.clone(), packed),
-            Values::Stored(region) => {
+            TaskValues::Converted(request) => request.pack(items.clone(), packed),
+            TaskValues::Stored(region) => {
                 packed.copy_from_slice(
                     region.run(items.start * self.size as u64, packed.len() as u64),
                 );
             }
-            Values::Fill => return repeat(self.fill.as_deref(), packed),
+            TaskValues::Fill => return repeat(self.fill.as_deref(), packed),
         }
         match self.quantizer {
             // It treats even and odd indices differently.
@@ -120,12 +120,12 @@ impl<'a> Task<'a> {
         // SAFETY: the items are this thread's, as the caller promises.
         unsafe {
             match self.values {
-                Values::Converted(request) => request.unpack(items, packed),
-                Values::Stored(region) => {
+                TaskValues::Converted(request) => request.unpack(items, packed),
+                TaskValues::Stored(region) => {
                     let start = items.start * self.size as u64;
                     region.run_mut(start, packed.len() as u64).copy_from_slice(packed);
                 }
-                Values::Fill => {}
+                TaskValues::Fill => {}
             }
         }
     }

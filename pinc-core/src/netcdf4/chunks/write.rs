@@ -12,9 +12,9 @@ use pinc_comm::internal::{Reader, Session, Writer};
 use pinc_hdf5::Stored;
 
 use super::assemble::Assembly;
+use super::messages::{Packet, alltoall_sparse};
 use super::parts::{self, Share};
 use super::plan::{self, Slot};
-use super::post::{Packet, post};
 use super::store::Held;
 use super::{Chunked, Parts, Store};
 use crate::Result;
@@ -26,7 +26,7 @@ use crate::transfer::{Status, agree, allreduce_words, for_each, garbled};
 const BUNDLE: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Order {
+pub(crate) enum Reason {
     /// The writes of a call. If it fails, no record from this one on is counted.
     Call { first_record: u64 },
     /// Every chunk that is held goes to the file.
@@ -57,7 +57,7 @@ impl Chunked<'_> {
             (key, writes.iter().map(|(strips, values)| Share::Packed(strips, values)).collect())
         });
         let written =
-            self.write(session, store, &Parts(shares.collect()), Order::Call { first_record: 0 });
+            self.write(session, store, &Parts(shares.collect()), Reason::Call { first_record: 0 });
         if written.is_ok() {
             store.kept_bytes = 0
         } else {
@@ -72,15 +72,15 @@ impl Chunked<'_> {
         session: &Session<'_>,
         store: &mut Store,
         parts: &Parts<'_>,
-        order: Order,
+        reason: Reason,
     ) -> Result<()> {
         let mut plan = self.plan(session, store, parts)?;
         // When room gets short, a variable that has moved on gives up its older chunks.
         let touched = BTreeSet::from_iter(plan.slots.iter().map(|slot| slot.key));
         let vars = BTreeSet::from_iter(touched.iter().map(|key| key.0));
-        if order == Order::Flush || store.held_bytes > store.most_held / 2 {
+        if reason == Reason::Flush || store.held_bytes > store.most_held / 2 {
             let is_due = |key: &&_| {
-                order == Order::Flush || !touched.contains(*key) && vars.contains(&key.0)
+                reason == Reason::Flush || !touched.contains(*key) && vars.contains(&key.0)
             };
             plan.slots.splice(
                 ..0,
@@ -91,7 +91,7 @@ impl Chunked<'_> {
         (session.world().rank() == 0).then(|| store.writer().recycle());
         while let Some(slots) = plan.next_round(session, parts, &Ok(()))? {
             let written = self.write_round(session, store, parts, &plan.slots[slots.clone()]);
-            if let (Err(_), Order::Call { first_record }) = (&written, order) {
+            if let (Err(_), Reason::Call { first_record }) = (&written, reason) {
                 let missed = plan.slots[slots.start..].iter().filter(|slot| slot.total > 0);
                 let records = missed.filter(|slot| self.model.header.vars[slot.key.0].is_record);
                 for slot in records {
@@ -116,7 +116,7 @@ impl Chunked<'_> {
             true => Vec::new(),
             false => {
                 let packets = self.io.stats.conversion.time(|| packets(rank, parts, slots));
-                post(session, packets)?
+                alltoall_sparse(session, packets)?
             }
         };
         let mut deliveries = Vec::from_iter(slots.iter().map(|_| Vec::new()));
@@ -260,7 +260,7 @@ impl Chunked<'_> {
                     .bytes(&bytes[tail..]);
                 (*address, *bytes) = (*address + head as u64, &bytes[head..tail]);
             }
-            packets = post(session, vec![(0, edges.0.into())])?;
+            packets = alltoall_sparse(session, vec![(0, edges.0.into())])?;
         }
         for (peer, packet) in &packets {
             let mut input = Reader(packet);

@@ -10,7 +10,7 @@ use pinc_comm::{Buffer, Expected, Message};
 
 pub(super) use self::read::read;
 pub(super) use self::write::write;
-use super::carry::Carrier;
+use super::router::Router;
 use crate::Result;
 use crate::plan::Piece;
 
@@ -25,12 +25,12 @@ fn packed_len(pieces: &[Piece<'_>]) -> usize {
 
 #[derive(Clone, Copy)]
 struct Host<'a> {
-    carrier: Carrier<'a>,
+    router: Router<'a>,
 }
 
 impl Host<'_> {
     fn rank(&self) -> usize {
-        self.carrier.session.world().rank()
+        self.router.session.world().rank()
     }
 
     /// The pieces of each other rank.
@@ -44,17 +44,17 @@ impl Host<'_> {
 
     /// In shared memory, unless that is full.
     fn buffer(&self, len: usize) -> Buffer {
-        self.carrier.session.buffer(self.rank(), len)
+        self.router.session.buffer(self.rank(), len)
     }
 
     fn post(&self, sends: Vec<Message>) -> Result<()> {
-        let session = self.carrier.session;
+        let session = self.router.session;
         if sends.is_empty() { Ok(()) } else { Ok(session.post(sends)?) }
     }
 
     /// One message from each of these ranks, of these lengths.
     fn receive(&self, expected: impl Iterator<Item = (usize, usize)>) -> Result<Vec<Buffer>> {
-        let session = self.carrier.session;
+        let session = self.router.session;
         match Vec::from_iter(expected.map(|(peer, len)| Expected { peer, len })) {
             none if none.is_empty() => Ok(Vec::new()),
             all => Ok(session.exchange(Vec::new(), all, false)?),

@@ -11,7 +11,7 @@ use pinc_comm::{Buffer, Message};
 use super::{Host, by_peer, packed_len};
 use crate::Result;
 use crate::plan::{Piece, Round};
-use crate::transfer::carry::Carrier;
+use crate::transfer::router::Router;
 use crate::transfer::window::{Incoming, View};
 use crate::transfer::{Placed, Status, garbled, pipeline, workers};
 
@@ -44,17 +44,17 @@ struct Open<'a> {
 
 /// `apart` says whether the file is read on a second thread.
 pub(in crate::transfer) fn read<'a>(
-    carrier: Carrier<'a>,
+    router: Router<'a>,
     memory: &SharedMemory,
     gets: &[Placed<'_>],
     apart: bool,
 ) -> Result<Status> {
-    let (host, io) = (Host { carrier }, carrier.io);
+    let (host, io) = (Host { router }, router.io);
     let load = |(round, mut window): (Round<'a>, Option<Incoming>)| {
         let status = window.iter_mut().try_for_each(|window| window.read(io));
         (round, window.filter(|_| status.is_ok()), status)
     };
-    let mut jobs = host.carrier.plan.rounds().map(|round| {
+    let mut jobs = host.router.plan.rounds().map(|round| {
         let is_shared = host.others(&round.here).next().is_some();
         let buffer = |len| if is_shared { host.buffer(len) } else { Buffer::new(len) };
         let window = (!round.here.is_empty())
@@ -128,7 +128,7 @@ impl Host<'_> {
         let view = |(bytes, pieces): (Buffer, &[Piece<'_>])| {
             let grant: Grant = pod_read_unaligned(&bytes);
             let start = memory.address(grant.offset, grant.len);
-            let start = start.ok_or_else(|| garbled(self.carrier.session, pieces[0].peer))?;
+            let start = start.ok_or_else(|| garbled(self.router.session, pieces[0].peer))?;
             // SAFETY: the aggregator leaves the window as it is until the reply.
             let bytes = unsafe { std::slice::from_raw_parts(start, grant.len) };
             Ok((grant != Grant::PACKED).then_some(View { bytes, origin: grant.origin }))
@@ -171,7 +171,7 @@ impl Host<'_> {
                 );
             }
         }
-        let io = self.carrier.io;
+        let io = self.router.io;
         let effort = (io.threads, jobs.iter().map(|(piece, _)| piece.len() as u64).sum());
         let _infallible = io.stats.conversion.time(|| {
             // SAFETY: each piece is given out once.

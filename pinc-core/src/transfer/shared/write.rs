@@ -11,20 +11,20 @@ use pinc_comm::{Buffer, Message};
 use super::{Host, by_peer, packed_len};
 use crate::Result;
 use crate::plan::{Piece, Round};
-use crate::transfer::carry::Carrier;
+use crate::transfer::router::Router;
 use crate::transfer::window::Outgoing;
 use crate::transfer::{Placed, Status, pipeline, workers};
 
 /// `apart` says whether the file is written on a second thread.
 pub(in crate::transfer) fn write(
-    carrier: Carrier<'_>,
+    router: Router<'_>,
     puts: &[Placed<'_>],
     apart: bool,
 ) -> Result<Status> {
-    let host = Host { carrier };
-    let store = |mut window: Outgoing| (window.write(host.carrier.io, true), window);
-    pipeline::run(apart, store, |stage| {
-        let (mut rounds, mut status) = (host.carrier.plan.rounds().enumerate(), Ok(()));
+    let host = Host { router };
+    let store = |mut window: Outgoing| (window.write(host.router.io, true), window);
+    pipeline::run(apart, store, |storing| {
+        let (mut rounds, mut status) = (host.router.plan.rounds().enumerate(), Ok(()));
         let mut note = |done: Option<(Status, _)>| {
             done.into_iter().for_each(|(stored, _)| status = status.clone().and(stored));
             status.is_ok()
@@ -49,13 +49,13 @@ pub(in crate::transfer) fn write(
             }
             if let Some((_, round)) = std::mem::replace(&mut sent, next)
                 && let Some(window) = host.assemble(&round, puts)?
-                && note(stage.finish())
+                && note(storing.finish())
             {
-                stage.begin(window);
-                note(stage.finished());
+                storing.begin(window);
+                note(storing.finished());
             }
             if sent.is_none() {
-                note(stage.finish());
+                note(storing.finish());
                 return Ok(status);
             }
         }
@@ -73,7 +73,7 @@ impl Host<'_> {
             let mut free = &mut *message.data;
             pieces.iter().map_while(move |piece| Some((piece, free.split_off_mut(..piece.len())?)))
         });
-        let io = self.carrier.io;
+        let io = self.router.io;
         let _infallible = io.stats.conversion.time(|| {
             workers::for_each(
                 (io.threads, packed_len(&round.away) as u64),
@@ -92,7 +92,7 @@ impl Host<'_> {
         let messages =
             self.receive(self.others(&round.here).map(|it| (it[0].peer, packed_len(it))))?;
         let (mut messages, mut window) = (messages.into_iter(), None);
-        self.carrier.io.stats.conversion.time(|| {
+        self.router.io.stats.conversion.time(|| {
             for pieces in by_peer(&round.here) {
                 let window = window.get_or_insert_with(|| Outgoing::new(&round.here));
                 let message = (pieces[0].peer != self.rank()).then(|| messages.next()).flatten();

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::Classic;
 use crate::Error;
 use crate::error::ensure;
-use crate::transfer::{Solitude, Status, Writers};
+use crate::transfer::{Exclusivity, Status, Writers};
 
 /// Looking costs a `shared` file system several round trips.
 pub(super) fn lease(shared: bool) -> Duration {
@@ -19,7 +19,7 @@ pub(super) fn lease(shared: bool) -> Duration {
 }
 
 /// After this long, all writers know of one that has joined them.
-pub(crate) fn notice(shared: bool) -> Duration {
+pub(crate) fn grace_period(shared: bool) -> Duration {
     2 * lease(shared)
 }
 
@@ -29,7 +29,7 @@ pub(crate) fn busy(cure: &str) -> Error {
 }
 
 #[derive(Debug)]
-pub(super) struct Company {
+pub(super) struct OtherWriters {
     /// Whether this rank has seen another writer, or its traces.
     pub(super) is_seen: bool,
     /// Whether all ranks have been told so.
@@ -41,7 +41,7 @@ pub(super) struct Company {
     is_unsure: bool,
 }
 
-impl Company {
+impl OtherWriters {
     pub(super) fn new(file_len: u64, is_known: bool) -> Self {
         Self { is_seen: is_known, is_known, reach: file_len, looked: None, is_unsure: false }
     }
@@ -49,34 +49,35 @@ impl Company {
 
 impl Classic {
     /// Comes before a write. Unless it is to be `thorough`, it is cheap. Local.
-    pub(super) fn look_around(&mut self, thorough: bool) -> Status {
+    pub(super) fn poll_file(&mut self, thorough: bool) -> Status {
         let (shared, now) = (self.io.tuning.site.storage.shared, Instant::now());
-        let age = self.company.looked.filter(|_| !thorough).map_or(Duration::MAX, |it| now - it);
+        let age = self.others.looked.filter(|_| !thorough).map_or(Duration::MAX, |it| now - it);
         if age >= lease(shared) {
-            self.company.looked = Some(now);
-            self.company.is_seen |= self.io.has_company();
+            self.others.looked = Some(now);
+            self.others.is_seen |= self.io.has_other_writers();
         }
         // Within its notice, no writer can have come and gone. And while other ranks have not
         // flushed, the length says nothing.
-        self.company.is_unsure |= !shared || age >= notice(shared);
-        if !self.company.is_unsure || self.io.pending() == Some(Writers::Any) {
+        self.others.is_unsure |= !shared || age >= grace_period(shared);
+        if !self.others.is_unsure || self.io.pending() == Some(Writers::Any) {
             return Ok(());
         }
         self.io.invalidate();
         let (len, known) = (self.io.length()?, self.known_len.load(Relaxed));
         ensure!(len >= known, Truncated, "something has cut the file from {known} bytes to {len}");
         // The group's own ranks may be adding records independently.
-        self.company.is_seen |= len > self.company.reach && self.is_only_writing_rank();
-        self.company.is_unsure = false;
+        self.others.is_seen |= len > self.others.reach && self.is_only_writing_rank();
+        self.others.is_unsure = false;
         Ok(())
     }
 
     /// Whether no other writer can have begun. A wait for a slow rank may outlast the lease.
     pub(super) fn is_surely_alone(&self) -> bool {
-        let Company { is_seen, is_known, is_unsure, looked, .. } = self.company;
-        let notice = notice(self.io.tuning.site.storage.shared);
-        self.io.seat.solitude == Solitude::Certain
-            || !(is_seen || is_known || is_unsure) && looked.is_some_and(|it| it.elapsed() < notice)
+        let OtherWriters { is_seen, is_known, is_unsure, looked, .. } = self.others;
+        let grace_period = grace_period(self.io.tuning.site.storage.shared);
+        self.io.writer_lock.exclusivity == Exclusivity::Certain
+            || !(is_seen || is_known || is_unsure)
+                && looked.is_some_and(|it| it.elapsed() < grace_period)
     }
 
     fn is_only_writing_rank(&self) -> bool {
@@ -86,7 +87,7 @@ impl Classic {
     /// Whether the lease is too weak for adding records. A `fill` can take any time, and reach the
     /// server long after it was written.
     pub(super) fn grows_under_mutex(&self, fill: bool) -> bool {
-        self.io.seat.solitude != Solitude::Certain && (self.company.is_known || fill)
+        self.io.writer_lock.exclusivity != Exclusivity::Certain && (self.others.is_known || fill)
     }
 
     /// Whether the mutex keeps this group's own ranks apart.

@@ -10,7 +10,10 @@ pub(crate) type Packet = (usize, Buffer);
 
 /// Sends `packets`, at most one to each rank, and gives those that have come, in rank order. Empty
 /// ones are left out. Collective.
-pub(crate) fn post(session: &Session<'_>, mut packets: Vec<Packet>) -> Result<Vec<Packet>> {
+pub(crate) fn alltoall_sparse(
+    session: &Session<'_>,
+    mut packets: Vec<Packet>,
+) -> Result<Vec<Packet>> {
     packets.retain(|(_, bytes)| !bytes.is_empty());
     if session.world().size() == 1 {
         return Ok(packets);
@@ -20,7 +23,7 @@ pub(crate) fn post(session: &Session<'_>, mut packets: Vec<Packet>) -> Result<Ve
 }
 
 /// The same, where each rank knows who sends it how much. Collective.
-pub(super) fn swap(
+pub(super) fn alltoallv(
     session: &Session<'_>,
     packets: Vec<Packet>,
     coming: Vec<(usize, usize)>,
@@ -32,7 +35,7 @@ pub(super) fn swap(
 }
 
 /// The bytes of all ranks, in rank order. Collective.
-pub(super) fn share(session: &Session<'_>, mut own: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+pub(super) fn allgatherv(session: &Session<'_>, mut own: Vec<u8>) -> Result<Vec<Vec<u8>>> {
     if session.world().size() == 1 {
         return Ok(vec![own]);
     }

@@ -13,7 +13,7 @@ use crate::plan::{Direction, Distribution, Leg, Piece, Round};
 type Produce<'a> = &'a (dyn Fn(&Piece<'_>, &mut [u8]) + Sync);
 
 #[derive(Clone, Copy)]
-pub(super) struct Carrier<'a> {
+pub(super) struct Router<'a> {
     pub(super) session: &'a Session<'a>,
     pub(super) io: &'a Io,
     pub(super) plan: &'a Distribution<'a>,
@@ -41,11 +41,11 @@ fn split<'a>(
     leg.pieces.iter().map_while(move |piece| Some((piece, bytes.split_off_mut(..piece.len())?)))
 }
 
-impl Carrier<'_> {
+impl Router<'_> {
     /// Calls `consume`, in the order of precedence, with each piece that ends its way here: with
     /// its packed values, or with none if it has also started here. `meanwhile` runs just before
     /// each exchange.
-    pub(super) fn carry(
+    pub(super) fn route(
         &self,
         round: &Round<'_>,
         produce: Produce<'_>,
