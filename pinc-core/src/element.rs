@@ -11,15 +11,15 @@ pub trait Element: sealed::Element {}
 pub(crate) mod sealed {
     pub trait Element: Copy {
         type Value: crate::Value;
-        /// The values of one.
+        /// The number of values in one element.
         const LEN: usize;
 
         fn values(elements: &[Self]) -> &[Self::Value];
 
-        /// From just `LEN` values.
+        /// Builds one element from exactly `LEN` values.
         fn from_values(values: &[Self::Value]) -> Self;
 
-        /// From a multiple of `LEN` values.
+        /// Builds elements from a multiple of `LEN` values.
         fn collect(values: Vec<Self::Value>) -> crate::Result<Vec<Self>> {
             super::collect(&values)
         }

@@ -134,8 +134,8 @@ impl Error {
         Self(Box::new(Details { kind, message, os_code, path, violation, flaw }))
     }
 
-    /// There is no memory for `what`. Its [`io_kind`](Self::io_kind) tells it from a format's
-    /// limit.
+    /// There is no memory for `what`. The error's [`io_kind`](Self::io_kind) distinguishes this
+    /// from a format's limit.
     #[cold]
     pub(crate) fn out_of_memory(what: impl fmt::Display) -> Self {
         let mut error = Self::new(ErrorKind::TooLarge, format_args!("memory cannot hold {what}"));
@@ -191,14 +191,14 @@ impl Error {
         self
     }
 
-    /// Whether it is of storage or of the job, and not just of one rank's arguments or values.
+    /// Whether storage or the job has failed, and not just one rank's arguments or values.
     #[doc(hidden)]
     pub fn is_grave(&self) -> bool {
         use ErrorKind::{Io, Mismatch, RankLost, Stale, Timeout, Transport, Truncated};
         matches!(self.kind(), Io | Mismatch | RankLost | Stale | Timeout | Transport | Truncated)
     }
 
-    /// [`during`](Self::during), of the file at `path`.
+    /// Like [`during`](Self::during), and also names the file at `path`.
     #[cold]
     pub(crate) fn during_on(mut self, doing: impl fmt::Display, path: &Path) -> Self {
         self.0.path = Some(path.into());
@@ -216,7 +216,7 @@ impl Error {
         self
     }
 
-    /// For another rank.
+    /// Encodes the error for another rank.
     pub(crate) fn encode(&self) -> Vec<u8> {
         let Details { kind, message, os_code, flaw, .. } = &*self.0;
         postcard::to_stdvec(&(*kind as usize, message, os_code, flaw)).expect("a vector has room")

@@ -1,4 +1,4 @@
-//! State of the whole process, which a forked child finds whole and unlocked.
+//! State of the whole process, which is consistent and unlocked in a forked child.
 
 use std::cell::{RefCell, UnsafeCell};
 use std::fmt;
@@ -30,8 +30,8 @@ extern "C" fn in_child() {
     after_fork();
 }
 
-/// A number that changes in a forked child. Threads and locks of another generation are not this
-/// process's to wait for.
+/// A number that changes in a forked child. A process must not wait for the threads or locks of
+/// another generation.
 #[inline]
 pub fn generation() -> u64 {
     // A child could inherit a `Once` that is still running. The handlers may be added twice
@@ -45,14 +45,14 @@ pub fn generation() -> u64 {
     GENERATION.load(Ordering::Relaxed)
 }
 
-/// A static value that is used for moments at a time.
+/// A static value behind a lock that is only held briefly.
 pub struct Global<T>(UnsafeCell<T>);
 
 // SAFETY: the value is reached only under `LOCK`.
 unsafe impl<T: Send> Sync for Global<T> {}
 
 impl<T> Global<T> {
-    /// One that holds `value`.
+    /// Wraps `value`.
     pub const fn new(value: T) -> Self {
         Self(UnsafeCell::new(value))
     }

@@ -89,7 +89,7 @@ struct Origin {
     is_made: bool,
 }
 
-/// One rank's way from a path to a dataset.
+/// One rank's state while it opens a file.
 struct Opening<'a> {
     session: &'a Session<'a>,
     path: &'a Path,
@@ -171,7 +171,8 @@ impl Opening<'_> {
         }
     }
 
-    /// Ranks that each opened another file would leave all of them full of holes.
+    /// Fails unless all ranks name the same file. Otherwise each file would get only a part of the
+    /// data.
     fn check_same_path(&self) -> Result<()> {
         let mut hasher = DefaultHasher::new();
         let purpose = if self.access == Access::Read { " for reading" } else { " for writing" };
@@ -323,7 +324,8 @@ impl Opening<'_> {
         }
     }
 
-    /// A file that has contents is replaced where that can be done, so that its readers keep it.
+    /// Creates the file. An existing one with contents is replaced if possible, and not emptied, so
+    /// that its readers keep it.
     fn make(
         &self,
         origin: &mut Origin,
@@ -379,7 +381,8 @@ impl Opening<'_> {
     fn start(&self, io: &Io, origin: &Origin, format: Format, is_atomic: bool) -> Result<()> {
         let old = origin.old.as_deref().unwrap_or(&*io.storage);
         let _held = HeldMutex::new(old, &io.writer_lock, self.session.world().timeout())?;
-        // A handle of this very process is likelier a forgotten one. It hears of this at its close.
+        // Another handle of this same process is probably a forgotten one, and does not block a
+        // replacement. Its `close` reports that the file was replaced.
         let has_writers = if origin.old.is_some() {
             WriterLock::has_other_processes
         } else {

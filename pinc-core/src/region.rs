@@ -8,7 +8,7 @@ use std::{ptr, slice};
 
 use crate::selection::{Locations, Points, Strip};
 
-/// The processor cannot guess where scattered values lie, so it is told this many fours ahead.
+/// Scattered values are prefetched this many groups of four ahead.
 const PREFETCH_DISTANCE: usize = 32;
 
 #[inline(always)]
@@ -177,9 +177,9 @@ impl<'a> Region<'a> {
         }
     }
 
-    /// Copies a `strip` of single values to the first of some `rows`, which lie so many bytes apart.
-    /// Each further row gets the strip one stride `across`, which also has their count. If it
-    /// `scatters`, it copies the other way.
+    /// Copies `count` strips of single values into `rows`. The first is `strip`, and each next one
+    /// starts `across` bytes further. The rows are `pitch` bytes apart. If `scatters` is set, the
+    /// copy goes from the rows to the strips.
     ///
     /// # Safety
     /// If it `scatters`, nothing else uses those bytes during the call.

@@ -20,7 +20,7 @@ extern "C" fn note(signal: c_int) {
     POSTPONED.store(signal, SeqCst);
 }
 
-/// Gives those signals the handler `to` that have the handler `from`.
+/// Replaces the handler `from` by `to`, for each signal of [`ENDING`] that has it.
 fn exchange(from: libc::sighandler_t, to: libc::sighandler_t) {
     for signal in ENDING {
         let mut action = MaybeUninit::<libc::sigaction>::zeroed();
@@ -41,7 +41,7 @@ fn noting() -> libc::sighandler_t {
     note as *const () as libc::sighandler_t
 }
 
-/// What the program has chosen for a signal, unless that is the default.
+/// The program's own action for a signal; `None` if that is the default.
 pub(crate) fn own_action(signal: c_int) -> Option<libc::sigaction> {
     // SAFETY: zeros are a valid action, which the call replaces by the present one.
     let action = unsafe {
@@ -56,7 +56,7 @@ pub(crate) fn is_handled_by(signal: c_int, handler: libc::sighandler_t) -> bool 
     own_action(signal).is_some_and(|action| action.sa_sigaction == handler)
 }
 
-/// Takes a `handler` of pinc's off, and lets the signal end the process once no write postpones it.
+/// Removes pinc's `handler`, and lets the signal end the process once no write postpones it.
 pub(crate) fn end_by(signal: c_int, handler: libc::sighandler_t) {
     let users = USERS.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
     exchange(handler, if users.0 > 0 { noting() } else { libc::SIG_DFL });
@@ -64,8 +64,9 @@ pub(crate) fn end_by(signal: c_int, handler: libc::sighandler_t) {
     unsafe { libc::kill(std::process::id() as i32, signal) };
 }
 
-/// Blocking signals would not do: any other thread could take one that ends all threads. So while
-/// `work` runs, those that the program does not handle itself are noted, and raised afterwards.
+/// Runs `work`, and only then raises the ending signals that came meanwhile. Signals that the
+/// program handles itself are not postponed. Blocking would not be enough, since any other thread
+/// could take a signal that ends the process.
 pub(crate) fn postponed<T>(work: impl FnOnce() -> T) -> T {
     let (handler, process) = (noting(), std::process::id());
     let count = |change: isize| {

@@ -4,7 +4,8 @@ use crate::Options;
 use crate::dataset::Facts;
 use crate::hints::{self, is_known_hint, is_valid_hint};
 
-/// The keys of PnetCDF and ROMIO that mean something here, and pinc's for the same. The later wins.
+/// The keys of PnetCDF and ROMIO that mean something here, each with pinc's key. If two set the
+/// same hint, the later entry wins.
 const SYNONYMS: [(&str, &str); 7] = [
     ("striping_factor", "stripe_count"),
     ("cb_nodes", "aggregators"),
@@ -14,11 +15,11 @@ const SYNONYMS: [(&str, &str); 7] = [
     ("nc_var_align_size", "data_alignment"),
     ("nc_record_align_size", "record_alignment"),
 ];
-/// Their other keys start like this, and are ignored without a word.
+/// Their other keys start like this, and are silently ignored.
 const FOREIGN: [&str; 7] =
     ["nc_", "pnetcdf_", "romio_", "cb_", "ind_", "striping_", "start_iodevice"];
 
-/// What `pnetcdf_rules` starts from.
+/// The defaults under `pnetcdf_rules`.
 const RULES: [(&str, &str); 2] = [("missing", "zero"), ("move_data", "in_place")];
 
 /// What PnetCDF reports of keys that were not given.

@@ -12,7 +12,7 @@ pub(crate) struct Blocks<'a> {
     pub(crate) superblock: &'a Superblock,
     /// Structures can point to each other many times, so a small file could cost without end.
     budget: u64,
-    /// What a decoder was told only as text.
+    /// The original error, of which rust-hdf5's decoder got only the text.
     failure: Option<Error>,
 }
 

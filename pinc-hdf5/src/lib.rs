@@ -5,7 +5,7 @@
 //! gives out space, and describes the file anew at each commit.
 //!
 //! Nothing here knows of ranks, and all bytes come through a [`Source`]. The `rust-hdf5` crate
-//! spells the structures; none of its types shows.
+//! encodes the structures; none of its types is part of this interface.
 
 mod blocks;
 mod catalog;

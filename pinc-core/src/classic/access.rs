@@ -120,7 +120,8 @@ impl Classic {
         self.read_with(&self.world.begin(call), gets)
     }
 
-    /// It declines a run that might have to be read again, as after a write, or to be made up.
+    /// Declines if the file is writable, since the run might have to be read again, or if the file
+    /// is too short for the run.
     #[inline]
     pub(super) fn read_run(
         &mut self,
@@ -174,7 +175,7 @@ impl Classic {
         let mut payload = Payload::new(&self.io, puts, &envelope.writes, ranks);
         (envelope.payloads, envelope.largest_payload) = (payload.len, payload.len);
         envelope.has_reads = (!gets.is_empty()).into();
-        // A rank with no writes hopes that the others have none either, and starts on its reads.
+        // A rank with no writes starts its reads at once. It repeats them if another rank writes.
         let is_flushed = self.io.pending().is_none() && self.unfilled_vars.is_empty();
         let hopeful = envelope.writes.bytes == 0 && is_flushed;
         let reads = self.read_first(if hopeful { gets } else { &[] }, &mut envelope);

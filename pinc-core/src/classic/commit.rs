@@ -1,5 +1,5 @@
-//! What may be said to be in the file. This alone raises the record count, and it hears of every
-//! write that fails or is refused.
+//! Decides which records the file counts. Only this module raises the record count, and it records
+//! every write that fails or is refused.
 //!
 //! The order is always data, then the file's length, then the count. A record is counted once all
 //! record variables have been written in it, once a later one is begun, or at `sync` or `close`.
@@ -26,7 +26,8 @@ pub(super) struct Commit {
     pub(super) agreed: u64,
     /// The records that have been filled.
     pub(super) filled: u64,
-    /// The count that all ranks know the file to have at least, and that this rank does.
+    /// Lower bounds of the file's count: the one that all ranks know, and the one that this rank
+    /// knows.
     pub(super) counted: u64,
     pub(super) own_count: u64,
     /// The count that this rank has last written without the mutex.
@@ -43,7 +44,8 @@ pub(super) struct Commit {
     pub(super) filled_vars: Vec<usize>,
     /// The bytes of their values in one record.
     record_bytes: u64,
-    /// The last record cannot be whole before it has this many bytes, if the file has this many.
+    /// `(bytes, records)`: while the file has `records`, the last one cannot be whole before
+    /// `bytes` have been written to it.
     due: (u64, u64),
     last_record: LastRecord,
     pub(super) gaps: Gaps,
@@ -100,7 +102,7 @@ impl Commit {
         self.poisoned.get_or_init(|| error.clone().during(result));
     }
 
-    /// Of `records`, those that no failed write keeps from being counted.
+    /// How many of `records` lie before the first failed write, and so may be counted.
     pub(super) fn sound(&self, records: u64) -> u64 {
         records.min(self.first_gap.unwrap_or(u64::MAX)).max(self.counted)
     }
@@ -136,13 +138,15 @@ impl Classic {
         self.commit.gaps.first(puts).into_iter().chain(lost).min()
     }
 
-    /// Of `records`, those in which this rank knows of no gap, its own or another's.
+    /// How many of `records` lie before the first gap that this rank knows of, its own or
+    /// another's.
     fn sound_alone(&self, records: u64) -> u64 {
         let told = self.commit.known_gap.filter(|_| self.world.size() > 1);
         self.own_gap(&[]).into_iter().chain(told).fold(records, u64::min)
     }
 
-    /// Why only `counted` of the `records` are, on a rank that knows.
+    /// The error that explains why only `counted` of the `records` are counted, if this rank has
+    /// it.
     pub(super) fn explain_gap(&self, counted: u64, records: u64) -> Status {
         let (gaps, is_root) = (&self.commit.gaps, self.world.rank() == 0);
         let is_own = gaps.first(&[]).is_some_and(|first| first <= counted);

@@ -38,7 +38,7 @@ pub(super) struct Gaps {
 impl Gaps {
     const MOST: usize = 1024;
 
-    /// `puts` have failed, and the file counts so many records.
+    /// Records that `puts` have failed, in a file that has `counted` records.
     pub(super) fn open(&mut self, header: &Header, counted: u64, puts: &[Placed<'_>], why: &Error) {
         self.close(puts);
         let sections = &header.sections;

@@ -18,7 +18,7 @@ pub(super) const START: u64 = 12;
 /// How long a header may keep changing while it is read.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// Gives all ranks what rank 0 makes of the file.
+/// Runs some work on rank 0, and gives its result to all ranks.
 type Tell<'a> = &'a dyn Fn(&dyn Fn() -> Result<Vec<u8>>) -> Result<Vec<u8>>;
 
 /// Where a header is read from: the start of the file, or its journal while it is being rewritten.
@@ -196,7 +196,7 @@ pub(super) fn check_extends(new: &Header, old: &Header) -> Status {
     Ok(())
 }
 
-/// The count in a file that was opened with `header`, and so is not streaming.
+/// Reads the record count of a file that was opened with `header`.
 pub(super) fn read_count(io: &Io, header: &Header) -> Result<u64> {
     let (offset, width) = header.encode_records(0);
     let mut start = [0; START as usize];
@@ -212,7 +212,8 @@ pub(super) fn write_count(io: &Io, header: &Header, count: u64) -> Status {
     io.write(&bytes, offset)
 }
 
-/// A streaming count would grow with the file's length, ahead of the data.
+/// Replaces a streaming count by the real one. It would otherwise grow with the file's length,
+/// ahead of the data.
 pub(super) fn end_streaming(io: &Io, header: &Header) -> Status {
     let is_streaming = header.is_streaming(read_count(io, header)?);
     if is_streaming { write_count(io, header, header.records) } else { Ok(()) }

@@ -62,7 +62,7 @@ impl Journal {
         self.plan().end.next_multiple_of(alignment) + slot * self.span
     }
 
-    /// All that it takes.
+    /// The bytes of the whole journal.
     pub(super) fn bytes(&self) -> Range<u64> {
         self.start..self.stage(2) + 8 * WORDS as u64
     }

@@ -10,7 +10,7 @@ use crate::transfer::Placed;
 /// The values written to the last record, by variable. What is written twice counts twice.
 #[derive(Debug, Default)]
 pub(super) struct LastRecord {
-    /// The records that there are with that one.
+    /// The number of records, including the last.
     pub(super) records: u64,
     pub(super) bytes: u64,
     values: Vec<u64>,
@@ -49,7 +49,7 @@ impl LastRecord {
         }
     }
 
-    /// Those of a variable, if the file has `records`.
+    /// The values written to `var`, if the file has `records`.
     pub(super) fn of(&self, records: u64, var: usize) -> u64 {
         self.values.get(var).copied().filter(|_| records == self.records).unwrap_or(0)
     }

@@ -65,7 +65,7 @@ pub(crate) struct Classic {
     known_len: AtomicU64,
     /// Collective reads take `&self`; this keeps the steps of two threads' calls apart.
     reading: Mutex<()>,
-    /// The one that opened it. A forked child leaves the file alone.
+    /// The process that opened the file. A forked child leaves the file alone.
     process: u32,
     closed: bool,
 }

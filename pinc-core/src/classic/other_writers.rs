@@ -13,7 +13,8 @@ use crate::Error;
 use crate::error::ensure;
 use crate::transfer::{Exclusivity, Status, Writers};
 
-/// Looking costs a `shared` file system several round trips.
+/// How long a check for other writers stays valid. On a `shared` file system, a check costs several
+/// round trips.
 pub(super) fn lease(shared: bool) -> Duration {
     Duration::from_millis(if shared { 250 } else { 1 })
 }
@@ -48,7 +49,8 @@ impl OtherWriters {
 }
 
 impl Classic {
-    /// Comes before a write. Unless it is to be `thorough`, it is cheap. Local.
+    /// Checks, before a write, for other writers and for a file that was cut short. Unless it is
+    /// `thorough`, it skips what the lease still covers. Local.
     pub(super) fn poll_file(&mut self, thorough: bool) -> Status {
         let (shared, now) = (self.io.tuning.site.storage.shared, Instant::now());
         let age = self.others.looked.filter(|_| !thorough).map_or(Duration::MAX, |it| now - it);
@@ -56,7 +58,7 @@ impl Classic {
             self.others.looked = Some(now);
             self.others.is_seen |= self.io.has_other_writers();
         }
-        // Within its notice, no writer can have come and gone. And while other ranks have not
+        // Within the grace period, no writer can have come and gone. And while other ranks have not
         // flushed, the length says nothing.
         self.others.is_unsure |= !shared || age >= grace_period(shared);
         if !self.others.is_unsure || self.io.pending() == Some(Writers::Any) {

@@ -64,7 +64,8 @@ impl Classic {
         Ok(())
     }
 
-    /// A read that stays too long fails by itself.
+    /// Cuts a read at the file's end, and substitutes the rest. If that is not allowed, the read
+    /// itself fails later.
     #[inline]
     fn cut_to_file(&self, get: &mut Placed<'_>) {
         let var = &self.header.vars[get.var];

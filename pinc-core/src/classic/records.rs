@@ -39,11 +39,8 @@ impl Classic {
             || len > self.others.reach
             || self.io.has_other_writers();
         let trusts_length = has_others && self.ranks_share_locks();
-        Ok(filled.max(count).max(if trusts_length {
-            self.header.sections.records_begun(len)
-        } else {
-            0
-        }))
+        let begun = if trusts_length { self.header.sections.records_begun(len) } else { 0 };
+        Ok(filled.max(count).max(begun))
     }
 
     /// Readies the file for `records`, of which `puts` are about to be written. Gives the length
@@ -59,7 +56,8 @@ impl Classic {
             return Ok(0);
         }
         let has_fill = !self.commit.filled_vars.is_empty();
-        // If this job is killed, another writer would take what was spared for filled.
+        // With other writers, nothing is spared: if this job were killed, they would take the
+        // spared bytes for filled.
         let puts = if self.others.is_known { &[] } else { puts };
         let fill_from = |first: u64| {
             if !has_fill || first >= records {

@@ -21,7 +21,7 @@ const LEAST_SPAN: u64 = 4 << 10;
 /// LEB128, in this order, and each list starts with its length.
 #[derive(Debug, Default)]
 pub(super) struct Plan {
-    /// Of this, the start and the end of the fixed variables, the start of the records, and their size.
+    /// The old layout. Only `fixed`, `record_begin` and `record_size` are stored.
     pub(super) old: Sections,
     /// The records that move, the last of which may be partial, and those that are whole.
     pub(super) moved_records: u64,
@@ -59,7 +59,7 @@ impl Plan {
         })
     }
 
-    /// Whether it is one for this header, within a file of `len` bytes.
+    /// Whether the plan is consistent with this header, and with a file of `len` bytes.
     fn fits(&self, header: &Header, len: u64) -> bool {
         let (old, new, records) = (&self.old, &header.sections, self.moved_records);
         let edges = self.data.iter().flat_map(|part| [part.start, part.end]);
@@ -132,7 +132,7 @@ impl Change<'_> {
         self.barrier()
     }
 
-    /// With all data in its place: the header, the magic, and last the journal goes.
+    /// Once all data is in place: writes the header, then the magic, and last cuts off the journal.
     fn finish(&self, journal: &Journal) -> Status {
         let (magic, rest) = self.bytes.split_at(MARK.len());
         self.io.write(rest, magic.len() as u64)?;

@@ -24,7 +24,8 @@ use crate::transfer::{
 struct Found {
     len: u64,
     count: u64,
-    /// Whether another writer is there, or has been. The other ranks get nothing from here on.
+    /// Whether another writer is there, or has been. This field and the later ones are set only on
+    /// rank 0.
     has_other_writers: bool,
     /// The old header and the new one.
     old_bytes: Vec<u8>,
@@ -141,7 +142,7 @@ impl Classic {
         let count = header::read_count(io, old)?;
         let mut old_bytes = vec![0; old.sections.header_len as usize];
         io.read(&mut old_bytes, 0)?;
-        // Other writers spell the same header in other bytes.
+        // Other writers may encode the same header in different bytes.
         let expected = old.encode(count);
         let is_same = old_bytes == expected || header::read(io)?.0.encode(count) == expected;
         ensure!(is_same, Stale, "another program has changed the header; open the file again");

@@ -36,8 +36,8 @@ pub(crate) use with_type;
 /// Converts all of its input, and tells whether every value fitted.
 type Kernel = fn(&[u8], &mut [u8], &Scalar) -> bool;
 
-/// A conversion between native values in memory and values in a file, which are big endian unless
-/// it is told otherwise.
+/// A conversion between native values in memory and values in a file, which are big endian by
+/// default.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Conversion {
     kernel: Kernel,
@@ -45,7 +45,7 @@ pub(crate) struct Conversion {
     output_size: u8,
     /// Whether the kernel computes with floats, and does not just move them.
     may_raise: bool,
-    /// Whether the values that the kernel writes, or else those that it reads, are little endian.
+    /// Set if the file is little endian: `true` swaps the kernel's output, and `false` its input.
     reversed: Option<bool>,
     /// What a value that does not fit becomes; big endian.
     fill: Scalar,
@@ -72,7 +72,7 @@ impl Conversion {
         Self { kernel, input_size: 8, output_size: 4, may_raise: true, reversed: None, fill }
     }
 
-    /// Between a file and memory that holds its bytes.
+    /// Copies the bytes unchanged.
     pub(crate) fn verbatim(data_type: DataType) -> Self {
         let kernel: Kernel = |input, output, _| {
             output.copy_from_slice(input);

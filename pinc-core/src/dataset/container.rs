@@ -22,8 +22,9 @@ pub(crate) trait Container: DerefMut<Target = Model> + Debug + Send + Sync {
     /// Between `var` as it is stored and values of the type `given` in memory. Local.
     fn conversion(&self, direction: Direction, var: usize, given: DataType) -> Result<Conversion>;
 
-    /// Fails as a read of these `indices` would that needs what the file lacks. If pinc `allocates`
-    /// their memory, a header alone must not make a small file cost much. Local.
+    /// Fails if these `indices` cannot be read, as in a file that is cut short. If pinc `allocates`
+    /// the memory for the values, it also refuses a huge read that only a small file's header
+    /// promises. Local.
     fn check_readable(&self, var: usize, indices: &Pattern, allocates: bool) -> Result<()>;
 
     /// Writes `puts` and then reads `gets`: as the collective `call`, or else independently.
@@ -129,7 +130,7 @@ pub(crate) trait Container: DerefMut<Target = Model> + Debug + Send + Sync {
 /// The chunks of a variable, still compressed, on their way to another file.
 #[derive(Debug)]
 pub struct Block {
-    /// What must be the same there for them to mean the same.
+    /// The type, encoding and fill value, which the other variable must have too.
     pub(crate) kind: (DataType, Encoding, Scalar),
     pub(crate) shape: Vec<u64>,
     /// The place of each among the chunks, the filters that it has skipped, and its bytes.

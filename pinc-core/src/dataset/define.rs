@@ -11,7 +11,7 @@ impl Model {
         self.stored = Some(self.header.clone());
     }
 
-    /// Makes one definition, and says of an error what was being done to which name.
+    /// Makes one definition, and adds to an error what was being done to which name.
     pub(crate) fn edit<T>(
         &mut self,
         doing: &str,
@@ -43,8 +43,9 @@ impl Dataset {
         self.prepare_change().map(|()| self.begin_definitions())
     }
 
-    /// Makes a change in data mode, with all records settled, and writes it. This rank may have
-    /// refused its own. Rank 0's value is stored, so if it has, all ranks are told. Collective.
+    /// Makes a change in data mode, with all records settled, and writes it. `change` is an error
+    /// if this rank has refused its own. Rank 0's value is stored, so a refusal of rank 0 fails the
+    /// call on all ranks. Collective.
     pub(crate) fn amend(&mut self, mut change: Result<Change<'_>>) -> Result<()> {
         let patched = self.patch(change.as_mut().ok()).inspect_err(|why| self.note_refusal(why));
         if patched.map_err(self.context("defining"))? {

@@ -14,7 +14,7 @@ use crate::plan::Site;
 use crate::storage::{Access, Capabilities, FileSystem, Identity, Storage, Striping};
 use crate::transfer::{Io, WriterLock, agree, announce};
 
-/// How long caches get to let go of a wrong name, and a file to stay in its place.
+/// How long the ranks retry while a cache has a stale name, or the file keeps being replaced.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
 
 /// What rank 0 says of its file.
@@ -85,7 +85,7 @@ impl Claim {
     }
 }
 
-/// The worst of all ranks counts.
+/// Whether a rank has rank 0's file. The worst verdict of all ranks applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Verdict {
     Same,
@@ -95,7 +95,7 @@ enum Verdict {
     Failed,
 }
 
-/// What the ranks have found. The largest value of each field counts.
+/// What a rank has found. The allreduce takes the maximum of each field.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 struct Report {

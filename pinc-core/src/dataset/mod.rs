@@ -1,5 +1,5 @@
 //! An open file, with its modes known at run time. [`Schema`](crate::Schema) and
-//! [`File`](crate::File) are thin typed faces on it.
+//! [`File`](crate::File) are thin typed wrappers around it.
 //!
 //! Its [`Model`] has dimensions, variables and attributes, and its requests select by index. Where
 //! and how a value is stored is the business of its [`Container`].
@@ -96,7 +96,7 @@ impl Model {
     pub(crate) fn abandon(&self) {
         let how = if std::thread::panicking() { "panicked with" } else { "dropped" };
         let (rank, path) = (self.world.job_rank(), self.path.display());
-        // That is likely why, and the others may not have heard of it.
+        // A failure of the job is the likely cause, and the other ranks may not know of it.
         let why = self.world.job_failure().map_or(String::new(), |it| format!(", after: {it}"));
         let cause = crate::error::error!(RankLost, "rank {rank} {how} {path} unclosed{why}");
         self.world.abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::RankLost, cause.to_string()));
@@ -116,12 +116,12 @@ impl Model {
         self.header.most_records()
     }
 
-    /// Says of an error what was being done to this file.
+    /// Adds to an error what was being done to this file.
     pub(crate) fn context(&self, doing: impl Display) -> impl FnOnce(Error) -> Error {
         move |error| error.during_on(doing, &self.path)
     }
 
-    /// Says of an error which variable was being read or written.
+    /// Adds to an error which variable was being read or written.
     pub(crate) fn about(&self, direction: Direction, var: usize) -> impl FnOnce(Error) -> Error {
         move |error| {
             let doing = if direction == Direction::Write { "writing" } else { "reading" };

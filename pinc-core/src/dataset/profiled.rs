@@ -1,4 +1,4 @@
-//! A container that notes each call of another for the profile. Without a profile, there is none.
+//! A wrapper that records each call of a container. It exists only if the process is profiled.
 
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;

@@ -83,7 +83,7 @@ impl Model {
         ))
     }
 
-    /// That the value with the row-major index `flat` is out of range.
+    /// The error for the value with the row-major index `flat`, which is out of range.
     pub(crate) fn misfit_error(
         &self,
         direction: Direction,
@@ -162,7 +162,8 @@ impl Dataset {
         self.conclude(self.read_only(None, gets), &[], gets)
     }
 
-    /// Adds to the call's result what only this rank needs to hear.
+    /// Ends a call: adds context to its error, or reports this rank's values that were out of
+    /// range.
     fn conclude(
         &self,
         result: Result<()>,

@@ -53,7 +53,7 @@ impl Header {
             {
                 *chunk = (len as usize).min(*chunk);
             }
-            // What the rules for new variables refuse is left to pinc's choice.
+            // If the encoding is not valid for a new variable, pinc chooses one.
             let _ = self.set_encoding(own, encoding);
         }
     }

@@ -11,7 +11,7 @@ use crate::{DataType, Result};
 /// checks that a `_FillValue` suits its variable.
 #[derive(Debug)]
 pub enum Change<'a> {
-    /// None at all.
+    /// No change.
     Nothing,
     /// The dimension, and its new name.
     RenameDimension(usize, &'a str),
@@ -35,7 +35,8 @@ pub(crate) struct Patch {
 /// Where the items of a header start. It holds until the header is laid out again.
 #[derive(Debug)]
 pub(crate) struct Offsets {
-    /// In the order of the file. There are none if the file spells the header at another length.
+    /// In the order of the file. Empty if the header in the file has another length than pinc's
+    /// encoding of it.
     names: Vec<u64>,
     /// The place of each variable among those.
     vars: Vec<usize>,

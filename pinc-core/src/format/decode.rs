@@ -1,4 +1,4 @@
-//! Bytes as a header.
+//! Decodes a classic header.
 //!
 //! ```text
 //! header    = magic numrecs dim_list gatt_list var_list
@@ -28,13 +28,13 @@ use crate::error::Flaw;
 use crate::error::{Result, error};
 use crate::{DataType, Error};
 
-/// Room is made for at most this many items of a list before they have been seen.
+/// The most items of a list that are allocated before they have been read.
 const MOST_PREALLOCATED: u64 = 1 << 16;
 
 /// Makes the vector hold at least that many of the file's first bytes.
 pub(crate) type Fetch<'a> = &'a mut dyn FnMut(&mut Vec<u8>, usize) -> Result<()>;
 
-/// What a [`Header`] does not keep of its spelling. Each item starts with its offset.
+/// The details of the encoding that a [`Header`] does not keep. Each item starts with its offset.
 #[derive(Debug, Default)]
 pub(super) struct Trace {
     /// Every name in the order of the file, with its length there.
@@ -116,8 +116,8 @@ impl Decoder<'_> {
         Err(error)
     }
 
-    /// The error for the count just read, of items of `size` bytes, which is above `most`. That the
-    /// file is too short for them is the likelier fault.
+    /// The error for the count just read, of items of `size` bytes, which is above `most`. If the
+    /// file is too short for those items, the error says that instead.
     #[cold]
     fn excess(&mut self, what: &str, (count, size): (u64, usize), most: u64) -> Error {
         self.room(count, size).err().unwrap_or_else(|| {

@@ -140,7 +140,7 @@ impl Header {
             })
     }
 
-    /// It gets this `value` too.
+    /// Renames an attribute, and sets its value to `value`.
     pub(crate) fn rename_attribute(
         &mut self,
         owner: Owner,

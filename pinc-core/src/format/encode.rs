@@ -1,4 +1,4 @@
-//! A header as bytes. The grammar stands beside the decoder.
+//! Encodes a classic header. The grammar stands beside the decoder.
 
 use std::cell::Cell;
 
@@ -90,7 +90,7 @@ impl Header {
         bytes
     }
 
-    /// The same, a few at a time.
+    /// Passes the same bytes to `emit`, in small pieces.
     pub(super) fn emit(&self, records: u64, emit: impl FnMut(&[u8])) {
         Encoder { format: self.format, emit, at_name: || () }.header(self, records);
     }

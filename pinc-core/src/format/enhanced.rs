@@ -35,7 +35,7 @@ pub(crate) struct Enhanced {
     pub(crate) encodings: BTreeMap<usize, Encoding>,
     /// How many of the variables the file has.
     pub(crate) placed: usize,
-    /// What the hints give to new variables.
+    /// The compression that the hints choose for new variables.
     pub(crate) compression: Option<Compression>,
 }
 
@@ -95,7 +95,7 @@ impl Header {
         Ok(name)
     }
 
-    /// Checks the new name of what stays in its group.
+    /// Checks the new name of an item, which must stay in its group.
     pub(super) fn renamed(&self, old: &Name, new: &str) -> Result<Name> {
         let new = self.name(new)?;
         let stays =

@@ -1,4 +1,4 @@
-//! All that is wrong with a file, where opening it stops at the first fault.
+//! Finds all faults of a file, for `pinc check`. Opening a file stops at the first one.
 
 use std::fmt::Display;
 use std::ops::Range;
@@ -33,7 +33,7 @@ pub struct Finding {
     pub message: String,
 }
 
-/// Another record count.
+/// A corrected record count.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Repair {
     /// The records that the header counts.
@@ -126,8 +126,8 @@ impl Header {
         only.filter(|&var| (file_len..file_len + 4).contains(&self.vars[var].begin))
     }
 
-    /// If the file has just one record beyond its count, as a job leaves that is killed within a
-    /// step: a variable that ends there with nothing but zeros or fill values.
+    /// Finds a record variable that a killed job has not written. The file must have exactly one
+    /// record beyond its count, and the variable must end there in zeros or fill values.
     fn unfinished(
         &self,
         file_len: u64,
@@ -162,7 +162,7 @@ impl Header {
 }
 
 impl Examination {
-    /// Holds the file's length against its header.
+    /// Compares the file's length with its header.
     fn measure(&mut self, header: &Header, file_len: u64, has_uncounted: bool) {
         let fixed = header.vars.iter().filter(|var| !var.is_record);
         let cut = Vec::from_iter(fixed.filter(|var| end(var) > file_len));
@@ -192,7 +192,7 @@ impl Examination {
         self.notes.push(Finding::new(full.min(file_len), what));
     }
 
-    /// Holds the record count against the records that are there.
+    /// Compares the record count with the records that are there.
     fn count(&mut self, header: &Header, file_len: u64, has_uncounted: bool) {
         let (counted, sections) = (header.records, &header.sections);
         let whole = header.records_within(file_len).min(header.most_records());

@@ -1,4 +1,4 @@
-//! What a header holds; and for the classic formats how it is spelled, and where the data lies.
+//! The header's data model. For the classic formats, also its encoding and the layout of the data.
 //!
 //! Nothing here touches a file or another rank.
 
@@ -159,8 +159,8 @@ pub struct Header {
     /// Whether variables that are defined from now on are filled.
     pub(crate) fill: bool,
     pub(crate) sections: Sections,
-    /// Whether its definitions are those of a file of the same format, which pinc has read. They may
-    /// then pass the limits for new ones, as they do there.
+    /// Whether the definitions were copied from a file of the same format. They may then exceed the
+    /// limits for new definitions, as they do in that file.
     pub(crate) is_copy: bool,
     /// Worked out for the first change outside define mode.
     pub(crate) offsets: Option<Arc<Offsets>>,

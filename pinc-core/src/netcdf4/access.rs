@@ -56,7 +56,7 @@ impl Netcdf4 {
         work
     }
 
-    /// Opens a collective call. `payload` may ride along.
+    /// Opens a collective call. `payload` travels with the envelope.
     pub(super) fn meet(
         &self,
         session: &Session<'_>,
@@ -239,7 +239,8 @@ impl Netcdf4 {
             return self.run(&world.begin("write"), &tasks.into(), &Work::default());
         }
         kept?;
-        // The others must hear of it, and only then is it one more reason to commit.
+        // `is_dirty` must be the same on all ranks, so the growth sets it only at the next
+        // collective call.
         let was_dirty = self.commits.is_dirty;
         self.grew_alone |= lens != self.lens_after(&[]);
         self.set_lens(&lens);

@@ -15,14 +15,14 @@ use crate::error::{Result, ensure};
 use crate::format::Header;
 use crate::transfer::{Envelope, Status, agree, announce, announce_status, garbled};
 
-/// A new record starts with a commit once this many bytes of values have none, and 16 times as many
-/// if the commit must wait for the disk.
+/// A write to a new record commits first, once this many bytes of values are uncommitted. The limit
+/// is 16 times as high if the commit must wait for the disk.
 const UNCOMMITTED: u64 = 16 << 20;
 
 /// The same on all ranks, unless said otherwise.
 #[derive(Debug)]
 pub(super) struct Commits {
-    /// Whether the definitions or the lengths have changed since the last.
+    /// Whether the definitions or the lengths have changed since the last commit.
     pub(super) is_dirty: bool,
     /// Whether this job made the file, and has not yet left define mode.
     pub(super) is_new: bool,

@@ -39,7 +39,8 @@ pub(crate) struct Netcdf4 {
     draft: Option<Draft>,
     file_system: Arc<dyn FileSystem>,
     io: Io,
-    /// Threads that read share it. A file that is open for reading never locks it for itself.
+    /// Threads that read share the lock. In a file that is open for reading, only `sync` takes it
+    /// exclusively.
     store: RwLock<Store>,
     commits: Commits,
     /// Why an atomic file is given up.
@@ -52,7 +53,7 @@ pub(crate) struct Netcdf4 {
     grew_alone: bool,
     /// Collective reads take `&self`; this keeps the steps of two threads' calls apart.
     reading: Mutex<()>,
-    /// The one that opened it. A forked child leaves the file alone.
+    /// The process that opened the file. A forked child leaves the file alone.
     process: u32,
     closed: bool,
 }

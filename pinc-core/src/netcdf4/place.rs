@@ -26,7 +26,7 @@ impl Place {
         let is_direct = matches!(dataset.layout, Layout::Contiguous(Some(_)))
             && header.vars[var].data_type.is_value()
             && axes.iter().copied().eq(dataset.extent.iter().map(|&len| (len, false)));
-        // That of strings points into the metadata, which moves.
+        // The fill value of strings points into the metadata, which moves.
         dataset.fill.take_if(|_| dataset.class == Class::String);
         Ok(Self { dataset, grid, is_direct })
     }

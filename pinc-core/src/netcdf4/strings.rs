@@ -84,12 +84,8 @@ impl Netcdf4 {
         });
         let regions = Vec::from_iter(regions);
         let tasks = placed.iter().zip(&regions).map(|((var, indices, frame), region)| {
-            Task::new(
-                &self.header,
-                &self.store(),
-                (*var, indices, frame),
-                TaskValues::Stored(region),
-            )
+            let values = TaskValues::Stored(region);
+            Task::new(&self.header, &self.store(), (*var, indices, frame), values)
         });
         let work = Vec::from_iter(tasks).into();
         self.run(&session, &work, &Work::default())

@@ -136,7 +136,7 @@ impl Packing {
         (values, given): (Vec<AnyValue>, DataType),
         is_packed: bool,
     ) -> Option<Vec<Limit>> {
-        // Only the stored type has to spell large numbers as negative ones.
+        // Only a limit of the stored type gives large unsigned numbers as negative ones.
         let is_plain = self.meant != self.stored
             && given.size() > self.stored.size()
             && (name == "valid_min" || values.last().is_some_and(|it| it.to_f64() >= 0.0));

@@ -243,7 +243,7 @@ impl Packing {
     }
 }
 
-/// That the value at this place does not fit a type, once it is packed or unpacked.
+/// The error for the value at index `at`, which does not fit `to` once it is packed or unpacked.
 pub fn misfit_error(at: usize, to: DataType, state: &str) -> Error {
     error!(OutOfRange, "value {at} does not fit {to} once it is {state}")
 }

@@ -13,7 +13,7 @@ use pinc_comm::internal::Reader;
 use super::{Cursor, Direction, Domain, Domains, Footprint, Piece, Sweep, Tuning};
 use super::{decode_shares, encode_shares};
 
-/// The most bytes in which an aggregator spells out the short runs of other ranks.
+/// The most bytes that an aggregator spends on expanding the short runs of other ranks.
 const EXPANSION_BUDGET: usize = 12 << 20;
 
 /// A client's description of what it has in an aggregator's domain.

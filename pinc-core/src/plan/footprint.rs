@@ -8,9 +8,9 @@ use pinc_comm::internal::{Reader, Writer};
 use crate::format::{Sections, Var};
 use crate::selection::{Locations, Pattern, Runs, Strip};
 
-/// It matters where a window's edge cuts through a value. A write gives that value to both
-/// windows, and each writes its own bytes of it, so that no page has two writers. A read leaves
-/// it to the first window, which reads a little further.
+/// The direction decides what happens to a value that a window's edge cuts through. A write gives
+/// that value to both windows, and each writes its own bytes of it, so that no page has two
+/// writers. A read leaves it to the first window, which reads a little further.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Direction {
     Read,
@@ -241,7 +241,7 @@ impl Footprint {
         });
     }
 
-    /// A number that is a multiple of a power of two only if the edges of all its values are.
+    /// A bit mask: any power of two that divides it also divides the offsets of all values.
     pub(crate) fn alignment(&self) -> u64 {
         self.begin | self.size | self.records.map_or(0, |(_, stride)| stride)
     }

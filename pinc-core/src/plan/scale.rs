@@ -108,7 +108,7 @@ fn cost(ranks: usize, scattered: bool) -> (usize, usize, usize) {
             .here
             .iter()
             .for_each(|it| it.footprint.walk(it.values.clone(), 0, |it| runs += it.count));
-        // Copies spell short runs out.
+        // Copying expands short runs.
         round.here.iter().for_each(|it| it.footprint.locations(it.values.clone(), 0, |_| ()));
         let legs =
             plan.legs(&round, true).into_iter().flat_map(|Leg { client, aggregator, .. }| {

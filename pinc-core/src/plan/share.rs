@@ -41,8 +41,8 @@ pub(crate) fn encode_shares<'a>(
     out.0
 }
 
-/// The footprints are right for the bytes that concern this rank, though their values are
-/// numbered differently from the sender's. Lists are spelled out within the `budget`.
+/// The footprints are right for the bytes that concern this rank, though their values are numbered
+/// differently from the sender's. Lists are expanded within the `budget`.
 pub(crate) fn decode_shares(input: &mut Reader<'_>, budget: &mut usize) -> Option<Vec<Footprint>> {
     let lists = input.list(|input| Runs::decode(input).map(Arc::new))?;
     lists.iter().for_each(|runs| runs.limit_expansion(budget));

@@ -24,7 +24,7 @@ const MOST_FILES: usize = 256;
 const MOST_SPANS: usize = 4096;
 /// Calls that begin closer together than this many nanoseconds are timed by the coarse clock.
 const FREQUENT: u64 = 100_000;
-/// That is judged after this many calls.
+/// The clock is chosen anew after this many calls.
 const CALLS_APART: u64 = 64;
 
 /// A rank, and the size of its job.
@@ -40,7 +40,8 @@ struct Profile {
 #[derive(Debug, Default)]
 struct Member {
     files: BTreeMap<String, Arc<Shared>>,
-    /// Those of its groups, and how much of that time was in calls that open files.
+    /// The time that the rank's groups spent communicating, and the part of it that went to opening
+    /// files.
     meetings: Option<Arc<Meetings>>,
     opening: u64,
 }

@@ -85,20 +85,20 @@ pub struct Call {
 /// Calls that follow each other closely. Times are nanoseconds from the start of the process's job.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Span {
-    /// Of the first.
+    /// When the first call began.
     pub start: u64,
-    /// Of the last.
+    /// When the last call ended.
     pub end: u64,
     /// The place in [`FileUse::calls`] of the longest, and its time.
     pub longest: (usize, u64),
-    /// Of all.
+    /// The sums over all its calls.
     pub totals: Totals,
 }
 
 /// What one rank has done with the files of one name.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FileUse {
-    /// As the program gave it.
+    /// The path, as the program gave it.
     pub path: String,
     /// The rank in its job, and the size of that.
     pub rank: (usize, usize),
@@ -106,7 +106,7 @@ pub struct FileUse {
     pub records: u64,
     /// The bytes that were written to storage, and read from it.
     pub stored: [u64; 2],
-    /// Each kind.
+    /// Each kind of call, with its sums.
     pub calls: Vec<(Call, Totals)>,
     /// The program's own calls, and those in the background.
     pub timelines: [Vec<Span>; 2],
@@ -125,7 +125,8 @@ pub struct Process {
     pub elapsed: u64,
     /// Whether it has had a SIGTERM.
     pub is_terminated: bool,
-    /// For each rank that it is, with the size of its job: the nanoseconds in calls of groups.
+    /// For each rank of this process: the rank and the size of its job, and its nanoseconds in
+    /// calls of groups.
     pub groups: Vec<((usize, usize), u64)>,
     /// Its files.
     pub files: Vec<FileUse>,

@@ -241,7 +241,8 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// Converts these values from `packed` into memory. Some may get there only with the request's last.
+    /// Converts these values from `packed` into memory. In a transposed read, some arrive only when
+    /// the rest of their band does.
     ///
     /// # Safety
     /// No other thread unpacks any of the same values at the same time.

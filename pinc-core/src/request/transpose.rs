@@ -82,7 +82,8 @@ impl Transposition {
         pays.then(|| Box::new(Self { size, slice, slices, depth, stride, bands }))
     }
 
-    /// Calls `visit` with each band that has some of `values`: all its values, those, and itself.
+    /// Calls `visit` with each band that has some of `values`: the band's range, the part of
+    /// `values` in it, and the band.
     fn each_band(
         &self,
         mut values: Range<u64>,

@@ -9,7 +9,7 @@ use crate::error::{Result, ensure};
 
 /// The start, count and step along each of some axes, and its length.
 pub(super) type Slab = PerAxis<([u64; 3], u64)>;
-/// The runs with one slab before them and another after.
+/// The slabs of the axes before and after a decomposition, and the runs that result.
 type Spread = ([Slab; 2], Sorted);
 
 /// This rank's share of an array, such as its cells of an unstructured mesh.
@@ -42,7 +42,8 @@ pub struct Decomposition {
     /// Its clones share this, so the count of references says whether any is left.
     shape: Arc<[u64]>,
     sorted: Sorted,
-    /// The last few, which later records and other variables use again.
+    /// The last few results of [`spread`](Self::spread), which later records and other variables
+    /// use again.
     spreads: Arc<Mutex<Vec<Spread>>>,
 }
 
@@ -108,7 +109,8 @@ impl Decomposition {
         self.sorted.size() + self.spreads.try_lock().map_or(0, |all| spread(&all))
     }
 
-    /// Stops being one of its clones. The result is dead once all others have been dropped.
+    /// Takes this clone out of the count of references. The result is dead once all other clones
+    /// have been dropped.
     pub(crate) fn detach(&mut self) -> Weak<[u64]> {
         let own = self.shape.iter().copied().collect();
         Arc::downgrade(&std::mem::replace(&mut self.shape, own))

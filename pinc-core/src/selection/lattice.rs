@@ -41,7 +41,7 @@ impl Lattice {
         lattice
     }
 
-    /// What [`new`](Self::new) makes this from, besides its first position.
+    /// The `(count, stride)` of each axis, as [`new`](Self::new) takes them.
     pub(crate) fn steps(&self) -> impl Iterator<Item = (u64, u64)> {
         let repeats = self.repeats.iter().map(|repeat| (repeat.count, repeat.stride));
         [(self.run, 1)].into_iter().chain(repeats)
@@ -55,8 +55,8 @@ impl Lattice {
         self.len() / self.run.max(1)
     }
 
-    /// The positions that are passed if gaps of up to `gap` are crossed, and each jump over a
-    /// longer one counts as that many. The lattice ascends.
+    /// The positions that data sieving would read. A gap of up to `gap` is read too, and a longer
+    /// one costs `gap`. The lattice must ascend.
     pub(super) fn sieved(&self, gap: u64) -> u64 {
         let (mut span, mut passed) = (self.run, self.run);
         for &Repeat { count, stride, .. } in &self.repeats {

@@ -96,8 +96,8 @@ impl Selection {
         if let Kind::Part(share) = &mut self.0 { Some(&mut share.decomposition) } else { None }
     }
 
-    /// The length to count an unlimited axis with, which is not the first, has `later` axes after
-    /// it, and has the length `len` now. A write may go beyond that.
+    /// The length to use in row-major indices for an unlimited axis that is not the first. The axis
+    /// has `later` axes after it, and its length is now `len`. A write may make it longer.
     pub(crate) fn frame_len(&self, later: usize, len: u64, writes: bool) -> u64 {
         let wanted = match &self.0 {
             Kind::Slab(extents) => {

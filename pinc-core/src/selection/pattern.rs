@@ -117,7 +117,7 @@ impl Pattern {
         }
     }
 
-    /// See [`Lattice::sieved`]. A list does not know.
+    /// See [`Lattice::sieved`]. `None` for a list.
     pub(crate) fn sieved(&self, gap: u64) -> Option<u64> {
         match self {
             Self::Lattice(lattice) => Some(lattice.sieved(gap)),

@@ -17,7 +17,7 @@ pub struct Places {
     pub(crate) pattern: Pattern,
 }
 
-/// No place is further away, so that it can be counted in bytes too.
+/// Checks that a distance in values is small enough to be counted in bytes too.
 fn within_reach(distance: i128) -> Result<isize> {
     let within = distance.unsigned_abs() < 1 << 58;
     ensure!(within, InvalidArgument, "the values lie further apart than memory is large");
@@ -25,7 +25,7 @@ fn within_reach(distance: i128) -> Result<isize> {
 }
 
 impl Places {
-    /// This many, one after another from 0.
+    /// `len` consecutive places, starting at 0.
     #[inline]
     pub fn plain(len: usize) -> Self {
         Self { low: 0, span: len, pattern: Pattern::contiguous(0..len as u64) }
@@ -122,7 +122,7 @@ impl Places {
         self.select(&axes.iter().rev().try_fold(Self::plain(1), repeat)?)
     }
 
-    /// Those of them that would have the places of `map`, if they all lay one after another.
+    /// Selects some of these places, in the order of `map`, which holds indices into them.
     pub fn select(&self, map: &Self) -> Result<Self> {
         if self.pattern.run_count() == 1 {
             return map.clone().shifted(self.low);
@@ -155,7 +155,7 @@ fn append(runs: &mut Vec<(isize, usize)>, (start, len): (isize, usize)) {
 mod tests {
     use super::*;
 
-    fn spelled(places: &Places) -> Vec<isize> {
+    fn expanded(places: &Places) -> Vec<isize> {
         let all = (0..places.pattern.len()).map(|it| places.low + places.pattern.at(it) as isize);
         let all = Vec::from_iter(all);
         assert_eq!(all.iter().min(), Some(&places.low));
@@ -168,16 +168,16 @@ mod tests {
         for runs in [&[(4, 2), (0, 2)][..], &[(3, 1), (-2, 2), (7, 1)]] {
             let (places, mut again) = (Places::from_runs(runs).unwrap(), Vec::new());
             let all = Vec::from_iter(runs.iter().flat_map(|&(at, len)| at..at + len as isize));
-            assert_eq!(spelled(&places), all);
+            assert_eq!(expanded(&places), all);
             places.append_to(&mut again).unwrap();
             assert_eq!(again, runs);
 
             let copies = [0, -20, -40].into_iter().flat_map(|by| all.iter().map(move |at| at + by));
-            assert_eq!(spelled(&places.repeated(3, -20).unwrap()), Vec::from_iter(copies));
+            assert_eq!(expanded(&places.repeated(3, -20).unwrap()), Vec::from_iter(copies));
             let bytes = all.iter().flat_map(|at| 4 * at..4 * at + 4);
-            assert_eq!(spelled(&places.in_bytes(4).unwrap()), Vec::from_iter(bytes));
+            assert_eq!(expanded(&places.in_bytes(4).unwrap()), Vec::from_iter(bytes));
             let transposed = places.mapped(&[(2, 1), (2, 2)]).unwrap();
-            assert_eq!(spelled(&transposed), [0, 2, 1, 3].map(|index| all[index]));
+            assert_eq!(expanded(&transposed), [0, 2, 1, 3].map(|index| all[index]));
             assert!(places.mapped(&[(2, 1), (2, 3)]).is_err());
         }
     }

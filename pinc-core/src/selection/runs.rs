@@ -7,8 +7,8 @@ use pinc_comm::internal::{Reader, Writer};
 
 use crate::{Result, memory};
 
-/// A processor cannot foresee where each of many short runs ends, and guessing wrong costs as much
-/// as moving about this many values one by one.
+/// A list is expanded if its runs average fewer values than this. The end of each short run is a
+/// mispredicted branch, which costs as much as moving about this many single values.
 const SHORT: u64 = 12;
 
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +18,7 @@ struct Run {
     through: u64,
 }
 
-/// The upper halves that runs have from the `first` on.
+/// The upper 32 bits of both numbers of a run, for all runs from `first` on.
 #[derive(Clone, Copy, Debug)]
 struct High {
     first: usize,
@@ -88,7 +88,7 @@ impl Runs {
         Run { start: above_start << 32 | start, through: above_through << 32 | through }
     }
 
-    /// How many of the first runs are `such`.
+    /// The number of leading runs for which `such` holds, by binary search.
     #[inline]
     fn count_while(&self, such: impl Fn(Run) -> bool) -> usize {
         let (mut first, mut count) = (0, self.low.len());
@@ -114,7 +114,8 @@ impl Runs {
         self.low.len() as u64
     }
 
-    /// The bytes of memory that it holds, [spelled out](Self::expanded) if it may come to that.
+    /// The bytes of memory that it holds, including those that [`expanded`](Self::expanded) may
+    /// add.
     pub(super) fn size(&self) -> usize {
         size_of_val(&*self.low) + size_of_val(&*self.high) + self.expanded_size()
     }
@@ -123,7 +124,8 @@ impl Runs {
         if self.are_short() { 4 * self.len as usize } else { 0 }
     }
 
-    /// Lets it be spelled out only if that fits the `budget`, from which it is then taken.
+    /// Takes the bytes of the expansion from `budget`. If they do not fit, the list is never
+    /// expanded.
     pub(crate) fn limit_expansion(&self, budget: &mut usize) {
         match budget.checked_sub(self.expanded_size()) {
             Some(rest) => *budget = rest,

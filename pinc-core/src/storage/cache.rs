@@ -1,4 +1,4 @@
-//! How a host gets past its caches of names, lengths and bytes.
+//! Flushes and invalidates a host's caches of names, lengths and bytes.
 //!
 //! The kernel's caches obey `fadvise` and a forced `statx`. GlusterFS's client has its own behind
 //! them, which obey neither, and hold for a second:
@@ -47,7 +47,8 @@ pub(super) fn flush(file: &File, kind: Kind) -> io::Result<()> {
     close(file.try_clone()?)
 }
 
-/// If this host `may_change` the file, there is a cheaper way.
+/// Drops the cached bytes and attributes. On GlusterFS, that is cheaper if this host `may_change`
+/// the file.
 pub(super) fn invalidate(file: &File, kind: Kind, may_change: bool) -> io::Result<()> {
     drop_pages(file);
     if kind != Kind::Gluster {
@@ -71,7 +72,7 @@ pub(super) fn invalidate(file: &File, kind: Kind, may_change: bool) -> io::Resul
     Ok(())
 }
 
-/// Lists a folder as far as this name in it, or until waiting has done as much.
+/// Lists a folder as far as this name in it, or until GlusterFS's caches have expired anyway.
 fn list_up_to(path: &Path) {
     let (started, mut entries) = (Instant::now(), fs::read_dir(path.with_file_name(".")));
     let _found = entries.iter_mut().flatten().flatten().any(|entry| {

@@ -1,9 +1,10 @@
-//! What storage says of itself.
+//! What a file system reports about itself and its files.
 
 /// What a file's file system can do, as one host has mounted it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Capabilities {
-    /// Other hosts may have mounted it too. A call is then a round trip, so large ones pay.
+    /// Other hosts may have mounted it too. Each call is then a round trip, so large requests are
+    /// better.
     pub shared: bool,
     /// All hosts see a write at once, with no [`flush`](super::Storage::flush) and no
     /// [`invalidate`](super::Storage::invalidate).
@@ -45,11 +46,11 @@ pub struct Striping {
 /// What tells one file from another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
-    /// Stands for the kernel and the device. Files with the same have one cache.
+    /// Identifies the kernel and the device. Files with the same value share one cache.
     pub mount: u64,
     /// Its number in its file system.
     pub inode: u64,
-    /// When it was made, in nanoseconds, as a number is used again; 0 if that is not kept.
+    /// Its time of creation, in nanoseconds, or 0 if that is not kept. Inode numbers are reused.
     pub birth: u64,
     /// Its length, and when it was last written, in nanoseconds.
     pub version: [u64; 2],

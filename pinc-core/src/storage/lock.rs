@@ -16,12 +16,12 @@ pub(super) const EXACT: Range<u64> = FIRST + 4..FIRST + 5;
 /// Each group that has the file open for writing holds one of these bytes.
 pub(crate) const WRITERS: Range<u64> = FIRST + 6..FIRST + (1 << 60);
 
-/// What to have of some bytes.
+/// The kind of lock to take on a range of bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lock {
-    /// A lock that others may have too.
+    /// A lock that others may hold too.
     Shared,
-    /// One that they may not.
+    /// A lock that no one else may hold.
     Exclusive,
     /// No lock.
     Release,

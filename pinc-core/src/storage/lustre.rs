@@ -69,8 +69,8 @@ fn decode(layout: &[u8]) -> Option<Striping> {
     Some(Striping { size: word(part, 24)?.into(), count: count.unwrap_or(0).into() })
 }
 
-/// `template`, with what is `wanted` in place of its own. A progressive layout stays one unless a
-/// count is wished, or its extents do not suit the size.
+/// Returns `template` with the `wanted` stripe size and count. A progressive layout is kept, unless
+/// a count is wanted or its extents are no multiples of the size.
 fn adapt(template: &[u8], wanted: Striping) -> Vec<u8> {
     let size = wanted.size.next_multiple_of(64 << 10);
     let suits = |entry: usize| {

@@ -52,12 +52,13 @@ pub trait FileSystem: Debug + Send + Sync {
     /// gets the striping that is `wanted`, if that can be done.
     fn open(&self, path: &Path, access: Access, wanted: Striping) -> io::Result<Box<dyn Storage>>;
 
-    /// Tries harder to forget what this host has cached about the names in `path`. If this host
-    /// has `made` the file, it also prompts the others to. Tells whether names are cached there.
+    /// Tries harder to forget what this host has cached about the names in `path`. If this host has
+    /// `made` the file, it also prompts the other hosts to forget. Returns whether that file system
+    /// caches names.
     fn forget(&self, path: &Path, made: bool) -> bool;
 
-    /// Makes a file beside `path` with all its metadata. It fails if that cannot stand in for the
-    /// file: for hard links, a name that cannot be replaced, or want of `room` for so many bytes.
+    /// Makes a file beside `path` with all its metadata. It fails if the file has hard links, if
+    /// its name cannot be replaced, or if fewer than `room` bytes are free.
     fn prepare_replacement(
         &self,
         path: &Path,
@@ -65,8 +66,8 @@ pub trait FileSystem: Debug + Send + Sync {
         wanted: Striping,
     ) -> io::Result<Replacement>;
 
-    /// Makes a file beside `path` that can become what [`open`](Self::open) would create there.
-    /// It fails where that would.
+    /// Makes a file beside `path` that can later be renamed to it. It fails where
+    /// [`open`](Self::open) would fail to create `path`.
     fn prepare_draft(
         &self,
         path: &Path,
@@ -129,7 +130,8 @@ pub trait Storage: Debug + Send + Sync {
     /// Makes all that was written durable.
     fn sync(&self) -> io::Result<()>;
 
-    /// Takes or gives up an advisory lock. It never waits: `false` means that the lock is taken.
+    /// Takes or gives up an advisory lock. It never waits: `false` means that another open file
+    /// holds the lock.
     fn lock(&self, bytes: Range<u64>, lock: Lock) -> io::Result<bool>;
 
     /// Whether another open file has a lock on any of these bytes.

@@ -12,7 +12,7 @@ use rustix::fs::{fstatfs, major, minor};
 
 use super::{Capabilities, Striping, lustre};
 
-/// What takes special care.
+/// The file systems that need special handling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Nfs,

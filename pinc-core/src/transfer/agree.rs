@@ -1,4 +1,4 @@
-//! How ranks come to one view: of the call they are in, and of how it went.
+//! How the ranks agree on the call that they are in, and on its result.
 
 use std::cmp::Ordering;
 
@@ -12,9 +12,9 @@ use crate::plan::Summary;
 
 const SIZE: usize = size_of::<Envelope>();
 
-/// What every collective call opens with. It has one size for all calls, so ranks in different
-/// calls still understand each other well enough to say so. What is mostly zero comes last, where a
-/// transport can leave it out.
+/// The operand of the allreduce that opens every collective call. It has one size for all calls, so
+/// ranks in different calls can still detect and report that. What is mostly zero comes last, where
+/// a transport can leave it out.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Envelope {
@@ -92,7 +92,7 @@ impl Envelope {
         }
     }
 
-    /// The bytes that follow each envelope, for payloads that are small enough to ride along.
+    /// The bytes that follow each envelope, which hold the payloads if those are small enough.
     pub(crate) fn room(ranks: usize) -> usize {
         (128 * ranks).clamp(256, 2048)
     }
@@ -113,8 +113,9 @@ impl Envelope {
         Ok(self.allreduce_with(session, None)?.0)
     }
 
-    /// Also gives all payloads, in rank order, if they fit the room. `payload` is this rank's, if
-    /// that alone does. It is `None` in all calls on a group that never writes, which need no room.
+    /// Also gives all payloads, in rank order, if they fit the room. `payload` is this rank's, or
+    /// empty if that alone is too large. It is `None` in all calls on a file that is only read,
+    /// whose envelopes need no room.
     pub(crate) fn allreduce_with(
         mut self,
         session: &Session<'_>,

@@ -1,9 +1,9 @@
 //! Makes hosts that cache a file on their own see one file.
 //!
 //! A host's writes reach the others once it has *flushed* and they have *invalidated*. Both are
-//! dear, so they wait until they are needed. All ranks keep the same record of what is *pending*:
-//! written, but not yet flushed. They flush when a rank is about to read, or to write where another
-//! has. A rank invalidates when it next uses the file.
+//! expensive, so they wait until they are needed. All ranks keep the same record of what is
+//! *pending*: written, but not yet flushed. They flush when a rank is about to read, or to write
+//! where another has. A rank invalidates when it next uses the file.
 
 use std::io;
 use std::ops::Range;

@@ -12,7 +12,7 @@ use crate::plan::{
 /// What only the whole plan shows.
 #[derive(Debug)]
 pub(super) struct DryRun {
-    /// It was asked, and no two ranks have a byte in common.
+    /// Disjointness was to be checked, and no two ranks have a byte in common.
     pub(super) disjoint: bool,
     /// Every rank can do each of its rounds in one step, within the budget.
     pub(super) lockstep: bool,

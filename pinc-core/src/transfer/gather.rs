@@ -1,4 +1,4 @@
-//! Tiny writes: rank 0 writes for all. The values ride in the call's envelope, or go up a tree.
+//! Tiny writes: rank 0 writes for all. The values travel with the call's envelope, or up a tree.
 
 use pinc_comm::internal::{Reader, Session, Writer};
 use pinc_comm::{Expected, Message};
@@ -45,7 +45,7 @@ impl Payload {
         Self { len, bytes, all: None }
     }
 
-    /// What of it may ride in the envelope: all or nothing.
+    /// The payload if it fits in the envelope's allreduce, or else nothing.
     pub(crate) fn inline(&mut self, puts: &[Placed<'_>], ranks: usize) -> &[u8] {
         if self.len as usize <= Envelope::room(ranks) { self.fill(puts) } else { &[] }
     }

@@ -200,7 +200,7 @@ impl Io {
         self.write_back("fsync", |storage| storage.sync())
     }
 
-    /// A failure here is for good.
+    /// Flushes or syncs. A failure is remembered, and every later sync reports it too.
     pub(super) fn write_back(
         &self,
         doing: &str,

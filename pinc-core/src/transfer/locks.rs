@@ -1,9 +1,9 @@
 //! How groups that have opened one file separately find each other, and take turns.
 //!
-//! Rank 0 of each group that writes holds a lock on a byte of its own, its *seat*. One more byte is
-//! a mutex. It guards the file's length, its record count and its header, and is shared by ranks
-//! that write bytes which they were not given. A group that joins takes its seat, and then waits
-//! for the mutex once.
+//! Rank 0 of each group that writes holds a lock on a byte of its own, its *writer lock*. One more
+//! byte is a mutex. It guards the file's length, its record count and its header, and is shared by
+//! ranks that write bytes which they were not given. A group that joins takes its writer lock, and
+//! then waits for the mutex once.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -16,7 +16,7 @@ use super::{Io, Status};
 use crate::error::{Result, ensure};
 use crate::storage::{FOREIGN, Lock, MUTEX, Storage, WRITERS};
 
-/// The seats of one process lie in one block of this many.
+/// The writer locks of one process lie in one block of this many.
 const BLOCK: u64 = 1 << 20;
 
 /// Whether a group is the only one that writes a file.
@@ -31,14 +31,14 @@ pub(crate) enum Exclusivity {
     Certain,
 }
 
-/// A group's place among the writers of a file.
+/// The lock that shows other groups that this one writes the file.
 #[derive(Debug, Default)]
 pub(crate) struct WriterLock {
     pub(crate) byte: u64,
     pub(crate) exclusivity: Exclusivity,
     /// The process that holds the lock. A forked child shares it, and must leave it alone.
     holder: Option<u32>,
-    /// The process that holds the byte after the seat, which says that a rank has added records.
+    /// The process that holds the next byte, which says that a rank has added records.
     marker: OnceLock<u32>,
     /// How many threads of this rank share the mutex.
     sharers: Mutex<usize>,
@@ -47,7 +47,7 @@ pub(crate) struct WriterLock {
 }
 
 impl WriterLock {
-    /// One that no other group has.
+    /// A byte that no other group locks.
     pub(crate) fn new_byte() -> u64 {
         static KEY: LazyLock<std::hash::RandomState> = LazyLock::new(Default::default);
         static TAKEN: AtomicU64 = AtomicU64::new(0);
@@ -67,7 +67,7 @@ impl WriterLock {
         self.holder = taken.then(process::id);
     }
 
-    /// Closing the file would not do, as a forked child may have it open.
+    /// Releases the locks. Closing the file would not do that, as a forked child may have it open.
     pub(super) fn leave(&mut self, storage: &dyn Storage) {
         if [self.holder.take(), self.marker.take()].contains(&Some(process::id())) {
             let _ = storage.lock(self.with_marker(), Lock::Release);
@@ -87,7 +87,7 @@ impl WriterLock {
         is_locked_outside(storage, self.with_marker())
     }
 
-    /// Whether that group's rank 0 is another process.
+    /// Whether such a group has its rank 0 in another process.
     pub(crate) fn has_other_processes(&self, storage: &dyn Storage) -> bool {
         let first = self.byte - (self.byte - WRITERS.start) % BLOCK;
         is_locked_outside(storage, first..first + BLOCK)

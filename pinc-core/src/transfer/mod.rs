@@ -53,7 +53,7 @@ pub(crate) fn footprints<'a>(
     requests.iter().map(|request| &request.footprint)
 }
 
-/// Writes every rank's `puts`, of which `all` tells. Under `Gather`, only rank 0 has a status.
+/// Writes every rank's `puts`, which `all` summarises. Under `Gather`, only rank 0 has a status.
 pub(crate) fn write(
     session: &Session<'_>,
     io: &Io,
@@ -110,7 +110,7 @@ pub(crate) fn read_run_first(io: &Io, bytes: &mut [u8], offset: u64) -> Option<S
     })
 }
 
-/// Reads every rank's `gets`, of which `all` tells.
+/// Reads every rank's `gets`, which `all` summarises.
 pub(crate) fn read(
     session: &Session<'_>,
     io: &Io,

@@ -1,4 +1,4 @@
-//! One job at a time, on a thread of its own or else on the spot.
+//! One job at a time, on a thread of its own or else on the caller's.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
@@ -21,7 +21,7 @@ impl<J, R> Pipeline<'_, J, R> {
         }
     }
 
-    /// The result of a job that was done on the spot.
+    /// The result of a job that was done on the caller's thread.
     pub(super) fn finished(&mut self) -> Option<R> {
         self.result.take()
     }
@@ -37,7 +37,7 @@ impl<J, R> Pipeline<'_, J, R> {
     }
 }
 
-/// Gives `body` a stage that does `work`, `apart` from the caller's thread if it can.
+/// Gives `body` a pipeline that does `work`, `apart` from the caller's thread if it can.
 pub(super) fn run<J: Send, R: Send, T>(
     apart: bool,
     work: impl Fn(J) -> R + Sync,

@@ -1,4 +1,4 @@
-//! Carries the legs of one round between clients and aggregators, by way of their relays.
+//! Routes the legs of one round between clients and aggregators, by way of their relays.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use super::{Io, workers};
 use crate::Result;
 use crate::plan::{Direction, Distribution, Leg, Piece, Round};
 
-/// Writes the packed values of a piece that starts its way here.
+/// Writes the packed values of a piece that this rank sends.
 type Produce<'a> = &'a (dyn Fn(&Piece<'_>, &mut [u8]) + Sync);
 
 #[derive(Clone, Copy)]
@@ -42,9 +42,9 @@ fn split<'a>(
 }
 
 impl Router<'_> {
-    /// Calls `consume`, in the order of precedence, with each piece that ends its way here: with
-    /// its packed values, or with none if it has also started here. `meanwhile` runs just before
-    /// each exchange.
+    /// Calls `consume`, in the order of precedence, with each piece whose destination is this rank.
+    /// It gets the packed values, or `None` if this rank is also the source. `meanwhile` runs just
+    /// before each exchange.
     pub(super) fn route(
         &self,
         round: &Round<'_>,

@@ -48,7 +48,7 @@ pub struct Commit {
 }
 
 impl Writer {
-    /// For a file that has nothing yet.
+    /// A writer for an empty file.
     pub fn create() -> Self {
         let end = Superblock::SIZE;
         Self {

@@ -190,7 +190,7 @@ impl Storing<'_> {
                 Child::Node(node) => self.store(node, bound),
             });
         let children = children.collect::<Result<Vec<u64>>>()?;
-        let spelled = ChunkBTreeV1Node {
+        let encoded = ChunkBTreeV1Node {
             level: node.level,
             entries_used: children.len() as u16,
             left_sibling: UNDEF_ADDR,
@@ -198,7 +198,7 @@ impl Storing<'_> {
             keys,
             children,
         };
-        let bytes = spelled.encode(node_size(self.grid.chunk.len()), 8)?;
+        let bytes = encoded.encode(node_size(self.grid.chunk.len()), 8)?;
         let address = self.space.allocate(bytes.len() as u64);
         node.stored = Some(address..address + bytes.len() as u64);
         self.blocks.push((address, bytes));

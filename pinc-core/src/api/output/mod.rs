@@ -17,8 +17,8 @@ use crate::Result;
 use crate::dataset::Dataset;
 use crate::profile::Recorder;
 
-/// A file, of which `F` is the typed face. Dropping it never waits: the thread does the tasks that
-/// it has, and then drops the file.
+/// A file, wrapped in the type `F`. Dropping it never waits: the thread does the tasks that it has,
+/// and then drops the file.
 #[derive(Debug)]
 pub(super) struct Output<F> {
     /// The file is in one of these two, unless a task has panicked.
@@ -108,8 +108,8 @@ impl<F: Send + 'static> Output<F> {
         self.recorder.iter().for_each(|it| it.is_lent.store(self.writer.is_some(), Relaxed));
     }
 
-    /// What a call with this `result` reports, which settles the failures of all tasks that it has
-    /// waited for.
+    /// Returns the worse of `result` and the unreported failures of finished tasks, and clears
+    /// those.
     #[inline]
     pub(super) fn report(&mut self, result: Result<()>) -> Result<()> {
         worse(std::mem::replace(&mut self.status, Ok(())), result)

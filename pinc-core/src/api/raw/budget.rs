@@ -9,7 +9,7 @@ use crate::Result;
 
 /// What a request or a call costs besides its values.
 const OVERHEAD: usize = 256;
-/// Copies of up to this many bytes come from the allocator as quickly as from the spare ones.
+/// Copies of up to this many bytes are not pooled, since the allocator is as quick.
 const UNPOOLED: usize = 4096;
 /// This many lists are watched. Any more count as if the program had freed them.
 const WATCHED: usize = 16;

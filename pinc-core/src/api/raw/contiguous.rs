@@ -16,8 +16,8 @@ use crate::{DataType, Result};
 
 impl Raw {
     /// [`run`](Self::run) in data mode, for one slab with its values one after another at
-    /// `address`. Unless the slab is in a row in the variable too, nothing is wrong with it, and
-    /// nothing is written in the background, this does nothing and gives `None`.
+    /// `address`. It does nothing and returns `None` unless the slab is valid and contiguous in the
+    /// variable, and the hint `background` is off.
     ///
     /// # Safety
     /// As for [`Transfer::new`](super::Transfer::new). The file is open for writing if the request

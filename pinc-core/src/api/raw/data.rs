@@ -123,7 +123,7 @@ impl Raw {
         };
         self.budget.make_room(weight, |most| self.output.wait_for(most));
         let Ok(recycle) = self.budget.admit(weight, &mut transfers) else {
-            // Memory is short, so this is the last of the copies.
+            // Memory is short, so nothing more is copied for the background.
             self.budget = Budget::new(0);
             return self.run(Some(call), transfers);
         };

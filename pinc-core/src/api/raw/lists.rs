@@ -8,7 +8,8 @@ use super::slab::{Bounds, Part, Slab, Unaligned};
 use crate::{Decomposition, Result, memory};
 
 const REMEMBERED: usize = 8;
-/// Lists that have not come back are kept within this many bytes. Those of particles never do.
+/// Lists that have not been reused are kept within this many bytes. Lists of particles are never
+/// reused.
 const ON_PROBATION: usize = 4 << 20;
 
 /// A start and an end. Lists of these are compared as plain bytes.

@@ -1,4 +1,4 @@
-//! The face that libpinc uses: modes are known at run time, ids are numbers, memory is a
+//! The interface that libpinc uses: modes are known at run time, ids are numbers, memory is a
 //! pointer, and each request has a result of its own. It is outside the API promise.
 
 mod budget;
@@ -86,7 +86,7 @@ impl Raw {
         self.output.present().is_none()
     }
 
-    /// What a call with this `result` reports, which settles the failures in the background.
+    /// Waits for the background, and returns the worse of `result` and its unreported failures.
     pub fn report(&mut self, result: Result<()>) -> Result<()> {
         self.catch_up();
         self.output.report(result)

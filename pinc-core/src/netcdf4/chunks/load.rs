@@ -116,8 +116,8 @@ fn fetch(
 }
 
 impl Chunked<'_> {
-    /// At least the positions `wanted` of a chunk. If the call uses only a part of it, the next may
-    /// want the rest.
+    /// Loads at least the positions `wanted` of a chunk. Unless the call uses all of it, an
+    /// inflated chunk is cached for the next.
     pub(super) fn load<'s>(
         &self,
         store: &'s Store,
@@ -172,7 +172,8 @@ impl Chunked<'_> {
         fetch((self.io, view, &store.spares), var, stored, wanted)
     }
 
-    /// A writer uses space again after a commit. What was read is good if there has been none.
+    /// A reader's load. A writer reuses space after a commit, so the read is repeated if there has
+    /// been one.
     fn load_committed(
         &self,
         store: &Store,

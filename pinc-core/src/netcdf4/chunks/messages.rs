@@ -1,4 +1,4 @@
-//! Messages whose lengths their receivers do not know.
+//! Collectives whose messages differ in length.
 
 use pinc_comm::internal::Session;
 use pinc_comm::{Buffer, Expected, Message};

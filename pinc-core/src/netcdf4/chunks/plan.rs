@@ -25,7 +25,7 @@ const OVERHEAD: u64 = 256;
 pub(super) struct Slot {
     pub(super) key: Key,
     pub(super) owner: usize,
-    /// The values that all ranks have in it, and those of the rank that has most.
+    /// The number of values that all ranks have in it, and that the rank with the most has.
     pub(super) total: u64,
     most: u64,
     /// The bytes of the chunk, and of one value.

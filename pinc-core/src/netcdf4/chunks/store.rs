@@ -33,7 +33,7 @@ pub(crate) struct Store {
     pub(crate) view: View,
     /// For a reader: the state of the file, if a writer has committed since `view`.
     pub(super) newer: Mutex<Option<Arc<View>>>,
-    /// When the host last asked the server whether that is so.
+    /// When this host last asked the server for a newer commit.
     pub(super) checked: Mutex<Instant>,
     pub(super) cache: Cache,
     pub(super) spares: Spares,

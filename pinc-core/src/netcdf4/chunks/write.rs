@@ -285,7 +285,7 @@ impl Chunked<'_> {
         }))
     }
 
-    /// Takes note of a round. After a failure, what was held still is.
+    /// Takes note of a round. After a failure, the chunks that were held stay held.
     fn conclude(
         &self,
         session: &Session<'_>,
