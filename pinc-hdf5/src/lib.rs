@@ -5,7 +5,7 @@
 //! gives out space, and describes the file anew at each commit.
 //!
 //! Nothing here knows of ranks, and all bytes come through a [`Source`]. The `rust-hdf5` crate
-//! spells the structures; none of its types shows.
+//! encodes the structures; none of its types is part of this interface.
 
 mod blocks;
 mod catalog;
@@ -34,8 +34,8 @@ pub use self::superblock::Superblock;
 pub use self::write::{Commit, REFERENCE_SIZE, Writer};
 
 /// The most dimensions of a variable.
-pub const MOST_AXES: usize = 32;
+const MOST_AXES: usize = 32;
 /// How deep groups can be nested.
-pub const DEEPEST_GROUP: usize = 64;
+const DEEPEST_GROUP: usize = 64;
 /// The bytes of the largest chunk, inflated or not.
-pub const LARGEST_CHUNK: u64 = u32::MAX as u64;
+const LARGEST_CHUNK: u64 = u32::MAX as u64;

@@ -12,8 +12,7 @@ use crate::hints::Strategy;
 use crate::plan::Summary;
 use crate::request::Request;
 use crate::selection::Pattern;
-use crate::transfer::Placed;
-use crate::transfer::{self, Envelope, Io, Payload, Status, footprints};
+use crate::transfer::{self, Envelope, Payload, Placed, Status, agree, footprints};
 
 /// A rank's reads, after it has had the chance to do them before the call's first step.
 struct Reads<'r, 'a> {
@@ -38,7 +37,7 @@ impl Classic {
         let _ = self.flush_own();
         envelope.wrote_alone = self.wrote_alone.swap(false, Relaxed).into();
         let payload = self.writable.then_some(payload);
-        let met = envelope.swap_with(session, payload);
+        let met = envelope.allreduce_with(session, payload);
         met.inspect(|(all, _)| {
             if all.wrote_alone != 0 && !self.io.tuning.coherent {
                 self.io.invalidate();
@@ -121,7 +120,8 @@ impl Classic {
         self.read_with(&self.world.begin(call), gets)
     }
 
-    /// It declines a run that might have to be read again, as after a write, or to be made up.
+    /// Declines if the file is writable, since the run might have to be read again, or if the file
+    /// is too short for the run.
     #[inline]
     pub(super) fn read_run(
         &mut self,
@@ -175,25 +175,22 @@ impl Classic {
         let mut payload = Payload::new(&self.io, puts, &envelope.writes, ranks);
         (envelope.payloads, envelope.largest_payload) = (payload.len, payload.len);
         envelope.has_reads = (!gets.is_empty()).into();
-        // A rank with no writes hopes that the others have none either, and starts on its reads.
+        // A rank with no writes starts its reads at once. It repeats them if another rank writes.
         let is_flushed = self.io.pending().is_none() && self.unfilled_vars.is_empty();
         let hopeful = envelope.writes.bytes == 0 && is_flushed;
         let reads = self.read_first(if hopeful { gets } else { &[] }, &mut envelope);
         let all;
-        (all, payload.all) = match self.meet_to_write(
-            session,
-            (envelope, payload.rider(puts, ranks)),
-            puts,
-            false,
-        ) {
-            Ok(met) => met,
-            Err(error) => return self.end_call(session, puts, Err(error)),
-        };
+        (all, payload.all) =
+            match self.meet_to_write(session, (envelope, payload.inline(puts, ranks)), puts, false)
+            {
+                Ok(met) => met,
+                Err(error) => return self.end_call(session, puts, Err(error)),
+            };
         if all.writes.bytes > 0 || all.wrote_alone != 0 || all.records > self.commit.agreed {
             let written = self.write(session, puts, payload, &all);
             let ended = self.end_call(session, puts, written);
             if ended.is_err() && all.writes.bytes > 0 {
-                self.commit.told_gap = Some(self.commit.counted);
+                self.commit.known_gap = Some(self.commit.counted);
             }
             ended?;
         } else if is_flushed {
@@ -221,8 +218,11 @@ impl Classic {
         let (strategy, mut status) = transfer::write(session, &self.io, puts, (payload, all))?;
         if strategy != Strategy::Gather {
             let counts = count > self.commit.counted;
-            let agree = if counts || !self.defers_flush { Io::agree_flushed } else { Io::agree };
-            agree(&self.io, session, std::mem::replace(&mut status, Ok(())))?;
+            let own = std::mem::replace(&mut status, Ok(()));
+            match counts || !self.defers_flush {
+                true => self.io.agree_flushed(session, own)?,
+                false => agree(session, own)?,
+            }
             if !counts && all.records == self.commit.agreed {
                 return Ok(());
             }
@@ -262,12 +262,12 @@ impl Classic {
         all: &Envelope,
     ) -> Result<()> {
         if all.failed != 0 {
-            return self.io.agree(session, reads.status);
+            return agree(session, reads.status);
         }
         if all.reads.bytes == 0 {
             return Ok(());
         }
-        self.io.agree(
+        agree(
             session,
             self.check_unmoved(transfer::read(session, &self.io, reads.left, &all.reads)?),
         )

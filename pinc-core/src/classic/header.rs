@@ -8,7 +8,7 @@ use pinc_comm::internal::Session;
 use super::journal::{Journal, MARK};
 use crate::ErrorKind::{Damaged, NotNetcdf, TooLarge, Truncated};
 use crate::error::{Result, ensure, error};
-use crate::format::{Header, decode};
+use crate::format::{Header, Var, decode};
 use crate::transfer::{Io, Status, announce};
 
 /// The most bytes of a header that are read at a time.
@@ -18,7 +18,7 @@ pub(super) const START: u64 = 12;
 /// How long a header may keep changing while it is read.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// Gives all ranks what rank 0 makes of the file.
+/// Runs some work on rank 0, and gives its result to all ranks.
 type Tell<'a> = &'a dyn Fn(&dyn Fn() -> Result<Vec<u8>>) -> Result<Vec<u8>>;
 
 /// Where a header is read from: the start of the file, or its journal while it is being rewritten.
@@ -111,7 +111,7 @@ fn read_with(io: &Io, tell: Tell<'_>) -> Result<(Header, u64)> {
     loop {
         let mut bytes = tell(&|| {
             let Some((Source { offset, file_len }, mut bytes)) = Source::find(io)? else {
-                let is_lost = tries > 8 && !io.has_company();
+                let is_lost = tries > 8 && !io.has_other_writers();
                 ensure!(
                     !is_lost,
                     NotNetcdf,
@@ -141,7 +141,7 @@ fn read_with(io: &Io, tell: Tell<'_>) -> Result<(Header, u64)> {
         let verdict = tell(&|| {
             // A writer may have been held up in the middle of its write.
             let is_early =
-                |result: &Result<Header>| result.is_err() && tries < 8 && io.has_company();
+                |result: &Result<Header>| result.is_err() && tries < 8 && io.has_other_writers();
             let is_stable = match &decoded {
                 Some((result, source)) => source.is_stable(io, &bytes)? && !is_early(result),
                 None => false,
@@ -176,7 +176,7 @@ pub(super) fn read(io: &Io) -> Result<(Header, u64)> {
 
 /// Whether the variables of `old` are where and what they were, in the header `new`.
 pub(super) fn has_places_of(new: &Header, old: &Header) -> bool {
-    let is_kept = |(new, old): (&crate::format::Var, &crate::format::Var)| {
+    let is_kept = |(new, old): (&Var, &Var)| {
         (new.begin, new.data_type, &new.dims, new.values)
             == (old.begin, old.data_type, &old.dims, old.values)
     };
@@ -189,7 +189,14 @@ pub(super) fn has_places_of(new: &Header, old: &Header) -> bool {
         && (same_records && same_dims && new.vars.iter().zip(old.vars.iter()).all(is_kept))
 }
 
-/// The count in a file that was opened with `header`, and so is not streaming.
+/// Fails unless the header `new` keeps all the variables and records that a reader knows from `old`.
+pub(super) fn check_extends(new: &Header, old: &Header) -> Status {
+    let is_kept = has_places_of(new, old) && new.records >= old.records;
+    ensure!(is_kept, Stale, "the file has been redefined, truncated or replaced; open it again");
+    Ok(())
+}
+
+/// Reads the record count of a file that was opened with `header`.
 pub(super) fn read_count(io: &Io, header: &Header) -> Result<u64> {
     let (offset, width) = header.encode_records(0);
     let mut start = [0; START as usize];
@@ -205,8 +212,9 @@ pub(super) fn write_count(io: &Io, header: &Header, count: u64) -> Status {
     io.write(&bytes, offset)
 }
 
-/// A streaming count would grow with the file's length, ahead of the data.
-pub(super) fn settle_count(io: &Io, header: &Header) -> Status {
+/// Replaces a streaming count by the real one. It would otherwise grow with the file's length,
+/// ahead of the data.
+pub(super) fn end_streaming(io: &Io, header: &Header) -> Status {
     let is_streaming = header.is_streaming(read_count(io, header)?);
     if is_streaming { write_count(io, header, header.records) } else { Ok(()) }
 }

@@ -4,32 +4,33 @@ mod access;
 mod amend;
 mod close;
 mod commit;
-mod company;
 mod container;
 mod define;
+mod gaps;
 mod header;
 mod journal;
+mod last_record;
 mod open;
+mod other_writers;
 mod place;
 mod records;
 mod relocate;
 mod store;
-mod tally;
 mod truncate;
 mod watch;
 
 use std::ops::{Deref, DerefMut};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use pinc_comm::internal::Level;
 
 use self::commit::Commit;
-use self::company::Company;
-pub(crate) use self::company::{busy, notice};
 pub(crate) use self::journal::{Journal, MARK};
 pub(crate) use self::open::empty_file;
+use self::other_writers::OtherWriters;
+pub(crate) use self::other_writers::{busy, grace_period};
 pub use self::place::MOST_MADE_UP;
 use crate::dataset::{Draft, Model};
 use crate::storage::FileSystem;
@@ -54,7 +55,7 @@ pub(crate) struct Classic {
     may_defer_fill: bool,
     unfilled_vars: Vec<usize>,
     commit: Commit,
-    company: Company,
+    others: OtherWriters,
     watch: watch::Watch,
     /// Whether collective writes may stay in their hosts' caches until another needs them.
     defers_flush: bool,
@@ -64,9 +65,16 @@ pub(crate) struct Classic {
     known_len: AtomicU64,
     /// Collective reads take `&self`; this keeps the steps of two threads' calls apart.
     reading: Mutex<()>,
-    /// The one that opened it. A forked child leaves the file alone.
+    /// The process that opened the file. A forked child leaves the file alone.
     process: u32,
     closed: bool,
+}
+
+impl Classic {
+    /// Where the file is now. An atomic file has its draft's name until it is closed.
+    fn current_path(&self) -> &Path {
+        self.draft.as_ref().map_or(&self.absolute_path, Draft::path)
+    }
 }
 
 impl Deref for Classic {

@@ -12,8 +12,7 @@ use super::{Classic, header};
 use crate::error::{Result, ensure};
 use crate::format::Var;
 use crate::plan::Footprint;
-use crate::transfer::Placed;
-use crate::transfer::{self, Envelope, Fill, Status, announce, garbled};
+use crate::transfer::{self, Envelope, Fill, Placed, Status, agree, announce_number};
 
 impl Classic {
     fn fills(&self, records: Range<u64>) -> Vec<Fill> {
@@ -30,14 +29,18 @@ impl Classic {
     }
 
     /// Under the mutex: the first record that nobody has filled. Those that a killed job has left
-    /// beyond the count are filled again, unless `others` may have taken them up.
-    fn first_unfilled(&self, filled: u64, others: bool) -> Result<u64> {
+    /// beyond the count are filled again, unless another writer may be using them: another job, or
+    /// a rank of this one if it `has_peers`.
+    fn first_unfilled(&self, filled: u64, has_peers: bool) -> Result<u64> {
         let (len, count) = (self.io.length()?, header::read_count(&self.io, &self.header)?);
-        let others = others || count > filled;
-        let others =
-            others || self.company.is_seen || len > self.company.reach || self.io.has_company();
-        let is_told = others && self.ranks_share_locks();
-        Ok(filled.max(count).max(if is_told { self.header.sections.records_begun(len) } else { 0 }))
+        let has_others = has_peers
+            || count > filled
+            || self.others.is_seen
+            || len > self.others.reach
+            || self.io.has_other_writers();
+        let trusts_length = has_others && self.ranks_share_locks();
+        let begun = if trusts_length { self.header.sections.records_begun(len) } else { 0 };
+        Ok(filled.max(count).max(begun))
     }
 
     /// Readies the file for `records`, of which `puts` are about to be written. Gives the length
@@ -53,25 +56,25 @@ impl Classic {
             return Ok(0);
         }
         let has_fill = !self.commit.filled_vars.is_empty();
-        // If this job is killed, another writer would take what was spared for filled.
-        let puts = if self.company.is_known { &[] } else { puts };
+        // With other writers, nothing is spared: if this job were killed, they would take the
+        // spared bytes for filled.
+        let puts = if self.others.is_known { &[] } else { puts };
         let fill_from = |first: u64| {
             if !has_fill || first >= records {
                 return Ok(());
             }
             let spared = self.commit.unfilled.iter().chain(self.in_the_way(puts)).collect();
-            io.agree(session, transfer::fill(session, io, &self.fills(first..records), spared)?)
+            agree(session, transfer::fill(session, io, &self.fills(first..records), spared)?)
         };
         if !self.grows_under_mutex(has_fill) {
             return fill_from(filled).map(|()| 0);
         }
         io.flush_all(session)?;
         let mut held = None;
-        let first = announce(session, || {
+        let first = announce_number(session, || {
             held = Some(io.hold(self.world.timeout())?);
-            Ok(self.first_unfilled(filled, false)?.to_le_bytes().into())
+            self.first_unfilled(filled, false)
         })?;
-        let first = u64::from_le_bytes(first.try_into().map_err(|_| garbled(session, 0))?);
         io.invalidate();
         io.under_roots_mutex(|| fill_from(first))?;
         let len = self.header.sections.file_len(records);
@@ -92,14 +95,14 @@ impl Classic {
         if records <= filled {
             return Ok(());
         }
-        self.look_around(false)?;
+        self.poll_file(false)?;
         let (io, len) = (&self.io, self.header.sections.file_len(records));
         let spared =
             Vec::from_iter(self.in_the_way(puts).filter(|it| it.is_one_run() && !has_peers));
         let fill =
             |from: u64, to: u64| transfer::fill_alone(io, &self.fills(from.min(to)..to), &spared);
         let added =
-            if self.company.is_seen || has_fill && has_peers || self.grows_under_mutex(has_fill) {
+            if self.others.is_seen || has_fill && has_peers || self.grows_under_mutex(has_fill) {
                 let add = || {
                     // The length cannot tell what a killed job has left from what a peer has
                     // filled. So the first rank to come fills all of that.
@@ -113,7 +116,7 @@ impl Classic {
             } else {
                 fill(filled, records)
             };
-        self.company.reach = self.company.reach.max(len);
+        self.others.reach = self.others.reach.max(len);
         added
     }
 
@@ -150,18 +153,18 @@ impl Classic {
         });
         let (mut all, _) = self.meet_to_write(session, (envelope, &[]), &[], false)?;
         if all.failed != 0 {
-            return self.io.agree(session, var.map(drop));
+            return agree(session, var.map(drop));
         }
         ensure!(all.differs == 0, Mismatch, "ranks name different variables or records");
         if record >= all.records {
             (all.records, all.last_record_bytes) = (record + 1, 0);
-            self.company.reach = self.company.reach.max(self.header.sections.file_len(record + 1));
+            self.others.reach = self.others.reach.max(self.header.sections.file_len(record + 1));
         }
         let count = self.countable(session, &all)?;
         let reached = self.add_records(session, all.records, &[])?;
         let fills =
             Fill::of(&self.header, [&self.header.vars[var?]].into_iter(), record..record + 1);
-        self.io.agree(session, transfer::fill(session, &self.io, &fills, Vec::new())?)?;
+        agree(session, transfer::fill(session, &self.io, &fills, Vec::new())?)?;
         self.finish_write(session, Ok(()), [all.records, count], reached)
     }
 }

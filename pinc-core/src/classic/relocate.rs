@@ -11,7 +11,8 @@ use crate::format::{Header, Sections, decode};
 use crate::memory::zeroed;
 use crate::plan::{Moves, within};
 use crate::signals;
-use crate::transfer::{self, Fill, Io, Relocation, Status, announce, garbled};
+use crate::transfer::{self, Fill, Io, Relocation, Status};
+use crate::transfer::{agree, announce, announce_status, garbled};
 
 /// No span is made smaller than this to find room for the stages.
 const LEAST_SPAN: u64 = 4 << 10;
@@ -20,7 +21,7 @@ const LEAST_SPAN: u64 = 4 << 10;
 /// LEB128, in this order, and each list starts with its length.
 #[derive(Debug, Default)]
 pub(super) struct Plan {
-    /// Of this, the start and the end of the fixed variables, the start of the records, and their size.
+    /// The old layout. Only `fixed`, `record_begin` and `record_size` are stored.
     pub(super) old: Sections,
     /// The records that move, the last of which may be partial, and those that are whole.
     pub(super) moved_records: u64,
@@ -58,7 +59,7 @@ impl Plan {
         })
     }
 
-    /// Whether it is one for this header, within a file of `len` bytes.
+    /// Whether the plan is consistent with this header, and with a file of `len` bytes.
     fn fits(&self, header: &Header, len: u64) -> bool {
         let (old, new, records) = (&self.old, &header.sections, self.moved_records);
         let edges = self.data.iter().flat_map(|part| [part.start, part.end]);
@@ -131,7 +132,7 @@ impl Change<'_> {
         self.barrier()
     }
 
-    /// With all data in its place: the header, the magic, and last the journal goes.
+    /// Once all data is in place: writes the header, then the magic, and last cuts off the journal.
     fn finish(&self, journal: &Journal) -> Status {
         let (magic, rest) = self.bytes.split_at(MARK.len());
         self.io.write(rest, magic.len() as u64)?;
@@ -184,7 +185,7 @@ impl Change<'_> {
                 parts.chain(fills).try_for_each(|bytes| io.reserve(bytes))
             });
             match reserved {
-                Err(error) if error.is_want_of_room() && span > LEAST_SPAN => {
+                Err(error) if error.is_storage_full() && span > LEAST_SPAN => {
                     io.set_length(old_len)?;
                     span = (span / 16).max(LEAST_SPAN);
                 }
@@ -203,19 +204,19 @@ impl Change<'_> {
         let journal = announce(session, || Ok(self.prepare(plan, header, old_len)?.encode()))
             .and_then(|bytes| Journal::decode(&bytes).ok_or_else(|| garbled(session, 0)))
             .map_err(Failure::Undone)?;
-        announce(session, || self.mark().map(|()| Vec::new()))
-            .and_then(|_| self.carry_on(session, plan, header, journal))
+        announce_status(session, || self.mark())
+            .and_then(|()| self.continue_move(session, plan, header, journal))
             .map_err(Failure::Interrupted)
     }
 
     /// Ends a step, which all ranks then see, and which is safe before the next begins.
     fn step(&self, session: &Session<'_>, status: Status) -> Result<()> {
-        self.io.agree(session, status.and_then(|()| self.barrier()))?;
+        agree(session, status.and_then(|()| self.barrier()))?;
         self.io.invalidate();
         Ok(())
     }
 
-    fn carry_on(
+    fn continue_move(
         &self,
         session: &Session<'_>,
         plan: &Plan,
@@ -290,13 +291,10 @@ pub(super) fn resume(session: &Session<'_>, io: &Io, is_alone: bool) -> Result<(
         decode(&mut bytes.to_vec(), header_len, &mut |_, _| Ok(())).map_err(|_| damaged())?;
     let change = |new_len| Change { io, is_durable: true, bytes, new_len };
     if !journal.moves_data() {
-        return announce(session, || {
-            change(journal.file_len).finish(&journal).map(|()| Vec::new())
-        })
-        .map(drop);
+        return announce_status(session, || change(journal.file_len).finish(&journal));
     }
     let plan =
         Plan::decode(&mut Reader(plan)).filter(|it| it.fits(&header, journal.header().start));
     let plan = plan.ok_or_else(damaged)?;
-    change(plan.new_len).carry_on(session, &plan, &header, journal)
+    change(plan.new_len).continue_move(session, &plan, &header, journal)
 }

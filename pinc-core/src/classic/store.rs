@@ -8,29 +8,32 @@ use std::sync::atomic::Ordering::Relaxed;
 use pinc_comm::internal::{Level, Reader, Session, Writer};
 
 use super::relocate::{Change, Failure, Plan};
-use super::{Classic, company, header};
+use super::{Classic, header, other_writers};
 use crate::dataset::Draft;
 use crate::dataset::identity::{Claim, Proof, check_not_replaced};
 use crate::error::{Result, ensure, error};
 use crate::format::{Header, Spacing};
 use crate::plan::Moves;
 use crate::storage::{Access, Replacement, Striping};
-use crate::transfer::{Fill, Io, Seat, Solitude, announce, garbled};
+use crate::transfer::{
+    Exclusivity, Fill, Io, WriterLock, agree, announce, announce_status, garbled,
+};
 
 /// What rank 0 finds in the file, under the mutex.
 #[derive(Debug, Default)]
 struct Found {
     len: u64,
     count: u64,
-    /// Whether another writer is there, or has been. The other ranks get nothing from here on.
-    has_company: bool,
+    /// Whether another writer is there, or has been. This field and the later ones are set only on
+    /// rank 0.
+    has_other_writers: bool,
     /// The old header and the new one.
     old_bytes: Vec<u8>,
     new_bytes: Vec<u8>,
 }
 
 /// A copy that has taken the file's place, and whether its name is yet to be made durable.
-type Copy = (Io, bool);
+type Copied = (Io, bool);
 
 impl Classic {
     /// Changes the file from the header `old` to the present one.
@@ -61,8 +64,8 @@ impl Classic {
             self.io.invalidate();
         }
         self.known_len.store(plan.new_len, Relaxed);
-        self.company.reach = plan.new_len;
-        self.company.is_seen |= found.has_company;
+        self.others.reach = plan.new_len;
+        self.others.is_seen |= found.has_other_writers;
         self.commit.gaps.follow(old, &self.model.header);
         self.commit.own_count = self.commit.own_count.max(found.count);
         Ok(())
@@ -75,7 +78,7 @@ impl Classic {
         );
         self.world
             .abort(&pinc_comm::Error::new(pinc_comm::ErrorKind::Transport, error.to_string()));
-        self.commit.spoil(&error, "nothing more is written after");
+        self.commit.poison(&error, "nothing more is written after");
         let _ = self.io.close();
         error
     }
@@ -84,7 +87,7 @@ impl Classic {
         &self,
         session: &Session<'_>,
         old: &Header,
-    ) -> Result<(Plan, Found, Option<Copy>), Failure> {
+    ) -> Result<(Plan, Found, Option<Copied>), Failure> {
         let (io, mut held, mut found) = (&self.io, None, Found::default());
         let told = announce(session, || {
             held = Some(io.hold(self.world.timeout())?);
@@ -133,13 +136,13 @@ impl Classic {
     /// Makes sure that the file is still the one that has the header `old`.
     fn inspect(&self, old: &Header) -> Result<Found> {
         let io = &self.io;
-        check_not_replaced(io, self.draft.as_ref().map_or(&self.absolute_path, Draft::path))?;
+        check_not_replaced(io, self.current_path())?;
         let (len, known) = (io.length()?, self.known_len.load(Relaxed));
         ensure!(len >= known, Truncated, "something has cut the file from {known} bytes to {len}");
         let count = header::read_count(io, old)?;
         let mut old_bytes = vec![0; old.sections.header_len as usize];
         io.read(&mut old_bytes, 0)?;
-        // Other writers spell the same header in other bytes.
+        // Other writers may encode the same header in different bytes.
         let expected = old.encode(count);
         let is_same = old_bytes == expected || header::read(io)?.0.encode(count) == expected;
         ensure!(is_same, Stale, "another program has changed the header; open the file again");
@@ -149,14 +152,15 @@ impl Classic {
         new_bytes.resize(new_bytes.len().max(old_bytes.len()), 0);
         let is_same_layout =
             self.header.vars.len() == old.vars.len() && header::has_places_of(&self.header, old);
-        let has_company = io.has_company();
-        if !is_same_layout && has_company {
-            return Err(company::busy(
+        let has_other_writers = io.has_other_writers();
+        if !is_same_layout && has_other_writers {
+            return Err(other_writers::busy(
                 "until it is closed, no variable can be added and no data moved",
             ));
         }
-        let has_company = has_company || len > self.company.reach || count > self.commit.agreed;
-        Ok(Found { len, count, has_company, old_bytes, new_bytes })
+        let has_other_writers =
+            has_other_writers || len > self.others.reach || count > self.commit.agreed;
+        Ok(Found { len, count, has_other_writers, old_bytes, new_bytes })
     }
 
     /// Records that are there but not counted move with the others. The header of a short file may
@@ -231,7 +235,7 @@ impl Classic {
         if told.map_err(Failure::Undone)?.is_empty() {
             return Ok(());
         }
-        io.agree(session, interrupted.map_or(Ok(()), Err)).map_err(Failure::Interrupted)
+        agree(session, interrupted.map_or(Ok(()), Err)).map_err(Failure::Interrupted)
     }
 
     fn prepare_replacement(&self, plan: &Plan) -> Result<Replacement> {
@@ -245,22 +249,22 @@ impl Classic {
 
     /// Writes the new file beside the old one and renames it, so that an interruption leaves one
     /// or the other. `None` if no such copy can be made.
-    fn replace(&self, session: &Session<'_>, plan: &Plan, header: &[u8]) -> Result<Option<Copy>> {
+    fn replace(&self, session: &Session<'_>, plan: &Plan, header: &[u8]) -> Result<Option<Copied>> {
         let explain = |why: &crate::Error| {
             if self.world.rank() == 0 {
                 self.log(Level::Info, format_args!("data moves in place: {why}"));
             }
         };
         let (file_system, mut root) = (&self.file_system, None);
-        let mut seat = Seat::new(self.io.seat.byte, Solitude::Certain);
+        let mut writer_lock = WriterLock::new(self.io.writer_lock.byte, Exclusivity::Certain);
         let told = announce(session, || {
             let Ok(new) = self.prepare_replacement(plan).inspect_err(explain) else {
                 return Ok(Vec::new());
             };
             let draft = Draft::new(file_system.clone(), new.path, new.target, Access::Create);
-            seat.take(&*new.storage);
+            writer_lock.take(&*new.storage);
             let mut out = Writer::default();
-            Claim::new(&*new.storage, &seat)?
+            Claim::new(&*new.storage, &writer_lock)?
                 .encode(out.bytes(draft.path().as_os_str().as_bytes()));
             root = Some((draft, new.storage));
             Ok(out.0)
@@ -280,19 +284,19 @@ impl Classic {
             .run(storage)?
             .ok_or_else(|| error!(Stale, "its copy is gone; is another job writing it too?"))?;
 
-        let mut new = Io::new(storage, self.io.tuning.clone(), self.io.threads, seat);
+        let mut new = Io::new(storage, self.io.tuning.clone(), self.io.threads, writer_lock);
         let mut name_is_fresh = !self.is_durable;
         let renamed = self.write_copy(session, plan, header, &new).and_then(|()| {
-            announce(session, || {
+            announce_status(session, || {
                 draft.take_name()?;
                 // If this fails, the next `sync` tries again, and says so.
                 name_is_fresh = name_is_fresh || draft.sync_name().is_err();
-                Ok(Vec::new())
+                Ok(())
             })
         });
         match renamed {
             Err(why)
-                if why.is_want_of_room()
+                if why.is_storage_full()
                     || matches!(why.io_kind(), Some(ResourceBusy | PermissionDenied)) =>
             {
                 explain(&why);
@@ -300,9 +304,9 @@ impl Classic {
                 drop((new, draft));
                 return session.barrier().map(|()| None).map_err(Into::into);
             }
-            renamed => renamed.map(|_| draft.keep())?,
+            renamed => renamed.map(|()| draft.keep())?,
         }
-        new.seat.solitude = self.io.seat.solitude;
+        new.writer_lock.exclusivity = self.io.writer_lock.exclusivity;
         Ok(Some((new, name_is_fresh)))
     }
 

@@ -28,7 +28,6 @@ impl Header {
         (new.unlimited, new.dims) = (dims.iter().position(|dim| dim.len == 0), Named::from(dims));
         new.enhanced.groups = from.enhanced.groups.clone();
         new.is_copy = from.format == format;
-        new.enhanced.groups = from.enhanced.groups.clone();
         for (id, dim) in new.dims.iter().enumerate().filter(|_| !new.is_copy) {
             let checked = new.check_dim(id, dim);
             checked.map_err(|error| error.during(format_args!("the dimension {}", dim.name)))?;
@@ -54,7 +53,7 @@ impl Header {
             {
                 *chunk = (len as usize).min(*chunk);
             }
-            // What the rules for new variables refuse is left to pinc's choice.
+            // If the encoding is not valid for a new variable, pinc chooses one.
             let _ = self.set_encoding(own, encoding);
         }
     }

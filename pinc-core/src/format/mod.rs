@@ -1,4 +1,4 @@
-//! What a header holds; and for the classic formats how it is spelled, and where the data lies.
+//! The header's data model. For the classic formats, also its encoding and the layout of the data.
 //!
 //! Nothing here touches a file or another rank.
 
@@ -74,7 +74,7 @@ pub enum Format {
 }
 
 impl Format {
-    pub(crate) const ALL: [Self; 3] = [Self::Cdf1, Self::Cdf2, Self::Cdf5];
+    pub(crate) const CLASSIC: [Self; 3] = [Self::Cdf1, Self::Cdf2, Self::Cdf5];
 
     /// Whether it is one of the two netCDF-4 formats.
     pub fn is_netcdf4(self) -> bool {
@@ -83,13 +83,13 @@ impl Format {
 
     /// Any format, by its number.
     pub(crate) fn from_code(code: u64) -> Option<Self> {
-        let mut all = Self::ALL.into_iter().chain([Self::Netcdf4, Self::Netcdf4Classic]);
+        let mut all = Self::CLASSIC.into_iter().chain([Self::Netcdf4, Self::Netcdf4Classic]);
         all.find(|&format| format as u64 == code)
     }
 
     /// A classic format.
     pub(crate) fn from_version(version: u64) -> Option<Self> {
-        Self::ALL.into_iter().find(|&format| format as u64 == version)
+        Self::CLASSIC.into_iter().find(|&format| format as u64 == version)
     }
 
     /// The bytes of a count or a length in the header.
@@ -159,8 +159,8 @@ pub struct Header {
     /// Whether variables that are defined from now on are filled.
     pub(crate) fill: bool,
     pub(crate) sections: Sections,
-    /// Whether its definitions are those of a file of the same format, which pinc has read. They may
-    /// then pass the limits for new ones, as they do there.
+    /// Whether the definitions were copied from a file of the same format. They may then exceed the
+    /// limits for new definitions, as they do in that file.
     pub(crate) is_copy: bool,
     /// Worked out for the first change outside define mode.
     pub(crate) offsets: Option<Arc<Offsets>>,

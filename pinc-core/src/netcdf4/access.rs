@@ -6,13 +6,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use pinc_comm::internal::Session;
 
 use super::Netcdf4;
-use super::chunks::{Order, Parts, Task, Values, combine};
+use super::chunks::{Parts, Reason, Task, TaskValues};
 use crate::error::{Result, ensure, error};
 use crate::format::LARGEST_OFFSET;
 use crate::plan::{Footprint, Summary};
 use crate::request::Request;
 use crate::selection::Pattern;
-use crate::transfer::{self, Envelope, Payload, Placed, agree_on_first, footprints};
+use crate::transfer::{self, Envelope, Payload, Placed, footprints};
+use crate::transfer::{agree, agree_on_first, allreduce_words};
 
 // The bits of an envelope's `chunks`: what any rank has to do.
 const KEPT: u8 = 1;
@@ -48,14 +49,14 @@ impl Netcdf4 {
                     &self.header,
                     &store,
                     target,
-                    Values::Converted(request),
+                    TaskValues::Converted(request),
                 ));
             }
         }
         work
     }
 
-    /// Opens a collective call. `payload` may ride along.
+    /// Opens a collective call. `payload` travels with the envelope.
     pub(super) fn meet(
         &self,
         session: &Session<'_>,
@@ -68,7 +69,7 @@ impl Netcdf4 {
             let _ = self.io.flush();
         }
         let payload = self.writable.then_some(payload);
-        let met = envelope.swap_with(session, payload)?;
+        let met = envelope.allreduce_with(session, payload)?;
         if met.0.wrote_alone != 0 && !self.io.tuning.coherent {
             self.io.invalidate();
         }
@@ -95,7 +96,7 @@ impl Netcdf4 {
         let mut payload = Payload::new(&self.io, &puts.direct, &envelope.writes, ranks);
         (envelope.payloads, envelope.largest_payload) = (payload.len, payload.len);
         let all;
-        (all, payload.all) = self.meet(session, envelope, payload.rider(&puts.direct, ranks))?;
+        (all, payload.all) = self.meet(session, envelope, payload.inline(&puts.direct, ranks))?;
         if all.chunks & KEPT != 0 {
             self.chunked().write_kept(session, &mut self.store_mut())?;
         }
@@ -120,7 +121,7 @@ impl Netcdf4 {
             }
             Ok(all)
         });
-        let all = written.inspect_err(|why| self.spoil(why))?;
+        let all = written.inspect_err(|why| self.poison(why))?;
         self.finish_reading(session, gets, &all)
     }
 
@@ -139,7 +140,7 @@ impl Netcdf4 {
 
     fn finish_reading(&self, session: &Session<'_>, gets: &Work<'_>, all: &Envelope) -> Result<()> {
         if all.reads.bytes > 0 {
-            self.io.agree(session, transfer::read(session, &self.io, &gets.direct, &all.reads)?)?;
+            agree(session, transfer::read(session, &self.io, &gets.direct, &all.reads)?)?;
         }
         if all.chunks & GETS != 0 {
             self.chunked().read(session, &self.store(), &gets.tasks)?;
@@ -205,7 +206,7 @@ impl Netcdf4 {
         let first = tasks.iter().filter(|task| self.header.vars[task.var].is_record);
         words.extend(self.lens_after(tasks));
         words.push(!first.map(Task::first_record).min().unwrap_or(u64::MAX));
-        combine(session, &mut words, u64::max)?;
+        allreduce_words(session, &mut words, u64::max)?;
         let (before, after, first) = (&words[..count], &words[count..2 * count], !words[2 * count]);
         self.set_lens(before);
         self.commits.is_dirty |= grown;
@@ -216,7 +217,7 @@ impl Netcdf4 {
         }
         let mut store = self.store_mut();
         let parts = Parts::of(&store, tasks);
-        self.chunked().write(session, &mut store, &parts, Order::Call { first_record: first })?;
+        self.chunked().write(session, &mut store, &parts, Reason::Call { first_record: first })?;
         drop(store);
         self.set_lens(after);
         Ok(())
@@ -238,7 +239,8 @@ impl Netcdf4 {
             return self.run(&world.begin("write"), &tasks.into(), &Work::default());
         }
         kept?;
-        // The others must hear of it, and only then is it one more reason to commit.
+        // `is_dirty` must be the same on all ranks, so the growth sets it only at the next
+        // collective call.
         let was_dirty = self.commits.is_dirty;
         self.grew_alone |= lens != self.lens_after(&[]);
         self.set_lens(&lens);
@@ -270,7 +272,7 @@ impl Netcdf4 {
         let [start, end] =
             [rank, rank + 1].map(|at| record * len + (len as u128 * at / ranks) as u64);
         let indices = Pattern::contiguous(start..end);
-        let task = Task::new(&self.header, &self.store(), (var, &indices, &None), Values::Fill);
+        let task = Task::new(&self.header, &self.store(), (var, &indices, &None), TaskValues::Fill);
         self.run(&session, &Vec::from_iter((start < end).then_some(task)).into(), &Work::default())
     }
 }

@@ -25,7 +25,7 @@ use pinc_hdf5::Cause;
 use self::chunks::{Chunked, Store};
 use self::commit::Commits;
 pub(crate) use self::open::{empty_file, examine, is_hdf5};
-use crate::dataset::{Container, Draft, Model};
+use crate::dataset::{Draft, Model};
 use crate::storage::FileSystem;
 use crate::transfer::Io;
 use crate::{Error, ErrorKind};
@@ -39,11 +39,12 @@ pub(crate) struct Netcdf4 {
     draft: Option<Draft>,
     file_system: Arc<dyn FileSystem>,
     io: Io,
-    /// Threads that read share it. A file that is open for reading never locks it for itself.
+    /// Threads that read share the lock. In a file that is open for reading, only `sync` takes it
+    /// exclusively.
     store: RwLock<Store>,
     commits: Commits,
     /// Why an atomic file is given up.
-    spoiled: OnceLock<Error>,
+    poisoned: OnceLock<Error>,
     /// Whether a rank may read by itself after any collective call.
     expects_independent: bool,
     /// Whether this rank has written to the file by itself since the ranks last met.
@@ -52,7 +53,7 @@ pub(crate) struct Netcdf4 {
     grew_alone: bool,
     /// Collective reads take `&self`; this keeps the steps of two threads' calls apart.
     reading: Mutex<()>,
-    /// The one that opened it. A forked child leaves the file alone.
+    /// The process that opened the file. A forked child leaves the file alone.
     process: u32,
     closed: bool,
 }

@@ -241,7 +241,8 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// Converts these values from `packed` into memory. Some may get there only with the request's last.
+    /// Converts these values from `packed` into memory. In a transposed read, some arrive only when
+    /// the rest of their band does.
     ///
     /// # Safety
     /// No other thread unpacks any of the same values at the same time.
@@ -312,11 +313,12 @@ impl<'a> Request<'a> {
     }
 
     /// Ends a read: copies what the caller asked for more than once.
-    pub(crate) fn echo(&mut self) {
+    pub(crate) fn copy_duplicates(&mut self) {
         let (Memory { region, positions, .. }, size) = (&self.memory, self.memory_size());
-        for echo in self.order.iter().flat_map(|order| &order.echoes) {
-            for index in 0..echo.len {
-                let [from, to] = [echo.from, echo.to].map(|at| positions.at(at + index) * size);
+        for duplicate in self.order.iter().flat_map(|order| &order.duplicates) {
+            for index in 0..duplicate.len {
+                let [from, to] =
+                    [duplicate.from, duplicate.to].map(|at| positions.at(at + index) * size);
                 // SAFETY: the request is borrowed exclusively, and its positions are distinct.
                 unsafe { region.run_mut(to, size) }.copy_from_slice(region.run(from, size));
             }

@@ -1,8 +1,8 @@
-//! How ranks come to one view: of the call they are in, and of how it went.
+//! How the ranks agree on the call that they are in, and on its result.
 
 use std::cmp::Ordering;
 
-use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
+use bytemuck::{Pod, Zeroable, bytes_of, cast_slice_mut, pod_read_unaligned};
 use pinc_comm::internal::Session;
 
 use super::Status;
@@ -12,9 +12,9 @@ use crate::plan::Summary;
 
 const SIZE: usize = size_of::<Envelope>();
 
-/// What every collective call opens with. It has one size for all calls, so ranks in different
-/// calls still understand each other well enough to say so. What is mostly zero comes last, where a
-/// transport can leave it out.
+/// The operand of the allreduce that opens every collective call. It has one size for all calls, so
+/// ranks in different calls can still detect and report that. What is mostly zero comes last, where
+/// a transport can leave it out.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Envelope {
@@ -44,7 +44,7 @@ pub(crate) struct Envelope {
     /// The first rank that is in another call, if any is.
     other: Caller,
     /// Nonzero if another group is writing the file, or has been.
-    pub(crate) has_company: u8,
+    pub(crate) has_other_writers: u8,
     /// Nonzero if a rank has added or counted records that the others do not know of.
     pub(crate) is_ahead: u8,
     /// Nonzero if rank 0 has found the file cut short, or has failed to look.
@@ -72,7 +72,7 @@ impl Envelope {
         self.wrote_alone |= next.wrote_alone;
         self.failed |= next.failed;
         self.differs |= next.differs | u8::from(self.digest != next.digest);
-        self.has_company |= next.has_company;
+        self.has_other_writers |= next.has_other_writers;
         self.is_ahead |= next.is_ahead;
         self.is_cut |= next.is_cut;
         self.chunks |= next.chunks;
@@ -92,30 +92,31 @@ impl Envelope {
         }
     }
 
-    /// The bytes that follow each envelope, for payloads that are small enough to ride along.
+    /// The bytes that follow each envelope, which hold the payloads if those are small enough.
     pub(crate) fn room(ranks: usize) -> usize {
         (128 * ranks).clamp(256, 2048)
     }
 
     fn merge_bytes(left: &mut [u8], right: &[u8]) {
-        let ((own, room), (next, riders)) = (left.split_at_mut(SIZE), right.split_at(SIZE));
+        let ((own, room), (next, inline)) = (left.split_at_mut(SIZE), right.split_at(SIZE));
         let mut both: Self = pod_read_unaligned(own);
         let taken = both.payloads as usize;
         both.add(&pod_read_unaligned(next));
         if let Some(free) = room.get_mut(taken..both.payloads as usize) {
-            free.copy_from_slice(&riders[..free.len()]);
+            free.copy_from_slice(&inline[..free.len()]);
         }
         own.copy_from_slice(bytes_of(&both));
     }
 
     /// Gives every rank the envelope of all.
-    pub(crate) fn swap(self, session: &Session<'_>) -> Result<Self> {
-        Ok(self.swap_with(session, None)?.0)
+    pub(crate) fn allreduce(self, session: &Session<'_>) -> Result<Self> {
+        Ok(self.allreduce_with(session, None)?.0)
     }
 
-    /// Also gives all payloads, in rank order, if they fit the room. `payload` is this rank's, if
-    /// that alone does. It is `None` in all calls on a group that never writes, which need no room.
-    pub(crate) fn swap_with(
+    /// Also gives all payloads, in rank order, if they fit the room. `payload` is this rank's, or
+    /// empty if that alone is too large. It is `None` in all calls on a file that is only read,
+    /// whose envelopes need no room.
+    pub(crate) fn allreduce_with(
         mut self,
         session: &Session<'_>,
         payload: Option<&[u8]>,
@@ -175,6 +176,20 @@ pub(crate) fn announce(
     broadcast(session, 0, if session.world().rank() == 0 { work() } else { Ok(Vec::new()) })
 }
 
+/// [`announce`], for work that has no result but its status.
+pub(crate) fn announce_status(session: &Session<'_>, work: impl FnOnce() -> Status) -> Result<()> {
+    announce(session, || work().map(|()| Vec::new())).map(drop)
+}
+
+/// [`announce`], for work that gives one number.
+pub(crate) fn announce_number(
+    session: &Session<'_>,
+    work: impl FnOnce() -> Result<u64>,
+) -> Result<u64> {
+    let bytes = announce(session, || Ok(work()?.to_le_bytes().into()))?;
+    Ok(u64::from_le_bytes(bytes.try_into().map_err(|_| garbled(session, 0))?))
+}
+
 /// A last byte tells a result from an error, so that a large result is not copied.
 fn broadcast(session: &Session<'_>, root: usize, result: Result<Vec<u8>>) -> Result<Vec<u8>> {
     let mut bytes = match result {
@@ -190,6 +205,20 @@ fn broadcast(session: &Session<'_>, root: usize, result: Result<Vec<u8>>) -> Res
         return Ok(bytes);
     }
     Err(Error::decode(&bytes).unwrap_or_else(|| garbled(session, root)))
+}
+
+/// Replaces each word by its combination over all ranks. Collective.
+pub(crate) fn allreduce_words(
+    session: &Session<'_>,
+    words: &mut [u64],
+    operation: impl Fn(u64, u64) -> u64,
+) -> Result<()> {
+    Ok(session.allreduce_slices(cast_slice_mut(words), &|left: &mut [u8], right: &[u8]| {
+        for (left, right) in left.chunks_exact_mut(8).zip(right.chunks_exact(8)) {
+            let both = operation(pod_read_unaligned(left), pod_read_unaligned(right));
+            left.copy_from_slice(&both.to_ne_bytes());
+        }
+    })?)
 }
 
 /// Ends a call in which `peer` sent what this rank cannot read, and releases the others.

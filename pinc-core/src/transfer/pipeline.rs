@@ -1,18 +1,18 @@
-//! One job at a time, on a thread of its own or else on the spot.
+//! One job at a time, on a thread of its own or else on the caller's.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
 use crate::threads;
 
-pub(super) struct Stage<'a, J, R> {
+pub(super) struct Pipeline<'a, J, R> {
     work: &'a dyn Fn(J) -> R,
     thread: Option<(Sender<J>, Receiver<R>)>,
     is_busy: bool,
     result: Option<R>,
 }
 
-impl<J, R> Stage<'_, J, R> {
+impl<J, R> Pipeline<'_, J, R> {
     /// The job before must have been [finished](Self::finish).
     pub(super) fn begin(&mut self, job: J) {
         match &self.thread {
@@ -21,7 +21,7 @@ impl<J, R> Stage<'_, J, R> {
         }
     }
 
-    /// The result of a job that was done on the spot.
+    /// The result of a job that was done on the caller's thread.
     pub(super) fn finished(&mut self) -> Option<R> {
         self.result.take()
     }
@@ -37,11 +37,11 @@ impl<J, R> Stage<'_, J, R> {
     }
 }
 
-/// Gives `body` a stage that does `work`, `apart` from the caller's thread if it can.
+/// Gives `body` a pipeline that does `work`, `apart` from the caller's thread if it can.
 pub(super) fn run<J: Send, R: Send, T>(
     apart: bool,
     work: impl Fn(J) -> R + Sync,
-    body: impl FnOnce(&mut Stage<'_, J, R>) -> T,
+    body: impl FnOnce(&mut Pipeline<'_, J, R>) -> T,
 ) -> T {
     let work = &work;
     thread::scope(|scope| {
@@ -51,6 +51,11 @@ pub(super) fn run<J: Send, R: Send, T>(
             let thread = threads::start("io", |thread| thread.spawn_scoped(scope, serve));
             thread.ok().map(|_| (jobs, results))
         };
-        body(&mut Stage { work, thread: apart.then(start).flatten(), is_busy: false, result: None })
+        body(&mut Pipeline {
+            work,
+            thread: apart.then(start).flatten(),
+            is_busy: false,
+            result: None,
+        })
     })
 }

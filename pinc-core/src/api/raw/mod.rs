@@ -1,4 +1,4 @@
-//! The face that libpinc uses: modes are known at run time, ids are numbers, memory is a
+//! The interface that libpinc uses: modes are known at run time, ids are numbers, memory is a
 //! pointer, and each request has a result of its own. It is outside the API promise.
 
 mod budget;
@@ -25,7 +25,7 @@ use crate::convert::Conversion;
 use crate::dataset::{Appended, Block, Dataset, Facts};
 use crate::error::error;
 use crate::format::{Attribute, AttributeValue, Change, Header, Spacing};
-use crate::hints::Hints;
+
 use crate::{DataType, Encoding, Result, World};
 
 /// An open file in either mode.
@@ -86,7 +86,7 @@ impl Raw {
         self.output.present().is_none()
     }
 
-    /// What a call with this `result` reports, which settles the failures in the background.
+    /// Waits for the background, and returns the worse of `result` and its unreported failures.
     pub fn report(&mut self, result: Result<()>) -> Result<()> {
         self.catch_up();
         self.output.report(result)
@@ -122,11 +122,6 @@ impl Raw {
     /// fail on the other ranks. Collective.
     pub fn refuse(world: &World, call: &'static str, why: &str) {
         Dataset::refuse(world, call, error!(InvalidArgument, "{why}"));
-    }
-
-    /// Whether there is a hint with this key.
-    pub fn knows_hint(key: &str) -> bool {
-        Hints::default().set(key, "") != Ok(false)
     }
 
     /// An attribute's place in its list.

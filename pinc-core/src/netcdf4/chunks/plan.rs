@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use pinc_comm::internal::{Reader, Session, Writer};
 
-use super::post::share;
+use super::messages::allgatherv;
 use super::{Chunked, Key, Parts, Store};
 use crate::Result;
 use crate::transfer::{Status, garbled};
@@ -25,7 +25,7 @@ const OVERHEAD: u64 = 256;
 pub(super) struct Slot {
     pub(super) key: Key,
     pub(super) owner: usize,
-    /// The values that all ranks have in it, and those of the rank that has most.
+    /// The number of values that all ranks have in it, and that the rank with the most has.
     pub(super) total: u64,
     most: u64,
     /// The bytes of the chunk, and of one value.
@@ -61,7 +61,7 @@ impl Chunked<'_> {
         parts: &Parts<'_>,
     ) -> Result<Plan> {
         let mut slots = BTreeMap::<Key, Slot>::new();
-        let all = share(session, describe(parts))?;
+        let all = allgatherv(session, describe(parts))?;
         for (rank, described) in all.iter().enumerate() {
             let mut input = Reader(described);
             while !input.0.is_empty() {

@@ -1,4 +1,4 @@
-//! Carries the legs of one round between clients and aggregators, by way of their relays.
+//! Routes the legs of one round between clients and aggregators, by way of their relays.
 
 use std::ops::Range;
 
@@ -9,11 +9,11 @@ use super::{Io, workers};
 use crate::Result;
 use crate::plan::{Direction, Distribution, Leg, Piece, Round};
 
-/// Writes the packed values of a piece that starts its way here.
+/// Writes the packed values of a piece that this rank sends.
 type Produce<'a> = &'a (dyn Fn(&Piece<'_>, &mut [u8]) + Sync);
 
 #[derive(Clone, Copy)]
-pub(super) struct Carrier<'a> {
+pub(super) struct Router<'a> {
     pub(super) session: &'a Session<'a>,
     pub(super) io: &'a Io,
     pub(super) plan: &'a Distribution<'a>,
@@ -41,11 +41,11 @@ fn split<'a>(
     leg.pieces.iter().map_while(move |piece| Some((piece, bytes.split_off_mut(..piece.len())?)))
 }
 
-impl Carrier<'_> {
-    /// Calls `consume`, in the order of precedence, with each piece that ends its way here: with
-    /// its packed values, or with none if it has also started here. `meanwhile` runs just before
-    /// each exchange.
-    pub(super) fn carry(
+impl Router<'_> {
+    /// Calls `consume`, in the order of precedence, with each piece whose destination is this rank.
+    /// It gets the packed values, or `None` if this rank is also the source. `meanwhile` runs just
+    /// before each exchange.
+    pub(super) fn route(
         &self,
         round: &Round<'_>,
         produce: Produce<'_>,

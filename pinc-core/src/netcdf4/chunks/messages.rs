@@ -1,6 +1,5 @@
-//! Messages whose lengths their receivers do not know.
+//! Collectives whose messages differ in length.
 
-use bytemuck::{cast_slice_mut, pod_read_unaligned};
 use pinc_comm::internal::Session;
 use pinc_comm::{Buffer, Expected, Message};
 
@@ -11,7 +10,10 @@ pub(crate) type Packet = (usize, Buffer);
 
 /// Sends `packets`, at most one to each rank, and gives those that have come, in rank order. Empty
 /// ones are left out. Collective.
-pub(crate) fn post(session: &Session<'_>, mut packets: Vec<Packet>) -> Result<Vec<Packet>> {
+pub(crate) fn alltoall_sparse(
+    session: &Session<'_>,
+    mut packets: Vec<Packet>,
+) -> Result<Vec<Packet>> {
     packets.retain(|(_, bytes)| !bytes.is_empty());
     if session.world().size() == 1 {
         return Ok(packets);
@@ -21,7 +23,7 @@ pub(crate) fn post(session: &Session<'_>, mut packets: Vec<Packet>) -> Result<Ve
 }
 
 /// The same, where each rank knows who sends it how much. Collective.
-pub(super) fn swap(
+pub(super) fn alltoallv(
     session: &Session<'_>,
     packets: Vec<Packet>,
     coming: Vec<(usize, usize)>,
@@ -33,7 +35,7 @@ pub(super) fn swap(
 }
 
 /// The bytes of all ranks, in rank order. Collective.
-pub(super) fn share(session: &Session<'_>, mut own: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+pub(super) fn allgatherv(session: &Session<'_>, mut own: Vec<u8>) -> Result<Vec<Vec<u8>>> {
     if session.world().size() == 1 {
         return Ok(vec![own]);
     }
@@ -57,18 +59,4 @@ pub(super) fn share(session: &Session<'_>, mut own: Vec<u8>) -> Result<Vec<Vec<u
         Ok(bytes)
     };
     lens.into_iter().enumerate().map(from).collect()
-}
-
-/// Replaces each word by its combination over all ranks. Collective.
-pub(crate) fn combine(
-    session: &Session<'_>,
-    words: &mut [u64],
-    operation: fn(u64, u64) -> u64,
-) -> Result<()> {
-    Ok(session.allreduce_slices(cast_slice_mut(words), &|left: &mut [u8], right: &[u8]| {
-        for (left, right) in left.chunks_exact_mut(8).zip(right.chunks_exact(8)) {
-            let both = operation(pod_read_unaligned(left), pod_read_unaligned(right));
-            left.copy_from_slice(&both.to_ne_bytes());
-        }
-    })?)
 }
