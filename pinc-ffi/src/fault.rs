@@ -11,7 +11,7 @@ use crate::constants::*;
 pub(crate) struct Fault {
     pub(crate) code: i32,
     pub(crate) message: String,
-    /// The operating system's number for it, or 0.
+    /// The `errno` that caused it, or 0.
     pub(crate) os_error: i32,
     /// Whether the message says which file it is about.
     pub(crate) names_file: bool,
@@ -23,7 +23,7 @@ impl Fault {
         Self { code, message, os_error: 0, names_file: false }
     }
 
-    /// Puts what it is about before the message.
+    /// Prefixes the message with `subject`.
     #[cold]
     pub(crate) fn about(self, subject: impl Display) -> Self {
         Self { message: format!("{subject}: {}", self.message), ..self }

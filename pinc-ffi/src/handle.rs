@@ -9,10 +9,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use pinc_core::internal::Global;
 
-use crate::fault::{Result, fault};
+use crate::fault::{Fault, Result, fault};
 use crate::pointer::Out;
 
-/// A `PINC_Comm`, `PINC_Info`, `PINC_Datatype` or `PINC_Decomp`.
+/// A `PINC_Comm`, `PINC_Info`, `PINC_Datatype`, `PINC_Decomp` or `PINC_Packing`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub(crate) struct Handle(pub(crate) usize);
@@ -33,14 +33,14 @@ impl<T> Table<T> {
     }
 
     pub(crate) fn insert(&self, object: T) -> Handle {
-        // The numbers below are those of predefined objects.
+        // Lower numbers are reserved for predefined objects.
         static NEXT: AtomicUsize = AtomicUsize::new(1024);
         let number = NEXT.fetch_add(1, Ordering::Relaxed);
         self.objects.with(|objects| objects.insert(number, Arc::new(object)));
         Handle(number)
     }
 
-    fn unknown(&self, handle: Handle) -> crate::fault::Fault {
+    fn unknown(&self, handle: Handle) -> Fault {
         fault!(NC_EINVAL, "{:#x} is not a {}, or has been freed", handle.0, self.what)
     }
 

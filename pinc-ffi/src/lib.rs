@@ -1,4 +1,4 @@
-//! libpinc: pointers, handles and codes in, pinc-core calls out.
+//! libpinc: checks pointers, handles and arguments, and calls pinc-core.
 //!
 //! The exports are generated from the table in `api/`. Each passes through one fence,
 //! [`guard::guard`], to a plain function in [`ncmpix`], [`pinc`] or [`commux`].
@@ -26,7 +26,7 @@ mod exports {
     use crate::pointer::{In, Out, Text};
     use crate::{commux, ncmpix};
 
-    /// Some of `pinc_*` are about open files, which are made of the others.
+    /// Some `pinc_*` functions take an open file. They live in `ncmpix`, which depends on `pinc`.
     mod pinc {
         pub(super) use crate::guard::inq_last_error;
         pub(super) use crate::ncmpix::extensions::*;

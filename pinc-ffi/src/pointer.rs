@@ -70,6 +70,7 @@ impl<'a, T: Copy> In<'a, T> {
         self.0.is_null()
     }
 
+    /// Lets the generated exports treat an `In` and an [`Out`] alike.
     pub(crate) fn input(self) -> Self {
         self
     }

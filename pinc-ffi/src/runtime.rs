@@ -14,11 +14,11 @@ use crate::fault::{Result, ensure, fault};
 struct Job {
     world: Option<Arc<World>>,
     /// Held by the thread that is joining.
-    turn: Option<Arc<Mutex<()>>>,
+    join_lock: Option<Arc<Mutex<()>>>,
     generation: u64,
 }
 
-static JOB: Global<Job> = Global::new(Job { world: None, turn: None, generation: 0 });
+static JOB: Global<Job> = Global::new(Job { world: None, join_lock: None, generation: 0 });
 /// For messages, also after the job has been left.
 static RANK: AtomicUsize = AtomicUsize::new(usize::MAX);
 
@@ -26,15 +26,18 @@ pub(crate) fn rank() -> Option<usize> {
     Some(RANK.load(Relaxed)).filter(|&rank| rank != usize::MAX)
 }
 
-/// Lends the job, once it has been made this process's own.
+/// Lends the job to `work`. The first call after a fork resets what the child has inherited.
 fn with_job<T>(work: impl FnOnce(&mut Job) -> T) -> T {
     let (is_alone, now) = (|world: &mut Arc<World>| world.size() == 1, generation());
     let inherited = JOB.with(|job| {
-        let is_inherited = std::mem::replace(&mut job.generation, now) != now;
-        is_inherited.then(|| (job.turn.take(), job.world.take_if(is_alone)).1)?
+        if std::mem::replace(&mut job.generation, now) == now {
+            return None;
+        }
+        job.join_lock = None;
+        job.world.take_if(is_alone)
     });
-    // Threads that a forked child lacks may have been using the parent's job. One of several ranks
-    // refuses the child. One of a single rank is simply made anew.
+    // A thread of the parent may have been using the job at the fork, so a job of one rank is leaked
+    // and replaced. A job of several ranks stays, and refuses the child's calls.
     if let Some(world) = inherited {
         std::mem::forget(world);
         let own = World::single().ok().map(Arc::new);
@@ -49,12 +52,12 @@ pub(crate) fn joined() -> Result<Arc<World>> {
     world.ok_or_else(|| fault!(NC_EMPI, "not initialised; call pinc_commux_init first"))
 }
 
-/// The job, which `join` joins unless that has been done.
+/// The job. Calls `join` if this process has not joined it yet.
 pub(crate) fn join_with(join: impl FnOnce() -> Result<World>) -> Result<Arc<World>> {
     thread_local!(static IS_JOINING: Cell<bool> = const { Cell::new(false) });
     ensure!(!IS_JOINING.get(), NC_EMPI, "a signal handler cannot use the job while it is joined");
-    let turn = with_job(|job| job.turn.get_or_insert_default().clone());
-    let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
+    let lock = with_job(|job| job.join_lock.get_or_insert_default().clone());
+    let _joining = lock.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(world) = with_job(|job| job.world.clone()) {
         return Ok(world);
     }

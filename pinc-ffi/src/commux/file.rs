@@ -24,8 +24,7 @@ fn checked<T>(path: &Path, result: Result<T, impl Display>) -> Result<T> {
     result.map_err(|error| fault!(NC_EFILE, "{}: {error}", path.display()))
 }
 
-/// Ends a collective call. A rank with a bad argument gets its own error, and the others hear of
-/// it as of any failure.
+/// Ends a collective call by agreeing on its status. A rank that failed keeps its own error.
 fn conclude<T>(session: &Session<'_>, own: Result<T>) -> Result<T> {
     let status =
         own.as_ref().map(drop).map_err(|fault| io::Error::other(fault.message.clone()).into());
@@ -49,9 +48,9 @@ pub(crate) fn file_open(path: Text, flags: i32, mode: i32, handle: Out<i64>) -> 
     let first = conclude(&session, (world.rank() == 0).then(|| open(flags)).transpose())?;
 
     let own = path.as_ref().map_or(&[][..], |path| path.as_os_str().as_bytes());
-    let mut roots = own.to_vec();
-    session.broadcast_vec(0, &mut roots)?;
-    let flags = if own == roots { flags - OFlags::EXCL - OFlags::TRUNC } else { flags };
+    let mut root_path = own.to_vec();
+    session.broadcast_vec(0, &mut root_path)?;
+    let flags = if own == root_path { flags - OFlags::EXCL - OFlags::TRUNC } else { flags };
     let file = conclude(&session, first.map_or_else(|| open(flags), Ok))?;
     handle.give(FILES.insert(file).0 as i64)
 }

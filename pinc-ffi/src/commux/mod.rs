@@ -74,7 +74,7 @@ pub(crate) fn barrier() -> Result {
     Ok(joined()?.barrier()?)
 }
 
-/// A rank with a bad argument takes part all the same, or its next call would meet this one.
+/// A rank with a bad argument still takes part, so that the ranks' calls stay matched.
 pub(crate) fn allreduce_int64(value: i64, op: i32, result: Out<i64>) -> Result {
     let own = result.required("result").and(reduction(op));
     let world = joined().map_err(|fault| own.clone().err().unwrap_or(fault))?;

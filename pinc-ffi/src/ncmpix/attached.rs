@@ -5,8 +5,8 @@ use crate::fault::{Result, ensure, fault};
 #[derive(Debug, Default)]
 pub(super) struct Attached {
     size: Option<usize>,
-    /// The id of each buffered put, and the usage up to and with it. As in PnetCDF, room is
-    /// counted in bytes of the file, and is given back from the end only.
+    /// The id of each buffered put, and the usage up to and including it. As in PnetCDF, usage is
+    /// counted in bytes of the file, and is released only from the end.
     puts: Vec<(i32, usize)>,
 }
 

@@ -15,6 +15,11 @@ impl File {
         Ok(self.raw.attribute(owner, self.attribute_name(owner, name)?)?)
     }
 
+    fn attribute_at(&self, varid: i32, index: i32) -> Result<&Attribute> {
+        let attribute = self.raw.attribute_at(self.owner(varid)?, index as usize);
+        attribute.ok_or_else(|| fault!(NC_ENOTATT, "there is no attribute {index}"))
+    }
+
     fn attribute_name<'a>(&self, owner: Option<VarId>, name: Text<'a>) -> Result<&'a str> {
         known_name(name, |name| self.raw.attribute(owner, name).is_ok())
     }
@@ -64,7 +69,7 @@ impl File {
     }
 }
 
-fn padded_size((data_type, len): (DataType, usize)) -> usize {
+fn padded_size(data_type: DataType, len: usize) -> usize {
     (len * data_type.size()).next_multiple_of(4)
 }
 
@@ -77,11 +82,10 @@ fn check_store<'a>(
     name: &'a str,
     value: AttributeValue,
 ) -> Result<Change<'a>> {
-    let room = || {
-        file.raw.attribute(owner, name).ok().map(|old| padded_size((old.data_type(), old.len())))
-    };
-    let fits =
-        file.has_room(defining) || room() >= Some(padded_size((value.data_type(), value.len())));
+    let room =
+        || file.raw.attribute(owner, name).ok().map(|old| padded_size(old.data_type(), old.len()));
+    let fits = file.header_may_grow(defining)
+        || room() >= Some(padded_size(value.data_type(), value.len()));
     ensure!(
         fits,
         NC_ENOTINDEFINE,
@@ -90,7 +94,7 @@ fn check_store<'a>(
     Ok(Change::PutAttribute(owner.map(VarId::index), name, value))
 }
 
-/// PnetCDF takes any attribute that is copied or renamed into place.
+/// Checks an attribute that a copy or a rename makes a `_FillValue`. PnetCDF skips this check.
 fn check_moved(file: &File, owner: Option<VarId>, name: &str, attribute: &Attribute) -> Result {
     let is_checked = !file.as_pnetcdf || file.raw.format().is_netcdf4();
     let var = owner.filter(|_| is_checked && name == "_FillValue");
@@ -193,7 +197,7 @@ pub(crate) fn rename_att(ncid: i32, varid: i32, old: Text, new: Text) -> Result 
                 NC_ENAMEINUSE,
                 "the name `{new}` is taken"
             );
-            check_not_longer(file.has_room(defining), new, stored.name())?;
+            check_not_longer(file.header_may_grow(defining), new, stored.name())?;
             check_moved(file, owner, new, stored)?;
             Ok(Change::RenameAttribute(owner.map(VarId::index), old, new))
         })
@@ -205,7 +209,9 @@ pub(crate) fn def_var_fill(ncid: i32, varid: i32, no_fill: i32, value: In<u8>) -
         file.check_defining()?;
         let (var, data_type) = file.var(varid).map(|var| (var.id(), var.data_type()))?;
         file.raw.schema().set_variable_fill(var, no_fill == 0)?;
-        file.fill_unknown.get_mut(var.index()).into_iter().for_each(|unknown| *unknown = false);
+        if let Some(unknown) = file.fill_unknown.get_mut(var.index()) {
+            *unknown = false;
+        }
         if no_fill != 0 || value.is_null() {
             return Ok(());
         }
@@ -247,9 +253,7 @@ pub(crate) fn inq_attid(ncid: i32, varid: i32, name: Text, index: Out<i32>) -> R
 
 pub(crate) fn inq_attname(ncid: i32, varid: i32, index: i32, name: Out<u8>) -> Result {
     with_file(ncid, |file| {
-        let attribute = file.raw.attribute_at(file.owner(varid)?, index as usize);
-        let attribute =
-            attribute.ok_or_else(|| fault!(NC_ENOTATT, "there is no attribute {index}"))?;
+        let attribute = file.attribute_at(varid, index)?;
         set_name(name.required("name")?, attribute.name());
         Ok(())
     })
@@ -263,9 +267,7 @@ pub(crate) fn inq_att_fullname(
     path: Out<u8>,
 ) -> Result {
     with_file(ncid, |file| {
-        let attribute = file.raw.attribute_at(file.owner(varid)?, index as usize);
-        let name =
-            attribute.ok_or_else(|| fault!(NC_ENOTATT, "there is no attribute {index}"))?.name();
+        let name = file.attribute_at(varid, index)?.name();
         // SAFETY: the caller has asked for the length first, and made room.
         unsafe { path.set_text(name.as_bytes(), usize::MAX) };
         len.give(name.len() as i64)

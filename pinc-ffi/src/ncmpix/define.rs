@@ -9,7 +9,7 @@ use crate::constants::*;
 use crate::fault::{Result, ensure, fault};
 use crate::pointer::{In, Out, Text};
 
-/// A name to look for.
+/// Checks the length and the encoding of a name or a path.
 pub(super) fn given_name(name: Text<'_>) -> Result<&str> {
     let bytes = name.bytes().filter(|bytes| !bytes.is_empty());
     let bytes = bytes.ok_or_else(|| fault!(NC_EBADNAME, "the name is null or empty"))?;
@@ -18,7 +18,7 @@ pub(super) fn given_name(name: Text<'_>) -> Result<&str> {
     utf8(bytes).ok_or_else(|| fault!(NC_EBADNAME, "the name is not UTF-8"))
 }
 
-/// A name to look up. Other writers make longer ones than may be given, so it passes if it `exists`.
+/// Checks a name to look up. Other writers exceed `NC_MAX_NAME`, so any name that `exists` passes.
 #[inline]
 pub(super) fn known_name(name: Text<'_>, exists: impl FnOnce(&str) -> bool) -> Result<&str> {
     given_name(name)
@@ -26,7 +26,7 @@ pub(super) fn known_name(name: Text<'_>, exists: impl FnOnce(&str) -> bool) -> R
 }
 
 impl File {
-    /// A name to give. In netCDF-4 it may be a path.
+    /// Checks the name of a new or renamed item. In netCDF-4 it may be a path.
     #[inline]
     pub(super) fn new_name<'a>(&self, name: Text<'a>) -> Result<&'a str> {
         let name = given_name(name)?;
@@ -42,7 +42,7 @@ impl File {
         Ok(())
     }
 
-    /// For `what` the classic model lacks.
+    /// Fails unless the file has the enhanced data model, which `what` needs.
     pub(super) fn check_enhanced(&self, what: &str) -> Result {
         let format = self.raw.format();
         self.check_netcdf4()?;
@@ -50,13 +50,13 @@ impl File {
         Ok(())
     }
 
-    /// Whether the header may grow: in define mode, or else in netCDF-4.
-    pub(super) fn has_room(&self, defining: bool) -> bool {
+    /// The enhanced model allows this in data mode too.
+    pub(super) fn header_may_grow(&self, defining: bool) -> bool {
         defining || self.raw.format() == Format::Netcdf4
     }
 }
 
-/// For the calls that move numbers or text.
+/// Fails unless the type holds numbers or characters.
 #[inline]
 pub(super) fn check_has_values(stored: DataType) -> Result {
     ensure!(
@@ -75,8 +75,8 @@ pub(super) fn set_name(room: Out<u8>, name: &str) {
 }
 
 /// Outside define mode, the header must not grow.
-pub(super) fn check_not_longer(defining: bool, new: &str, old: &str) -> Result {
-    let fits = defining || normalize(new).len() <= old.len();
+pub(super) fn check_not_longer(may_grow: bool, new: &str, old: &str) -> Result {
+    let fits = may_grow || normalize(new).len() <= old.len();
     ensure!(fits, NC_ENOTINDEFINE, "`{new}` is longer than `{old}`, which needs define mode");
     Ok(())
 }
@@ -131,9 +131,8 @@ pub(crate) fn def_var(
         // A name that is taken is reported before a bad dimension.
         let is_taken = dims.is_err() && file.raw.has_variable(name);
         ensure!(!is_taken, NC_ENAMEINUSE, "the name `{name}` is taken");
-        varid
-            .give(file.raw.schema().add_variable_with_type(name, data_type, &dims?[..])?.index()
-                as i32)
+        let var = file.raw.schema().add_variable_with_type(name, data_type, &dims?[..])?;
+        varid.give(var.index() as i32)
     })
 }
 
@@ -145,7 +144,11 @@ pub(crate) fn rename_dim(ncid: i32, dimid: i32, name: Text) -> Result {
                 Ok(holder) if holder.id() == dim => return Ok(Change::Nothing),
                 holder => ensure!(holder.is_err(), NC_ENAMEINUSE, "the name `{name}` is taken"),
             }
-            check_not_longer(file.has_room(defining), name, file.raw.dimension(dim)?.name())?;
+            check_not_longer(
+                file.header_may_grow(defining),
+                name,
+                file.raw.dimension(dim)?.name(),
+            )?;
             Ok(Change::RenameDimension(dim.index(), name))
         })
     })
@@ -156,7 +159,7 @@ pub(crate) fn rename_var(ncid: i32, varid: i32, name: Text) -> Result {
         file.change_header(|file, defining| {
             let (var, name) = (file.var(varid)?, file.new_name(name)?);
             ensure!(!file.raw.has_variable(name), NC_ENAMEINUSE, "the name `{name}` is taken");
-            check_not_longer(file.has_room(defining), name, var.name())?;
+            check_not_longer(file.header_may_grow(defining), name, var.name())?;
             Ok(Change::RenameVariable(var.id().index(), name))
         })
     })

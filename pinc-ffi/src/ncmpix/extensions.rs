@@ -1,4 +1,4 @@
-//! Those of `pinc_*` that are about open files.
+//! The `pinc_*` functions that take an open file.
 
 pub(crate) use super::data::records::*;
 use super::data::{self, Buffer, Item, Place, Verb};
@@ -91,6 +91,6 @@ macro_rules! transfers {
     };
 }
 
-transfers!(Part (record: i64): put_decomp_all, get_decomp_all, iput_decomp, iget_decomp);
+transfers!(Decomposed (record: i64): put_decomp_all, get_decomp_all, iput_decomp, iget_decomp);
 transfers!(Among (start: In<i64>, count: In<i64>, stride: In<i64>):
     put_decomp_vars_all, get_decomp_vars_all, iput_decomp_vars, iget_decomp_vars);

@@ -23,7 +23,7 @@ pub(super) struct File {
     pub(super) is_new: bool,
     /// The hint `pnetcdf_rules`.
     pub(super) as_pnetcdf: bool,
-    /// As they were given.
+    /// The hints as the caller gave them.
     pub(super) hints: Info,
     /// For each variable that was in the file when it was opened: whether no call has set its fill
     /// mode since.
@@ -44,7 +44,7 @@ struct Entry {
 static FILES: Global<BTreeMap<i32, Entry>> = Global::new(BTreeMap::new());
 
 impl Entry {
-    /// A forked child lacks the threads that were using the file, so it leaves that one alone.
+    /// A forked child leaks a file that another thread was using at the fork, and cannot use it.
     fn slot(&mut self, (ncid, generation): (i32, u64)) -> Result<Slot> {
         if std::mem::replace(&mut self.generation, generation) != generation {
             let is_idle =
@@ -62,7 +62,7 @@ impl Entry {
     }
 }
 
-/// Has an `exit` with files still open count their independent writes.
+/// Registers an exit handler that counts the independently written records of files left open.
 pub(super) fn salvage_at_exit() {
     /// `exit` may come from a signal handler, so no lock is waited for.
     extern "C" fn at_exit() {
@@ -79,9 +79,9 @@ pub(super) fn salvage_at_exit() {
     }
 }
 
-/// An id is not used again until the numbers wrap. Those of libnetcdf, the multiples of 65,536,
-/// are left out, and so is the 0 of a variable that was never set. But under PnetCDF's rules a file
-/// gets the lowest id that is free, from a range of their own.
+/// Gives the file an id, which is not reused until the counter wraps. Multiples of 65,536 are
+/// skipped: they are libnetcdf's ids, or the 0 of a variable that was never set. Under PnetCDF's
+/// rules, a file gets the lowest free id below 1024 instead.
 pub(super) fn register(file: File) -> i32 {
     const REUSED: i32 = 1024;
     static NEXT: AtomicI32 = AtomicI32::new(REUSED);
@@ -107,7 +107,7 @@ fn unknown(ncid: i32) -> Fault {
     fault!(NC_EBADID, "no open file has the id {ncid}")
 }
 
-/// Runs `call` with the file to itself, and says of a failure which file it was.
+/// Locks the file, waits for its background writes, and runs `call`. A failure gets the file's path.
 pub(super) fn with_file<T>(ncid: i32, call: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
     with_definitions(ncid, |file| {
         file.raw.catch_up();
@@ -209,8 +209,8 @@ impl File {
         Ok(self.raw.variable(self.owner(varid)?.ok_or_else(|| fault!(NC_EGLOBAL))?)?)
     }
 
-    /// Files do not store the mode. PnetCDF takes it to be on, which allows `fill_var_rec` after a
-    /// restart; such a variable's new records are not filled unasked.
+    /// Files do not store the fill mode. PnetCDF assumes that it is on, which allows `fill_var_rec`
+    /// after a restart. New records of such a variable are still not filled automatically.
     pub(super) fn is_in_fill_mode(&self, var: Variable<'_>) -> bool {
         var.is_filled() || self.fill_unknown.get(var.id().index()) == Some(&true)
     }
@@ -240,8 +240,8 @@ impl File {
         }
     }
 
-    /// Passes on the result of checking a write. One that is refused keeps an atomic file from
-    /// being published, as it would lack those values.
+    /// Returns the result of checking a write, and records a failure. An atomic file is then not
+    /// published, as it would lack those values.
     #[inline]
     pub(super) fn note_refusal<T>(&mut self, checked: Result<T>) -> Result<T> {
         checked.inspect_err(|fault| self.raw.note_refusal(&fault.message))

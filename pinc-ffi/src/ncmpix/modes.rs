@@ -1,28 +1,25 @@
-//! From one mode to another, and to the end.
+//! Define mode, the two data modes, sync and close.
 
 use super::file::{self, File, open_ids, take_file, with_file};
 use crate::constants::NC_EBADID;
 use crate::fault::{Fault, Result, ensure};
 
 impl File {
-    /// Whether ranks may have written records or chunks that the others do not know of. Otherwise
-    /// calls that would settle them need no other rank.
+    /// Whether a rank may have written records or chunks that the others do not know of. If not,
+    /// the ranks have nothing to settle.
     fn may_be_unsettled(&self) -> bool {
         let can_differ = self.raw.record_size() > 0 || self.raw.format().is_netcdf4();
         self.independent && self.writable && can_differ
     }
 
-    fn settle(&mut self, call: &'static str) -> Result {
-        Ok(if self.may_be_unsettled() { self.raw.settle(call) } else { Ok(()) }?)
-    }
-
     fn end_independent(&mut self, call: &'static str) -> Result {
-        // Hosts with caches of their own see each other's writes only after they have met.
-        let is_hidden = self.independent && self.writable && !self.raw.facts().coherent;
+        // Hosts with caches of their own see each other's writes only after they have settled.
+        let needs_flush = self.independent && self.writable && !self.raw.facts().coherent;
         let settled =
-            if is_hidden { self.raw.settle(call).map_err(Fault::from) } else { self.settle(call) };
+            if needs_flush || self.may_be_unsettled() { self.raw.settle(call) } else { Ok(()) };
         self.independent = false;
-        settled.and(Ok(self.raw.expect_independent(false)?))
+        self.raw.expect_independent(false)?;
+        Ok(settled?)
     }
 }
 
@@ -78,7 +75,7 @@ pub(crate) fn sync(ncid: i32) -> Result {
         let synced = match file.writable {
             true if file.may_be_unsettled() => file.raw.sync(),
             true => file.raw.sync_alone(),
-            // PnetCDF's needs no other rank, and its programs may count on that.
+            // PnetCDF's sync of a reader is local, and its programs may rely on that.
             false if file.independent || file.as_pnetcdf => file.raw.sync_alone(),
             false => file.raw.sync(),
         };
@@ -94,12 +91,12 @@ pub(crate) fn sync_numrecs(ncid: i32) -> Result {
     })
 }
 
-/// Only the background holds data back.
+/// Waits for the background writer, and reports its failures.
 pub(crate) fn flush(ncid: i32) -> Result {
     with_file(ncid, |file| Ok(file.raw.report(Ok(()))?))
 }
 
-/// Before the job is left with files still open.
+/// Flushes every open file, before the rank leaves the job.
 pub(crate) fn flush_all() -> Result {
     // Another thread may have closed one meanwhile.
     let results: Vec<_> = open_ids().into_iter().map(flush).collect();
@@ -119,6 +116,6 @@ pub(crate) fn close(ncid: i32) -> Result {
     file.raw.discard_definitions();
     let completed = finished.clone().and(file.complete_puts());
     let closed = if finished.is_ok() { file.raw.close() } else { file.raw.abort() };
-    // A failure to close matters more than what a request has to say.
+    // A failure to close takes precedence over that of a request.
     closed.map_err(Into::into).and(completed)
 }

@@ -3,8 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use pinc_core::internal::Flaw;
-use pinc_core::internal::Raw;
+use pinc_core::internal::{Flaw, Raw};
 use pinc_core::{Error, ErrorKind, Format, Options, World};
 
 use super::file::{File, register};
@@ -51,20 +50,14 @@ fn open_with<T>(
 fn format_of(cmode: i32) -> Result<Format> {
     let has = |flags: i32| cmode & flags != 0;
     ensure!(!has(NC_DISKLESS | NC_MMAP), NC_EINVAL_CMODE, "files in memory are not supported");
-    if has(NC_NETCDF4) {
-        ensure!(
-            !has(NC_64BIT_OFFSET | NC_64BIT_DATA),
-            NC_EINVAL_CMODE,
-            "the flags name two formats"
-        );
-        return Ok(if has(NC_CLASSIC_MODEL) { Format::Netcdf4Classic } else { Format::Netcdf4 });
-    }
-    Ok(match (has(NC_64BIT_OFFSET), has(NC_64BIT_DATA)) {
-        (true, true) => return Err(fault!(NC_EINVAL_CMODE, "the flags name two formats")),
-        (true, false) => Format::Cdf2,
-        (false, true) => Format::Cdf5,
-        (false, false) if has(NC_CLASSIC_MODEL | NC_32BIT) => Format::Cdf1,
-        (false, false) => default_format(),
+    Ok(match (has(NC_NETCDF4), has(NC_64BIT_OFFSET), has(NC_64BIT_DATA)) {
+        (true, false, false) if has(NC_CLASSIC_MODEL) => Format::Netcdf4Classic,
+        (true, false, false) => Format::Netcdf4,
+        (false, true, false) => Format::Cdf2,
+        (false, false, true) => Format::Cdf5,
+        (false, false, false) if has(NC_CLASSIC_MODEL | NC_32BIT) => Format::Cdf1,
+        (false, false, false) => default_format(),
+        _ => return Err(fault!(NC_EINVAL_CMODE, "the flags name two formats")),
     })
 }
 
@@ -91,7 +84,7 @@ pub(crate) fn open(comm: Handle, path: Text, omode: i32, info: Handle, ncid: Out
     })
 }
 
-/// A header that is cut short or absurdly large is no header. PnetCDF names some fields.
+/// A truncated or absurdly large header is `NC_ENOTNC`. PnetCDF has its own codes for some bad fields.
 fn unreadable(error: Error, as_pnetcdf: bool) -> Fault {
     let code = match error.flaw().filter(|_| as_pnetcdf) {
         Some(Flaw::Dimensions) => NC_EMAXDIMS,
@@ -122,7 +115,7 @@ pub(crate) fn inq_file_format(path: Text, format: Out<i32>) -> Result {
     read.map_err(|error| io_fault(path, error))?;
     format.give(match &magic[..] {
         [b'C', b'D', b'F', version @ (1 | 2 | 5), ..] => (*version).into(),
-        // Only its metadata tells the classic model, and its signature may come after a user block.
+        // Only the metadata shows the classic model, and HDF5's signature may follow a user block.
         start => match pinc_core::open(&World::single()?, path) {
             Ok(file) => format_numbers(file.format()).0,
             Err(_) if start == b"\x89HDF\r\n\x1a\n" => NC_FORMAT_NETCDF4,

@@ -7,7 +7,7 @@ use pinc_core::{AttributeValue, DataType, VarId};
 
 use super::data::Place;
 use super::file::{File, with_file};
-use crate::fault::{Result, ensure};
+use crate::fault::{Result, ensure, fault};
 use crate::pointer::{In, Out, Text, size};
 
 type Given<'a> = In<'a, Text<'a>>;
@@ -23,7 +23,7 @@ unsafe fn given(strings: Given<'_>, len: usize) -> Result<Vec<&[u8]>> {
     Ok(strings.iter().map(|string| { string.0 }.bytes().unwrap_or_default()).collect())
 }
 
-/// Gives C a copy of each, or of none.
+/// Gives C an allocated copy of each string. If memory runs out, the copies so far are freed.
 ///
 /// # Safety
 /// `room` has an entry for each.
@@ -38,7 +38,10 @@ unsafe fn deliver<S: AsRef<[u8]>>(strings: &[S], room: Room<'_>) -> Result {
         let copy = unsafe { libc::strndup(start, string.len()) };
         // SAFETY: as the caller promises.
         unsafe { entries.set_at(index, copy) };
-        ensure!(!copy.is_null() || free_string(index as i64, room).is_err(), NC_ENOMEM);
+        if copy.is_null() {
+            free_string(index as i64, room)?;
+            return Err(fault!(NC_ENOMEM));
+        }
     }
     Ok(())
 }
@@ -103,8 +106,8 @@ fn put(ncid: i32, varid: i32, all: bool, place: Place, strings: Given) -> Result
     with_file(ncid, |file| {
         file.check_writable()?;
         file.note_refusal(file.check_data_mode(all))?;
-        let is_alone = all || file.raw.ranks() == 1;
-        ensure!(is_alone, NC_EINDEP, "several ranks write strings only collectively");
+        let is_allowed = all || file.raw.ranks() == 1;
+        ensure!(is_allowed, NC_EINDEP, "several ranks write strings only collectively");
         let target = file.select_strings(varid, place, true).and_then(|(var, part)| {
             // SAFETY: there are as many strings as are selected.
             Ok((unsafe { given(strings, part.count()) }?, var, part))
@@ -112,7 +115,9 @@ fn put(ncid: i32, varid: i32, all: bool, place: Place, strings: Given) -> Result
         match file.note_refusal(target) {
             Ok((strings, var, part)) => Ok(file.raw.put_strings(Some((var, part)), &strings)?),
             Err(fault) => {
-                file.raw.put_strings(None, &[]).map_or(Err(fault.clone()), |()| Err(fault))
+                // This rank still takes part, and reports its own error.
+                let _ = file.raw.put_strings(None, &[]);
+                Err(fault)
             }
         }
     })

@@ -8,7 +8,7 @@ use pinc_core::comm::{self, Number};
 use pinc_core::internal::Global;
 use pinc_core::{DataType, Reduce, World};
 
-use super::datatype::basic_type;
+use super::datatype::{byte_len, require_basic};
 use super::transport::Transport;
 use crate::constants::PINC_UNDEFINED;
 use crate::fault::{Result, ensure, fault};
@@ -70,9 +70,8 @@ pub(crate) fn comm_barrier(comm: Handle) -> Result {
 }
 
 fn values(buf: Out<'_, u8>, count: i64, datatype: Handle) -> Result<(DataType, &mut [u8])> {
-    let data_type =
-        basic_type(datatype).ok_or_else(|| fault!(NC_EUNSPTETYPE, "a basic datatype is needed"))?;
-    let len = size(count.saturating_mul(data_type.size() as i64), "the size")?;
+    let data_type = require_basic(datatype)?;
+    let len = byte_len(count, data_type)?;
     // SAFETY: the buffer has `count` values of this type, and is the call's alone.
     Ok((data_type, unsafe { buf.bytes(len, "the buffer") }?))
 }
@@ -130,7 +129,7 @@ pub(crate) fn comm_allgather(
     values(to, all, datatype).map(|(_, bytes)| bytes.copy_from_slice(&gathered))
 }
 
-/// Over all ranks, or if it `scans`, over those before this one.
+/// An allreduce, or an exclusive scan if `scans`.
 fn combine(
     scans: bool,
     (from, to): (In<u8>, Out<u8>),

@@ -12,16 +12,16 @@ use crate::fault::{Result, ensure, fault};
 use crate::handle::{Handle, Table};
 use crate::pointer::{In, Out, size};
 
-/// No layout reaches further, so that sums of a few reaches cannot overflow.
+/// The limit of a layout's extent, so that a sum of a few extents cannot overflow.
 const REACH: i128 = 1 << 56;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Datatype {
     pub(crate) element: DataType,
-    /// The bytes that all else is counted in: the size of `element`, or 1.
+    /// The unit of `places` and `bounds`, in bytes: the size of `element`, or 1.
     pub(crate) unit: usize,
     pub(crate) places: Places,
-    /// Where it starts and ends; the distance is that between two of them in a row.
+    /// The lower and upper bound. As in MPI, their difference is the extent.
     bounds: (isize, isize),
     /// Whether it is from [`type_create_section`].
     pub(crate) is_section: bool,
@@ -32,6 +32,15 @@ static DATATYPES: Table<Datatype> = Table::new("datatype");
 /// The basic types have the numbers of their `nc_type`.
 pub(crate) fn basic_type(handle: Handle) -> Option<DataType> {
     DataType::ALL.get(handle.0.wrapping_sub(1)).copied()
+}
+
+pub(super) fn require_basic(handle: Handle) -> Result<DataType> {
+    basic_type(handle).ok_or_else(|| fault!(NC_EUNSPTETYPE, "a basic datatype is needed"))
+}
+
+/// The bytes of `count` values.
+pub(super) fn byte_len(count: i64, data_type: DataType) -> Result<usize> {
+    size(count.saturating_mul(data_type.size() as i64), "the size")
 }
 
 pub(crate) fn datatype(handle: Handle) -> Result<Arc<Datatype>> {
@@ -49,7 +58,7 @@ fn within_reach(value: i128) -> Result<isize> {
 }
 
 impl Datatype {
-    pub(crate) fn basic(element: DataType) -> Self {
+    fn basic(element: DataType) -> Self {
         Self {
             element,
             unit: element.size(),
@@ -65,7 +74,7 @@ impl Datatype {
         Ok(Self { places: Places::plain(count), bounds, ..Self::basic(element) })
     }
 
-    /// The same in a unit that all these distances in bytes are multiples of.
+    /// This layout, counted in bytes unless all `distances` are multiples of its unit.
     fn fit_for(&self, distances: &[i64]) -> Result<Cow<'_, Self>> {
         if distances.iter().all(|bytes| bytes % self.unit as i64 == 0) {
             return Ok(Cow::Borrowed(self));
@@ -103,7 +112,7 @@ impl Datatype {
         Ok(Self { places: self.places.shifted(shift)?, bounds, ..self })
     }
 
-    /// One after another. They have the element and the unit of `like`.
+    /// Concatenates the `blocks`, which all have the element and the unit of `like`.
     fn joined(like: &Self, blocks: impl Iterator<Item = Result<Self>>) -> Result<Self> {
         let (mut runs, mut len, mut bounds) = (Vec::new(), 0, None);
         for block in blocks {

@@ -12,7 +12,7 @@ const LONGEST_VALUE: usize = PINC_MAX_INFO_VAL as usize;
 
 static INFOS: Table<Info> = Table::new("info object");
 
-/// None for `PINC_INFO_NULL`.
+/// A copy of the hints. `PINC_INFO_NULL` has no hints.
 pub(crate) fn hints(info: Handle) -> Result<Info> {
     if info == Handle::NULL { Ok(Info::default()) } else { Ok(Info::clone(&*INFOS.get(info)?)) }
 }

@@ -1,10 +1,10 @@
 //! `PINC_Packing`.
 
+use pinc_core::Packing;
 use pinc_core::internal::misfit_error;
-use pinc_core::{DataType, Packing};
 
-use super::datatype::basic_type;
-use crate::fault::{Result, fault};
+use super::datatype::{byte_len, require_basic};
+use crate::fault::Result;
 use crate::handle::{Handle, Table};
 use crate::pointer::{In, Out, size};
 
@@ -44,14 +44,6 @@ pub(crate) fn packing_inq_markers(handle: Handle, count: Out<i64>, values: Out<u
     count.give(markers.len() as i64)
 }
 
-fn bytes(count: i64, data_type: DataType) -> Result<usize> {
-    size(count.saturating_mul(data_type.size() as i64), "the size")
-}
-
-fn basic(datatype: Handle) -> Result<DataType> {
-    basic_type(datatype).ok_or_else(|| fault!(NC_EUNSPTETYPE, "a basic datatype is needed"))
-}
-
 /// # Safety
 /// Unless it is null, it has `len` bytes.
 unsafe fn optional(bytes: In<'_, u8>, len: usize) -> Result<Option<&[u8]>> {
@@ -67,7 +59,7 @@ pub(crate) fn packing_mask(
     found: Out<i32>,
 ) -> Result {
     let packing = PACKINGS.get(handle)?;
-    let (len, stored_len) = (size(count, "count")?, bytes(count, packing.types()[0])?);
+    let (len, stored_len) = (size(count, "count")?, byte_len(count, packing.types()[0])?);
     // SAFETY: each array has `count` items, and they do not overlap.
     let (stored, mask) = unsafe { (stored.bytes(stored_len, "stored")?, mask.bytes(len, "mask")?) };
     found.give(packing.mask(stored, mask).into())
@@ -82,12 +74,13 @@ pub(crate) fn packing_unpack(
     datatype: Handle,
     missing: In<u8>,
 ) -> Result {
-    let (packing, to, len) = (PACKINGS.get(handle)?, basic(datatype)?, size(count, "count")?);
+    let (packing, to, len) =
+        (PACKINGS.get(handle)?, require_basic(datatype)?, size(count, "count")?);
     // SAFETY: `missing` has one item and the other arrays `count`, and they do not overlap.
     let misfit = unsafe {
-        let stored = stored.bytes(bytes(count, packing.types()[0])?, "stored")?;
+        let stored = stored.bytes(byte_len(count, packing.types()[0])?, "stored")?;
         let masked = (optional(mask, len)?, optional(missing, to.size())?);
-        packing.unpack_into(stored, masked, (values.bytes(bytes(count, to)?, "values")?, to))?
+        packing.unpack_into(stored, masked, (values.bytes(byte_len(count, to)?, "values")?, to))?
     };
     misfit.map_or(Ok(()), |at| Err(misfit_error(at, to, "unpacked").into()))
 }
@@ -100,15 +93,16 @@ pub(crate) fn packing_pack(
     mask: In<u8>,
     stored: Out<u8>,
 ) -> Result {
-    let (packing, from, len) = (PACKINGS.get(handle)?, basic(datatype)?, size(count, "count")?);
+    let (packing, from, len) =
+        (PACKINGS.get(handle)?, require_basic(datatype)?, size(count, "count")?);
     let [_, to] = packing.types();
     // SAFETY: each array has `count` items, and they do not overlap.
     let misfit = unsafe {
-        let input = (values.bytes(bytes(count, from)?, "values")?, from);
+        let input = (values.bytes(byte_len(count, from)?, "values")?, from);
         packing.pack_into(
             input,
             optional(mask, len)?,
-            stored.bytes(bytes(count, to)?, "stored")?,
+            stored.bytes(byte_len(count, to)?, "stored")?,
         )?
     };
     misfit.map_or(Ok(()), |at| Err(misfit_error(at, to, "packed").into()))

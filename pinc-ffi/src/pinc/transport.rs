@@ -99,7 +99,7 @@ impl Transport {
         Ok(Self { name, rank, size, flags, context, exchange, abort, release })
     }
 
-    /// One exchange. `owners` have the messages' data, and are leaked if the transport fails.
+    /// Runs one exchange. `owners` hold the messages' data, and are leaked if the transport fails.
     #[inline(always)]
     fn carry<T>(
         &self,
@@ -108,7 +108,7 @@ impl Transport {
         (receives, expected): (&mut [RawMessage], &[Expected]),
         owners: T,
     ) -> comm::Result<T> {
-        let mut said = [0; 512];
+        let mut error_text = [0; 512];
         let mut exchange = RawExchange {
             sends: sends.as_ptr(),
             nsends: sends.len(),
@@ -117,31 +117,33 @@ impl Transport {
             channel: call.channel().number(),
             tag: call.tag().map_or(PINC_NO_TAG.into(), i64::from),
             timeout: call.timeout().as_secs_f64(),
-            error: said.as_mut_ptr(),
-            error_size: said.len(),
+            error: error_text.as_mut_ptr(),
+            error_size: error_text.len(),
         };
         // SAFETY: all that it points to lives through the call, and the data beyond a failure.
         let code = unsafe { (self.exchange)(self.context, &mut exchange) };
         if code != 0 {
             std::mem::forget(owners);
-            return Err(self.failure(call, code, &said));
+            return Err(self.failure(call, code, &error_text));
         }
-        let Some((Expected { peer, len }, came)) =
+        let Some((Expected { peer, len }, received)) =
             expected.iter().zip(&*receives).find(|(a, b)| a.len != b.len)
         else {
             return Ok(owners);
         };
-        let (me, sent) = (self.rank(), came.len);
+        let (me, sent) = (self.rank(), received.len);
         let message =
             format!("rank {me} expected {len} bytes in {call}, but rank {peer} sent {sent}");
         Err(Error::new(ErrorKind::Mismatch, message))
     }
 
-    fn failure(&self, call: &Call<'_>, code: i32, said: &[u8]) -> Error {
+    fn failure(&self, call: &Call<'_>, code: i32, error_text: &[u8]) -> Error {
         let kind = KINDS.iter().find(|it| it.0 == code).map_or(ErrorKind::Transport, |it| it.1);
-        match said.split(|&byte| byte == 0).next().unwrap_or_default() {
+        match error_text.split(|&byte| byte == 0).next().unwrap_or_default() {
             [] => Error::new(kind, format!("{} failed with code {code} in {call}", self.name)),
-            said => Error::new(kind, Escaped(String::from_utf8_lossy(said)).to_string()),
+            error_text => {
+                Error::new(kind, Escaped(String::from_utf8_lossy(error_text)).to_string())
+            }
         }
     }
 }

@@ -36,7 +36,7 @@ impl Buffer {
         Self { address, content: Content::Flexible(count, datatype) }
     }
 
-    /// Its address and type, if it has just as many values as are selected, one after another.
+    /// The address and the type, if the buffer is contiguous and takes its size from the selection.
     pub(super) fn plain(&self) -> Option<(*mut u8, DataType)> {
         match self.content {
             Content::Typed(data_type) => Some((self.address, data_type)),
@@ -56,8 +56,8 @@ impl Buffer {
         if let Content::Typed(memory) = self.content { check_text(memory, stored) } else { Ok(()) }
     }
 
-    /// Where it has the `wanted` values, which for varm are taken in the order of a `map`. `None`
-    /// if there is nothing to transfer. A `bufcount` of 0 says so, whatever is selected.
+    /// Finds the `wanted` values in the buffer; for varm, `map` gives their order. Returns `None`
+    /// if nothing is selected, or if `bufcount` is 0.
     pub(super) fn locate(
         &self,
         stored: DataType,

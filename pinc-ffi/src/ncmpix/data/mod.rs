@@ -61,7 +61,7 @@ impl File {
         })
     }
 
-    /// The same for all items, or for none.
+    /// Prepares all items. If one is bad, none is transferred.
     fn prepare_all<'a>(
         &mut self,
         verb: Verb,
@@ -73,13 +73,13 @@ impl File {
             Some(transfer) => Ok(push(&mut transfers, transfer, "requests")?),
             None => Ok(()),
         };
-        // Buffers are looked at only when all selections are good.
+        // A buffer of the wrong size is reported only if no item has another mistake.
         let faults = (0..size(count, "num")?).map(prepare).filter_map(Result::err);
         let fault = faults.min_by_key(|fault: &Fault| fault.code == NC_EIOMISMATCH);
         fault.map_or(Ok(transfers), Err)
     }
 
-    /// Runs an item the short way, if it is a good one that lies in a row on both sides.
+    /// The fast path for a valid item that is contiguous in the file and in memory. `None` for others.
     #[inline]
     fn run_contiguous(
         &mut self,
@@ -93,9 +93,9 @@ impl File {
         unsafe { self.raw.run_contiguous(call, (var, verb != Verb::Get), &slab, memory) }
     }
 
-    /// The one place where a put that is refused is noted.
+    /// Calls [`note_refusal`](Self::note_refusal), unless the verb is a get.
     #[inline]
-    fn checked<T>(&mut self, verb: Verb, result: Result<T>) -> Result<T> {
+    fn note_refused_put<T>(&mut self, verb: Verb, result: Result<T>) -> Result<T> {
         if verb == Verb::Get { result } else { self.note_refusal(result) }
     }
 
@@ -143,7 +143,7 @@ pub(crate) fn now<'a>(
         if writes {
             file.check_writable()?;
         }
-        file.checked(verb, file.check_data_mode(all))?;
+        file.note_refused_put(verb, file.check_data_mode(all))?;
         let call = all.then_some(if writes { "write" } else { "read" });
         let only = (count == 1).then(|| item(0).ok()).flatten();
         if let Some(result) = only.and_then(|item| file.run_contiguous(call, verb, &item)) {
@@ -151,7 +151,7 @@ pub(crate) fn now<'a>(
         }
         let (transfers, checked) = match file.prepare_all(verb, count, item) {
             Ok(transfers) => (transfers, Ok(())),
-            Err(fault) => (Vec::new(), file.checked(verb, Err(fault))),
+            Err(fault) => (Vec::new(), file.note_refused_put(verb, Err(fault))),
         };
         let failures = match call {
             Some(call) if writes => file.raw.write(call, transfers),
@@ -169,6 +169,6 @@ pub(crate) fn post(ncid: i32, verb: Verb, item: Item, id: Out<i32>) -> Result {
             file.check_writable()?;
         }
         let queued = file.queue(verb, item, id);
-        file.checked(verb, queued)
+        file.note_refused_put(verb, queued)
     })
 }

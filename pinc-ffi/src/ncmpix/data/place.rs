@@ -26,7 +26,8 @@ pub(crate) enum Place<'a> {
         starts: In<'a, Out<'a, i64>>,
         counts: In<'a, Out<'a, i64>>,
     },
-    Part {
+    /// A decomposition of the whole variable, or of one record.
+    Decomposed {
         decomp: Handle,
         record: i64,
     },
@@ -62,7 +63,7 @@ impl<'a> Place<'a> {
         Some(Slab { start, count, stride })
     }
 
-    /// Its slab of the variable with this number, if it has all its arrays but an `imap`.
+    /// The slab in the variable `var`. `None` if there is an `imap`, or `count` is null.
     #[inline]
     pub(super) fn plain_slab(&self, raw: &Raw, var: usize) -> Option<Slab<'a>> {
         if matches!(self, Self::Slab { count, imap, .. } if count.is_null() || !imap.is_null()) {
@@ -72,8 +73,8 @@ impl<'a> Place<'a> {
         unsafe { self.slab(raw.axes(var)?) }
     }
 
-    /// For varm: the count and the distance in memory along each axis of `var`, once it is
-    /// selected.
+    /// For varm: the count and the stride in memory along each axis of `var`. Call
+    /// [`select`](Self::select) first, which checks the counts.
     pub(super) fn map(&self, raw: &Raw, var: VarId) -> Option<Vec<(usize, isize)>> {
         let Self::Slab { count, imap, .. } = self else { return None };
         let axes = raw.axes(var.index()).filter(|_| !imap.is_null())?;
@@ -109,7 +110,7 @@ impl<'a> Place<'a> {
                 };
                 raw.select_list(var, writes, num, slab)
             }
-            Self::Part { decomp, record } => {
+            Self::Decomposed { decomp, record } => {
                 let record = Some(record).filter(|&it| it != PINC_NO_RECORD.into());
                 raw.select_share(var, writes, &*decomposition(decomp)?, record)
             }

@@ -30,7 +30,7 @@ impl File {
 
     fn check_appendable(&mut self) -> Result {
         self.check_writable()?;
-        self.checked(Verb::Put, self.check_data_mode(true))
+        self.note_refusal(self.check_data_mode(true))
     }
 }
 
@@ -87,7 +87,7 @@ pub(crate) fn append_all(
                 })
             })
         };
-        // A rank with a bad argument must get no place, or that would stay empty.
+        // Check first: records that went to a rank with a bad argument would stay unwritten.
         let checked = prepare(file, 0).map(|_| count as usize);
         let [start, end] = file.next_records(dimid, checked.clone())?;
         first.set(start as i64);
@@ -95,7 +95,7 @@ pub(crate) fn append_all(
         let prepared = checked.and_then(|_| prepare(file, start));
         let (transfers, checked) = match prepared {
             Ok(transfers) => (transfers, Ok(())),
-            Err(fault) => (Vec::new(), file.checked(Verb::Put, Err(fault))),
+            Err(fault) => (Vec::new(), file.note_refusal(Err(fault))),
         };
         let written = file.raw.write("append", transfers).and_then(first_failure);
         checked.and(written.map_err(Into::into))

@@ -9,13 +9,13 @@ use crate::pointer::Out;
 
 /// The arguments of a wait or a cancel. Unless an array is null, it has `count` entries.
 #[derive(Clone, Copy, Debug)]
-struct Named<'a> {
+struct RequestList<'a> {
     count: i32,
     ids: Out<'a, i32>,
     statuses: Out<'a, i32>,
 }
 
-/// The requests that are named, in the order in which they were queued.
+/// The requests that a list names, in the order in which they were queued.
 #[derive(Debug, Default)]
 struct Taken {
     transfers: Vec<Transfer>,
@@ -25,7 +25,7 @@ struct Taken {
     fault: Option<Fault>,
 }
 
-impl Named<'_> {
+impl RequestList<'_> {
     fn set_status(&self, place: u32, code: i32) {
         assert!(i64::from(place) < self.count.into());
         // SAFETY: the place is within the array.
@@ -34,8 +34,8 @@ impl Named<'_> {
 }
 
 impl File {
-    fn take(&mut self, named: Named<'_>) -> Taken {
-        let (queue, count) = (&mut self.raw.queue, named.count);
+    fn take(&mut self, list: RequestList<'_>) -> Taken {
+        let (queue, count) = (&mut self.raw.queue, list.count);
         let of_kind = |transfers| Taken { transfers, ..Taken::default() };
         let taken = match count {
             NC_REQ_ALL => queue.take_if(|_| true).map(of_kind).map_err(Fault::from),
@@ -44,9 +44,9 @@ impl File {
                 queue.take_if(|it| it.writes() == writes).map(of_kind).map_err(Fault::from)
             }
             0 => Ok(Taken::default()),
-            1.. if !named.ids.is_null() => {
-                self.name_all_as_pnetcdf(named);
-                self.take_by_id(named)
+            1.. if !list.ids.is_null() => {
+                self.apply_whole_queue_rule(list);
+                self.take_by_id(list)
             }
             _ => Err(fault!(NC_EINVAL, "there are not {count} requests to be had")),
         };
@@ -54,52 +54,52 @@ impl File {
         taken.unwrap_or_else(|fault| Taken { fault: Some(fault), ..Taken::default() })
     }
 
-    /// PnetCDF takes a list that is as long as its queue for the whole queue, whatever the ids, unless
-    /// statuses are wanted of both puts and gets. Programs that lose their ids work that way.
-    fn name_all_as_pnetcdf(&self, named: Named<'_>) {
-        let (queue, count) = (&self.raw.queue, named.count as usize);
+    /// In PnetCDF, a list as long as the queue means the whole queue, whatever its ids. Programs that
+    /// lose their ids rely on this. The exception is a queue of puts and gets, if statuses are wanted.
+    fn apply_whole_queue_rule(&self, list: RequestList<'_>) {
+        let (queue, count) = (&self.raw.queue, list.count as usize);
         if !self.as_pnetcdf || count != queue.count() {
             return;
         }
         // SAFETY: the array has `count` entries.
         let mut ids =
-            Vec::from_iter(unsafe { named.ids.input().or_empty(count) }.iter().map(|id| id.0));
+            Vec::from_iter(unsafe { list.ids.input().or_empty(count) }.iter().map(|id| id.0));
         ids.sort_unstable();
         let writes = queue.iter().filter(|(_, it)| it.writes()).count();
-        let is_all = named.statuses.is_null() || writes == 0 || writes == count;
+        let is_all = list.statuses.is_null() || writes == 0 || writes == count;
         if is_all && !ids.into_iter().eq(queue.iter().map(|(id, _)| id)) {
             // SAFETY: the queue has as many entries as the array.
-            queue.iter().enumerate().for_each(|(at, (id, _))| unsafe { named.ids.set_at(at, id) });
+            queue.iter().enumerate().for_each(|(at, (id, _))| unsafe { list.ids.set_at(at, id) });
         }
     }
 
     /// An unknown id, or one that is named again, gets its status at once.
-    fn take_by_id(&mut self, named: Named<'_>) -> Result<Taken> {
-        let (queue, count, mut places) = (&mut self.raw.queue, named.count as usize, Vec::new());
+    fn take_by_id(&mut self, list: RequestList<'_>) -> Result<Taken> {
+        let (queue, count, mut places) = (&mut self.raw.queue, list.count as usize, Vec::new());
         reserve(&mut places, count, "requests")?;
         // SAFETY: the array has `count` entries, and they are copied before any changes.
-        places.extend(unsafe { named.ids.input().or_empty(count) }.iter().map(|id| id.0).zip(0..));
+        places.extend(unsafe { list.ids.input().or_empty(count) }.iter().map(|id| id.0).zip(0..));
         places.sort_unstable();
         let (mut previous, mut unknown) = (NC_REQ_NULL, None);
         places.retain(|&(id, place)| {
             let is_pending = std::mem::replace(&mut previous, id) != id && queue.contains(id);
             let is_unknown = !is_pending && id != NC_REQ_NULL;
-            named.set_status(place, if is_unknown { NC_EINVAL_REQUEST } else { NC_NOERR });
+            list.set_status(place, if is_unknown { NC_EINVAL_REQUEST } else { NC_NOERR });
             unknown = unknown.into_iter().chain(is_unknown.then_some((place, id))).min();
             is_pending
         });
         let transfers = queue.take(places.iter().map(|&(id, _)| id))?;
         // SAFETY: each place is within the array.
-        places.iter().for_each(|&(_, at)| unsafe { named.ids.set_at(at as usize, NC_REQ_NULL) });
+        places.iter().for_each(|&(_, at)| unsafe { list.ids.set_at(at as usize, NC_REQ_NULL) });
         let fault = |(_, id)| fault!(NC_EINVAL_REQUEST, "no pending request has the id {id}");
         Ok(Taken { transfers, places, fault: unknown.map(fault) })
     }
 
     /// A collective wait for puts alone may leave them to the background.
-    fn wait(&mut self, named: Named<'_>, all: bool) -> Result {
-        // The failures of earlier puts come from this call, and those of its own from a later one.
+    fn wait(&mut self, list: RequestList<'_>, all: bool) -> Result {
+        // This call reports earlier background failures. A later call reports this one's.
         let earlier = self.raw.report(Ok(()));
-        let Taken { transfers, places, fault } = self.take(named);
+        let Taken { transfers, places, fault } = self.take(list);
         let failures = match all && !transfers.is_empty() && transfers.iter().all(Transfer::writes)
         {
             true => self.raw.write("wait", transfers),
@@ -110,11 +110,11 @@ impl File {
             Ok(failures) => {
                 let placed =
                     failures.iter().filter_map(|(at, error)| Some((places.get(*at)?, error)));
-                placed.for_each(|(&(_, place), error)| named.set_status(place, code(error)));
+                placed.for_each(|(&(_, place), error)| list.set_status(place, code(error)));
             }
             Err(error) => {
                 let code = code(error);
-                places.iter().for_each(|&(_, place)| named.set_status(place, code));
+                places.iter().for_each(|&(_, place)| list.set_status(place, code));
             }
         }
         match worse(earlier, failures.and_then(first_failure)) {
@@ -149,17 +149,19 @@ impl File {
 }
 
 pub(crate) fn wait(ncid: i32, count: i32, ids: Out<i32>, statuses: Out<i32>) -> Result {
-    let named = Named { count, ids, statuses };
-    with_file(ncid, |file| file.check_data_mode(false).and_then(|()| file.wait(named, false)))
+    let list = RequestList { count, ids, statuses };
+    with_file(ncid, |file| file.check_data_mode(false).and_then(|()| file.wait(list, false)))
 }
 
 pub(crate) fn wait_all(ncid: i32, count: i32, ids: Out<i32>, statuses: Out<i32>) -> Result {
-    let named = Named { count, ids, statuses };
-    with_file(ncid, |file| file.check_data_mode(true).and_then(|()| file.wait(named, true)))
+    let list = RequestList { count, ids, statuses };
+    with_file(ncid, |file| file.check_data_mode(true).and_then(|()| file.wait(list, true)))
 }
 
 pub(crate) fn cancel(ncid: i32, count: i32, ids: Out<i32>, statuses: Out<i32>) -> Result {
-    with_file(ncid, |file| file.take(Named { count, ids, statuses }).fault.map_or(Ok(()), Err))
+    with_file(ncid, |file| {
+        file.take(RequestList { count, ids, statuses }).fault.map_or(Ok(()), Err)
+    })
 }
 
 pub(crate) fn inq_nreqs(ncid: i32, count: Out<i32>) -> Result {
