@@ -93,7 +93,7 @@ fn declaration(input: &Input, var: &Variable<'_>) -> String {
     format!("{}({})", var.data_type(), listed(dims))
 }
 
-/// The variables of `input` in the order of the first file's, if they mean the same.
+/// The variables of `input`, in the first file's order. Fails if their definitions or meanings differ.
 fn matching<'a>(first: &Part<'a>, input: &'a Input, choice: &Choice) -> Result<Vec<Variable<'a>>> {
     let [a, b] = [first.input, input].map(|it| it.file.path().display());
     let refuse =
@@ -135,7 +135,7 @@ fn shown(var: &Variable<'_>, key: &str) -> String {
     var.attribute(key).map_or("absent".into(), diff::value)
 }
 
-/// An attribute by which the same stored values mean something else in the two.
+/// The first attribute that makes equal stored values mean different things in the two variables.
 fn other_meaning(vars @ [a, b]: [Variable<'_>; 2]) -> Option<&'static str> {
     let differs = |key: &&str| shown(&a, key) != shown(&b, key);
     let masks_alike = a.packing().ok().zip(b.packing().ok()).is_none_or(|(a, b)| a.masks_like(&b));
@@ -145,7 +145,8 @@ fn other_meaning(vars @ [a, b]: [Variable<'_>; 2]) -> Option<&'static str> {
     keys.find(differs)
 }
 
-/// Only the first file's are kept, as by ncrcat. Tells whether those of `input` differ. Collective.
+/// Warns if the fixed variables of `input` differ from the first file's, and returns whether they do.
+/// As in ncrcat, only the first file's are kept. Collective.
 fn warn_of_fixed_values(
     world: &World,
     first: &Part<'_>,

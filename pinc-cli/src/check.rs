@@ -27,15 +27,10 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
-    let check = if arguments.json { check_for_scripts } else { check_for_people };
+    let check = if arguments.json { check_as_json } else { check_as_text };
     let statuses = arguments.files.iter().map(|path| match check(path, arguments.repair) {
-        Ok(is_sound) => {
-            if is_sound {
-                0
-            } else {
-                FINDING
-            }
-        }
+        Ok(true) => 0,
+        Ok(false) => FINDING,
         Err(error) => {
             say(error);
             ERROR
@@ -44,7 +39,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     Ok(statuses.max().unwrap_or(0))
 }
 
-/// What the file is like once an interrupted change has been finished, if that may be done.
+/// Examines the file. If `may_repair`, an interrupted change is finished first.
 fn examine(
     path: &Path,
     may_repair: bool,
@@ -60,7 +55,7 @@ fn examine(
 }
 
 /// Tells whether the file is sound in the end.
-fn check_for_people(path: &Path, may_repair: bool) -> Result<bool> {
+fn check_as_text(path: &Path, may_repair: bool) -> Result<bool> {
     let name = path.display();
     let tell = |what: &str| print(&output::lines([format_args!("{name}: {what}")]));
     let found = examine(path, may_repair, tell)?;
@@ -86,7 +81,7 @@ fn check_for_people(path: &Path, may_repair: bool) -> Result<bool> {
     Ok(is_sound)
 }
 
-fn check_for_scripts(path: &Path, may_repair: bool) -> Result<bool> {
+fn check_as_json(path: &Path, may_repair: bool) -> Result<bool> {
     let tell = |what: &str| {
         say(format_args!("{}: {what}", path.display()));
         Ok(())
@@ -95,7 +90,7 @@ fn check_for_scripts(path: &Path, may_repair: bool) -> Result<bool> {
         examine(path, may_repair, tell)?;
     let repaired = repair.as_ref().filter(|_| may_repair);
     if let Some(repair) = repaired {
-        say(format_args!("{}: will {}", path.display(), describe(repair)));
+        tell(&format!("will {}", describe(repair)))?;
         mend(path, repair)?;
     }
     let list = |findings: &[Finding]| {
@@ -124,7 +119,7 @@ fn describe(Repair { counted, whole, offset, bytes }: &Repair) -> String {
 fn mend(path: &Path, repair: &Repair) -> Result<()> {
     let failed = |why: &dyn std::fmt::Display| format!("repairing {}: {why}", path.display());
     let file = OpenOptions::new().write(true).open(path).map_err(|error| failed(&error))?;
-    // A download, for one, may still be under way.
+    // Another program, such as a download, may still be writing the file.
     if tools::examine(path)?.repair.as_ref() != Some(repair) {
         return Err(failed(&"the file has just changed, so it is left as it is").into());
     }

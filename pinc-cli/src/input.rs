@@ -78,7 +78,8 @@ impl Input {
         Array::of(var, self.has_records(var).then_some(records))
     }
 
-    /// Whether the file ends where this variable begins. All of it then reads as its fill value.
+    /// Whether a fixed variable was never written, so that the file ends before it. All its values
+    /// then read as the fill value.
     pub(crate) fn never_wrote(&self, var: &Variable<'_>) -> bool {
         if self.file.format().is_netcdf4() {
             return false;
@@ -113,7 +114,7 @@ impl Input {
         later.map_or(0, |it| tools::place(&self.file, var.id()).end + it as u64 * record_size)
     }
 
-    /// The bytes that its file system likes to be asked for at a time.
+    /// The preferred size of one read from its file system, in bytes.
     pub(crate) fn round_size(&self) -> usize {
         tools::facts(&self.file).round_size as usize
     }

@@ -16,7 +16,7 @@ fn handle(which: Signal, handler: SigHandler) -> nix::Result<SigHandler> {
     unsafe { signal(which, handler) }
 }
 
-/// From now on, a request to end is only noted. One that is ignored, as under nohup, stays so.
+/// From now on, these signals are only recorded. One that is ignored, as under nohup, stays ignored.
 pub(crate) fn defer() {
     for which in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
         if matches!(handle(which, SigHandler::Handler(note)), Ok(SigHandler::SigIgn)) {

@@ -15,7 +15,7 @@ const BYTES_PER_THREAD: u64 = 16 << 20;
 /// More threads than this only queue for the memory bus.
 const MOST_THREADS: usize = 8;
 
-/// What a command has to say. Only rank 0's counts.
+/// A command's output and exit status. Only rank 0's are used.
 #[derive(Debug, Default)]
 pub(crate) struct Report {
     pub(crate) text: Vec<u8>,
@@ -38,20 +38,21 @@ pub(crate) fn run(
     World::threads(threads, |world| Ok(conclude(world, body(world)))).map(|statuses| statuses[0])
 }
 
-/// Rank 0 speaks for all. No rank exits before that, as a launcher would then end the job.
+/// Rank 0 prints the report or the first error. The others wait for that, since a launcher may end
+/// the job when a rank exits.
 fn conclude(world: &World, result: Result<Report>) -> u8 {
-    let spoken = match first_failure(world, &result) {
+    let printed = match first_failure(world, &result) {
         Ok(_) if world.rank() > 0 => Ok(0),
         Ok(Some(failure)) => Err(failure.into()),
         Ok(None) => result.and_then(|report| print(&report.text).map(|()| report.status)),
         Err(lost) => result.and(Err(lost.into())),
     };
-    let mut status = [spoken.map_err(say).unwrap_or(ERROR)];
+    let mut status = [printed.map_err(say).unwrap_or(ERROR)];
     let _ = world.allreduce(&mut status, Reduce::Max);
     status[0]
 }
 
-/// Returns on every rank the failure of the lowest that has one. Collective.
+/// If any rank has failed, all return the error of the lowest such rank. Collective.
 pub(crate) fn agree<T>(world: &World, result: Result<T>) -> Result<T> {
     match first_failure(world, &result) {
         Ok(None) => result,

@@ -13,7 +13,7 @@ pub(crate) fn say(message: impl Display) {
     let _ = io::stderr().write_all(format!("pinc: {}\n", Escaped(message)).as_bytes());
 }
 
-/// Writes to standard output. A reader that has seen enough is no error.
+/// Writes to standard output. A closed pipe is no error.
 pub(crate) fn print(text: &[u8]) -> Result<()> {
     print_with(|out| out.write_all(text))
 }
@@ -30,12 +30,12 @@ pub(crate) fn print_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -
     }
 }
 
-/// Lines that hold users' text.
+/// Joins the lines, and escapes their control characters.
 pub(crate) fn lines(lines: impl IntoIterator<Item = impl Display>) -> Vec<u8> {
     lines.into_iter().flat_map(|line| format!("{}\n", Escaped(line)).into_bytes()).collect()
 }
 
-/// One line of JSON, which itself would let some control characters pass.
+/// One line of JSON. The control characters that JSON allows are escaped too.
 pub(crate) fn json(value: &Json) -> Vec<u8> {
     let mut line = String::new();
     for c in value.to_string().chars() {

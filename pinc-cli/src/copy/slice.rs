@@ -50,7 +50,8 @@ impl FromStr for Named {
 }
 
 impl Slice {
-    /// Unlike Python's, it may not reach outside, or run backwards. `has` says how long `dim` is.
+    /// Unlike in Python, a slice must lie within `dim` and run forwards. `option` and `has` are for
+    /// error messages.
     fn of(self, dim: Dimension<'_>, option: &str, has: &str) -> Result<Cut> {
         let all = dim.len();
         let place = |index: Option<isize>, default| match index {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::Arguments;
 use crate::Result;
 use crate::input::Input;
-use crate::number::{self};
+use crate::number;
 use crate::output::listed;
 
 /// The attributes that say how values are packed, each with the number that its absence means.
@@ -83,7 +83,7 @@ impl<'a> Headers<'a> {
         if !arguments.values_only || kind != other_kind {
             self.note("variable", name, vars.map(|var| Some(declaration(var))));
         }
-        // A count of records that differs is said once, of the dimension.
+        // Different record counts are reported once, for the dimension.
         if !is_alike || arguments.values_only {
             self.note("shape", name, [a, b].map(|shape| Some(format!("{shape:?}"))));
         }
@@ -133,7 +133,7 @@ pub(crate) fn meanings_differ(vars: [Variable<'_>; 2]) -> impl Iterator<Item = &
     PACKING.into_iter().filter(differs).map(|(key, _)| key)
 }
 
-/// Types do not count, and a float has only the digits of one.
+/// Compares the values and ignores the types. If either is a float, both are rounded to floats.
 fn packs_alike(both: [Option<&Attribute>; 2], neutral: Option<f64>) -> bool {
     let is_float = both.iter().flatten().any(|it| it.data_type() == DataType::F32);
     let rounded = |number: f64| if is_float { f64::from(number as f32) } else { number };
@@ -154,9 +154,9 @@ fn declaration(var: Variable<'_>) -> String {
     format!("{}({})", var.data_type(), listed(var.dimensions().map(|dim| normalize(dim.name()))))
 }
 
-/// Values that differ never look the same.
+/// An attribute's value as text. Different values never give the same text.
 pub(crate) fn value(attribute: &Attribute) -> String {
-    // One string says what a text does, and becomes one in a classic file.
+    // A single string prints like text, since a copy to a classic file turns it into text.
     if let (DataType::String, Ok(strings)) = (attribute.data_type(), attribute.strings()) {
         return listed(strings.iter().map(|string| format!("{string:?}")));
     }

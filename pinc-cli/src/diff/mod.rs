@@ -57,8 +57,9 @@ pub(crate) struct Arguments {
 impl Arguments {
     fn criteria(&self) -> Criteria {
         let is_ignored = |name: &&str| self.ignore_attribute.iter().any(|it| it == name);
+        let [masking @ .., _scale_factor, _add_offset] = Packing::ATTRIBUTES;
         // Without `--values-only`, the attributes themselves are compared.
-        let masks = self.values_only && !Packing::ATTRIBUTES[..5].iter().any(is_ignored);
+        let masks = self.values_only && !masking.iter().any(is_ignored);
         Criteria { tolerance: self.tolerance, show: self.show, masks }
     }
 }

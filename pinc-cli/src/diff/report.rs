@@ -1,5 +1,6 @@
 //! Differences in words, and for scripts.
 
+use pinc_core::AnyValue;
 use serde_json::{Value as Json, json};
 
 use super::Arguments;
@@ -7,7 +8,6 @@ use super::header::Difference;
 use super::values::{Mismatch, Tally};
 use crate::number;
 use crate::output::counted;
-use pinc_core::AnyValue;
 
 pub(super) fn lines(
     arguments: &Arguments,

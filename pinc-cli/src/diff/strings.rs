@@ -5,7 +5,7 @@ use pinc_core::{DataType, Variable};
 use super::header::Difference;
 use crate::Result;
 use crate::input::Input;
-use crate::stream::{AS_THEY_ARE, strings};
+use crate::stream::{NO_OFFSETS, strings};
 
 /// The first `show` differing strings of each pair, and at least one. Local.
 pub(super) fn compare(
@@ -26,7 +26,7 @@ pub(super) fn compare(
         let rows = pair.iter().filter_map(|var| var.shape().first().copied()).min();
         let shape = rows.into_iter().chain(pair[0].shape().into_iter().skip(1)).collect();
         strings::each(shape, |array, piece| {
-            let slab = array.slab(piece, AS_THEY_ARE);
+            let slab = array.slab(piece, NO_OFFSETS);
             let [a, b] =
                 [0, 1].map(|it| inputs[it].file.get_strings_independent(pair[it].id(), &slab));
             let differing =

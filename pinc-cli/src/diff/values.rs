@@ -1,14 +1,13 @@
 //! The differences between the values of two files.
 
 use bytemuck::cast_slice;
-use pinc_core::{DataType, Variable, World};
+use pinc_core::{AnyValue, DataType, Variable, World};
 use serde::{Deserialize, Serialize};
 
 use crate::input::Input;
 use crate::number::{Scalar, with_type};
-use crate::stream::{self, AS_THEY_ARE, Array, Buffer, Piece};
+use crate::stream::{self, Array, Buffer, NO_OFFSETS, Piece};
 use crate::{Result, job};
-use pinc_core::AnyValue;
 
 /// The values that are looked at together; they stay in the first-level cache.
 const BLOCK: usize = 1024;
@@ -73,7 +72,7 @@ pub(super) struct Mismatch<'a> {
     pub(super) tally: Tally,
 }
 
-/// Only rank 0 gets them whole. Collective.
+/// Only rank 0 gets the complete result. Collective.
 pub(super) fn compare<'a>(
     world: &World,
     inputs: [&Input; 2],
@@ -95,7 +94,7 @@ pub(super) fn compare<'a>(
     let packings = Vec::from_iter(packings.map(|it| it.filter(|(a, b)| masks && !a.masks_like(b))));
     let size = inputs[0].round_size().max(inputs[1].round_size());
     stream::share(world, &read, ("comparing", size, None), |pieces| {
-        let slab = |piece: &Piece| read[piece.array].slab(piece, AS_THEY_ARE);
+        let slab = |piece: &Piece| read[piece.array].slab(piece, NO_OFFSETS);
         for (side, buffer) in buffers.iter_mut().enumerate() {
             buffer.read((&inputs[side].file, &vars[side]), pieces, slab)?;
         }
@@ -131,7 +130,7 @@ pub(super) fn compare<'a>(
     Ok(all.map(|((var, array), tally)| Mismatch { name: var.name(), array, tally }).collect())
 }
 
-/// What two variables both have.
+/// The part that both variables have: all of it, or the records of the shorter.
 fn common(vars: &[Variable<'_>; 2]) -> Array {
     let rows = vars.map(|var| var.dimensions().next().map_or(1, |dim| dim.len()));
     let leader = if vars[0].is_record() { &vars[0] } else { &vars[1] };
@@ -140,7 +139,7 @@ fn common(vars: &[Variable<'_>; 2]) -> Array {
     Array { size, ..Array::of(leader, records) }.tiled(&vars[0], &vars[1])
 }
 
-/// The distance between two values, which for 64-bit integers may be too fine for their doubles.
+/// The absolute difference. It is computed in integers where doubles would round 64-bit values.
 #[inline]
 fn gap<A: Scalar, B: Scalar>(a: A, b: B) -> f64 {
     let rough = (a.real() - b.real()).abs();
@@ -191,7 +190,7 @@ impl Tally {
         }
     }
 
-    /// What was found for the first value holds for `len`.
+    /// Extends the result for the first value to `len` equal values.
     fn repeat(&mut self, len: usize, show: usize) {
         (self.count, self.masked) = (self.count * len, self.masked * len);
         if let Some((_, values)) = self.first.pop() {

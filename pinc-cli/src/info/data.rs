@@ -5,7 +5,7 @@ use std::io::{Error, Result, Write};
 use pinc_core::internal::cdl;
 use pinc_core::{AnyValue, DataType, File, Values, Variable};
 
-use crate::stream::{self, AS_THEY_ARE, Array};
+use crate::stream::{self, Array, NO_OFFSETS};
 
 /// The bytes that are read at a time.
 const STEP: usize = 8 << 20;
@@ -17,8 +17,10 @@ struct Rows<'a> {
     out: &'a mut dyn Write,
     indent: usize,
     column: usize,
-    /// The items so far, those of one row, and those of all.
-    counts: [usize; 3],
+    /// The items so far.
+    done: usize,
+    per_row: usize,
+    total: usize,
     /// The items in each pair of braces, which an unlimited axis gets unless it is the first.
     braces: Vec<usize>,
     /// Whether each row starts a line.
@@ -27,7 +29,7 @@ struct Rows<'a> {
 
 impl Rows<'_> {
     fn put(&mut self, item: &[u8]) -> Result<()> {
-        let [done, row, all] = self.counts;
+        let Self { done, per_row: row, total: all, .. } = *self;
         if self.has_lines && done.is_multiple_of(row) {
             write!(self.out, "\n  ")?;
             self.column = self.indent + 2;
@@ -41,7 +43,7 @@ impl Rows<'_> {
             self.column = self.indent + 4;
         }
         self.out.write_all(opened.as_bytes()).and(self.out.write_all(item))?;
-        (self.column, self.counts[0]) = (self.column + len + closed.len(), done + 1);
+        (self.column, self.done) = (self.column + len + closed.len(), done + 1);
         let after = if is_last {
             " ;\n"
         } else if ends_row {
@@ -114,8 +116,9 @@ pub(super) fn write(
     let unlimited = var.dimensions().enumerate().skip(1).filter(|(_, dim)| dim.is_unlimited());
     let braces =
         unlimited.map(|(axis, _)| shape[axis..].iter().product::<usize>() / width).collect();
-    let (column, counts) = (indent + name.len() + 4, [0, row / width, var.len() / width]);
-    let mut rows = Rows { out, indent, column, counts, braces, has_lines: shape.len() > 1 };
+    let (per_row, total) = (row / width, var.len() / width);
+    let (column, has_lines) = (indent + name.len() + 4, shape.len() > 1);
+    let mut rows = Rows { out, indent, column, done: 0, per_row, total, braces, has_lines };
 
     let (fill, mut text) = (fill_value(var).map_err(Error::other)?, Vec::new());
     let is_fill = |value: AnyValue| {
@@ -125,8 +128,7 @@ pub(super) fn write(
     let size = if data_type == DataType::String { 128 } else { data_type.size() };
     let arrays = [Array { shape, size, is_record: false, tile: None }];
     let printed = stream::each(&arrays, STEP, |pieces, _| {
-        for (len, slab) in
-            pieces.iter().map(|it| (it.values.len(), arrays[0].slab(it, AS_THEY_ARE)))
+        for (len, slab) in pieces.iter().map(|it| (it.values.len(), arrays[0].slab(it, NO_OFFSETS)))
         {
             if data_type == DataType::String {
                 for string in file.get_strings_independent(var.id(), slab)? {

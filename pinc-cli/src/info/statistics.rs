@@ -1,13 +1,12 @@
 //! Each variable's minimum, maximum and mean, and its fill values and NaNs.
 
-use pinc_core::{DataType, Variable, World};
+use pinc_core::{AnyValue, DataType, Variable, World};
 use serde::{Deserialize, Serialize};
 
 use crate::input::Input;
 use crate::number::{Scalar, with_type};
-use crate::stream::{self, AS_THEY_ARE, Buffer};
+use crate::stream::{self, Buffer, NO_OFFSETS};
 use crate::{Result, job};
-use pinc_core::AnyValue;
 
 /// The values that are looked at together; they stay in the first-level cache.
 const BLOCK: usize = 2048;
@@ -24,7 +23,7 @@ pub(super) struct Statistics {
     pub(super) nans: usize,
 }
 
-/// Only rank 0 gets them whole. Collective.
+/// Only rank 0 gets the complete result. Collective.
 pub(super) fn of(world: &World, input: &Input, vars: &[Variable<'_>]) -> Result<Vec<Statistics>> {
     let records = input.file.record_count();
     vars.iter().try_for_each(|var| input.require(var, records))?;
@@ -32,7 +31,7 @@ pub(super) fn of(world: &World, input: &Input, vars: &[Variable<'_>]) -> Result<
     let arrays = Vec::from_iter(vars.iter().map(array));
     let (mut all, mut buffer) = (vec![Statistics::default(); vars.len()], Buffer::default());
     stream::share(world, &arrays, ("reading", input.round_size(), None), |pieces| {
-        buffer.read((&input.file, vars), pieces, |it| arrays[it.array].slab(it, AS_THEY_ARE))?;
+        buffer.read((&input.file, vars), pieces, |it| arrays[it.array].slab(it, NO_OFFSETS))?;
         for (index, piece) in pieces.iter().enumerate() {
             let (var, found) = (&vars[piece.array], &mut all[piece.array]);
             with_type!(var.data_type(), T => found.add::<T>(var, buffer.values(index))?);

@@ -78,8 +78,8 @@ pub(super) struct Reported<'a> {
     groups: u64,
 }
 
-/// A rank's files of its own count with those of its job. A process that is in no job comes after the
-/// ranks of the largest.
+/// Sorts the parts by rank. A file that a rank opened on a smaller group counts for that rank. A
+/// process outside the largest job is numbered after that job's ranks.
 pub(super) fn by_rank(parts: &[Process]) -> Vec<Reported<'_>> {
     let mut ranks = Vec::new();
     for process in parts {
@@ -205,7 +205,8 @@ impl<'a> Rank<'a> {
     }
 }
 
-/// Of ranks that meet, the one that comes last waits least. Each has its place in `ranks`, and its wait.
+/// Adds to each rank's `waited_for`: the rank that reaches a collective call last waits least.
+/// `waits` has each member's index in `ranks`, and the seconds that it waited.
 fn blame(ranks: &mut [Rank<'_>], waits: &[(usize, f64)]) {
     let all: f64 = waits.iter().map(|(_, wait)| wait).sum();
     for &(at, own) in waits.iter().filter(|_| waits.len() > 1) {

@@ -57,7 +57,7 @@ pub(crate) fn run(
     inputs: &[impl AsRef<Path>],
     body: impl Fn(&World) -> Result<()> + Sync,
 ) -> Result<u8> {
-    // The variable outranks `Options`, and must not have a file emptied that is still needed.
+    // `PINC_HINTS` overrides `Options`. With `atomic=false`, it would truncate an OUT that is also IN.
     if let Some(mut hints) = env::var_os("PINC_HINTS") {
         hints.push(";atomic=true");
         // SAFETY: no other thread has been started yet.

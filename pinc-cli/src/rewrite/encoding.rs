@@ -44,7 +44,7 @@ fn quantization(text: &str) -> Result<Quantization> {
     })
 }
 
-/// The names of what gives the positions of other values, which no one wants rounded.
+/// The names of coordinate and bounds variables, which are never quantized.
 fn coordinates(schema: &Schema) -> HashSet<String> {
     let named = schema
         .variables()

@@ -33,7 +33,7 @@ impl Cut {
     }
 }
 
-/// Some of a file.
+/// The variables and indices that are copied from one file.
 pub(crate) struct Part<'a> {
     pub(crate) input: &'a Input,
     pub(crate) vars: Vec<Variable<'a>>,
@@ -62,7 +62,8 @@ impl<'a> Part<'a> {
         self.along(var, Cut::end).first().copied().unwrap_or(0)
     }
 
-    /// Fails if the file lacks any of its values. A header alone must not have a disk filled.
+    /// Fails if the file lacks any of these values. A large variable that was never written fails too,
+    /// since its copy could fill the disk.
     pub(crate) fn require(&self) -> Result<()> {
         self.vars.iter().try_for_each(|var| {
             let (input, name, size) = (self.input, var.name(), self.array(var).bytes());

@@ -4,7 +4,7 @@
 //! they would one program. Orphans among their descendants fall to the launcher, which so finds
 //! everything that the job has started.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::io;
 use std::os::fd::AsFd;
@@ -26,14 +26,14 @@ use crate::output::say;
 
 const FORWARDED: [Signal; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, Signal::SIGUSR1, Signal::SIGUSR2];
 /// After a failure, ranks have this long to end by themselves and say why.
-const TO_NOTICE: Duration = Duration::from_secs(1);
+const FAILURE_GRACE: Duration = Duration::from_secs(1);
 /// From SIGTERM to SIGKILL.
-const TO_TIDY_UP: Duration = Duration::from_secs(3);
+const SIGTERM_GRACE: Duration = Duration::from_secs(3);
 const KILL_INTERVAL: Duration = Duration::from_millis(50);
 /// `timeout` and schedulers signal the launcher, and the rest of the job within this time.
-const TO_REACH_ALL: Duration = Duration::from_millis(50);
+const SIGNAL_SPREAD: Duration = Duration::from_millis(50);
 /// An interrupt this long after the first is a second one, not the same by another route.
-const INSISTENCE: Duration = Duration::from_millis(500);
+const REPEAT_AFTER: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 pub(super) struct Supervisor {
@@ -44,7 +44,7 @@ pub(super) struct Supervisor {
     /// The first failure.
     status: Option<u8>,
     /// When to send which signal to all that is left.
-    next_blow: Option<(Instant, Signal)>,
+    next_kill: Option<(Instant, Signal)>,
     interrupted: Option<Instant>,
     witness: Option<Witness>,
 }
@@ -65,7 +65,7 @@ impl Supervisor {
             running: HashMap::new(),
             bystanders: descendants(&[]),
             status: None,
-            next_blow: None,
+            next_kill: None,
             interrupted: None,
         })
     }
@@ -79,7 +79,7 @@ impl Supervisor {
         if self.status.is_none() {
             say(why);
             self.status = Some(status);
-            self.next_blow = Some((Instant::now() + TO_NOTICE, SIGTERM));
+            self.next_kill = Some((Instant::now() + FAILURE_GRACE, SIGTERM));
         }
     }
 
@@ -88,7 +88,7 @@ impl Supervisor {
         loop {
             let mut signals = self.received()?;
             if signals.iter().next().is_some() {
-                std::thread::sleep(TO_REACH_ALL);
+                std::thread::sleep(SIGNAL_SPREAD);
                 signals.extend(&self.received()?);
                 signals.iter().for_each(|signal| self.forward(signal));
                 self.witness = Witness::new();
@@ -99,19 +99,17 @@ impl Supervisor {
                 return Ok(self.status.unwrap_or(0));
             }
             let now = Instant::now();
-            if self.running.is_empty() && !matches!(self.next_blow, Some((_, SIGKILL))) {
-                self.next_blow = Some((now, SIGTERM));
+            if self.running.is_empty() && !matches!(self.next_kill, Some((_, SIGKILL))) {
+                self.next_kill = Some((now, SIGTERM));
             }
-            if let Some((_, signal)) = self.next_blow.filter(|(when, _)| *when <= now) {
+            if let Some((_, signal)) = self.next_kill.filter(|(when, _)| *when <= now) {
                 let all =
                     descendants(&self.bystanders).into_iter().chain(self.running.keys().copied());
-                std::collections::BTreeSet::from_iter(all)
-                    .into_iter()
-                    .for_each(|pid| _ = kill(pid, signal));
-                let pause = if signal == SIGTERM { TO_TIDY_UP } else { KILL_INTERVAL };
-                self.next_blow = Some((now + pause, SIGKILL));
+                BTreeSet::from_iter(all).into_iter().for_each(|pid| _ = kill(pid, signal));
+                let pause = if signal == SIGTERM { SIGTERM_GRACE } else { KILL_INTERVAL };
+                self.next_kill = Some((now + pause, SIGKILL));
             }
-            let limit = self.next_blow.and_then(|(when, _)| (when - now).try_into().ok());
+            let limit = self.next_kill.and_then(|(when, _)| (when - now).try_into().ok());
             let mut interests = [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)];
             let _interrupted = poll(&mut interests, limit.unwrap_or(PollTimeout::NONE));
         }
@@ -130,13 +128,14 @@ impl Supervisor {
         Ok(signals)
     }
 
-    /// A rank that has left the process group has not got what was sent to that.
+    /// Sends the signal to the ranks that lack it. If the whole process group got it, those are the
+    /// ranks that have left the group.
     fn forward(&mut self, signal: Signal) {
         let is_seen = self.witness.as_ref().is_some_and(|it| it.has_seen(signal));
         let lacks_it = |pid: &&Pid| !is_seen || getpgid(Some(**pid)) != getpgid(None);
         self.running.keys().filter(lacks_it).for_each(|&pid| _ = kill(pid, signal));
         if matches!(signal, SIGINT | SIGTERM)
-            && self.interrupted.get_or_insert_with(Instant::now).elapsed() > INSISTENCE
+            && self.interrupted.get_or_insert_with(Instant::now).elapsed() > REPEAT_AFTER
         {
             self.fail(128 + signal as u8, format_args!("{signal} again; ending the job"));
         }

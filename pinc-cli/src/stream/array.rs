@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pinc_core::{Extent, Variable};
 
-/// As much of a variable as is to be gone through.
+/// The part of a variable that a command processes.
 #[derive(Clone, Debug)]
 pub(crate) struct Array {
     pub(crate) shape: Vec<usize>,
@@ -19,7 +19,7 @@ pub(crate) struct Array {
 #[derive(Clone, Debug)]
 pub(crate) struct Piece {
     pub(crate) array: usize,
-    /// Row-major indices. For a tile, it starts at that of the corner and has the length of all.
+    /// Row-major indices. For a tile, the range starts at its corner, and is as long as it has values.
     pub(crate) values: Range<usize>,
 }
 
@@ -37,7 +37,7 @@ impl Array {
         Self { shape, size: var.data_type().size(), is_record, tile: None }
     }
 
-    /// Just its first value, if `is_uniform` says that this stands for all.
+    /// Only the first value if `is_uniform`, or else the whole array.
     pub(crate) fn sample(&self, is_uniform: bool) -> Self {
         let shape = self.shape.iter().map(|&len| if is_uniform { len.min(1) } else { len });
         Self { shape: shape.collect(), tile: self.tile.clone().filter(|_| !is_uniform), ..*self }

@@ -14,15 +14,16 @@ pub(crate) use self::buffer::Buffer;
 pub(crate) use self::steps::each;
 use crate::{Result, interrupt, job};
 
-/// For [`Array::slab`]: the values lie as they are counted.
-pub(crate) const AS_THEY_ARE: &[(usize, usize)] = &[];
+/// For [`Array::slab`]: every axis starts at 0, with a step of 1.
+pub(crate) const NO_OFFSETS: &[(usize, usize)] = &[];
 
-/// After this many turns, the ranks ask whether all is well, and the bar moves.
-const TURNS_APART: usize = 16;
+/// After this many turns, the ranks check for failures, and the progress bar moves.
+const TURNS_PER_CHECK: usize = 16;
 
-/// Deals out all values in steps of about `size` bytes. Every rank calls `work` equally often, if
-/// need be with no pieces, so that may make collective calls. A failure ends it on all ranks.
-/// A turn is one step for each rank, or else `turn_size` bytes whatever the ranks. Collective.
+/// Distributes all values round-robin, in steps of about `size` bytes. Collective.
+///
+/// Every rank calls `work` once a turn, even with no pieces, so `work` may make collective calls. A
+/// turn is `turn_size` bytes, or by default one step for each rank. A failure stops all ranks.
 pub(crate) fn share(
     world: &World,
     arrays: &[Array],
@@ -48,7 +49,7 @@ pub(crate) fn share(
         }
         turn(std::mem::take(&mut own), &mut failure);
         (turns, steps, waiting) = (turns + 1, 0, 0);
-        if turns % TURNS_APART == 0 || turn_size.is_some() {
+        if turns % TURNS_PER_CHECK == 0 || turn_size.is_some() {
             job::agree(world, failure.take().map_or(Ok(()), Err))?;
             bar.set_position(done);
         }
