@@ -1,4 +1,4 @@
-"""The words that the table is written in."""
+"""The types and helpers that the table is written with."""
 
 from __future__ import annotations
 
@@ -170,7 +170,7 @@ class Function:
         attribute: ValueType | None = None,
     ) -> None:
         self.name, self.parameters, self.gives_text = name, parameters, gives_text
-        #: Whether the drop-in has it too, as ncmpi_*. That is only asked of ncmpix_*.
+        #: Whether the drop-in has it too, as ncmpi_*. Only an ncmpix_* function can be there.
         self.pnetcdf = pnetcdf and name.startswith("ncmpix_")
         self.fortran = fortran and all(it.role is not Role.OPAQUE for it in parameters)
         #: What a generated name stands for: a data call, or the type of an attribute in memory.

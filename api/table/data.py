@@ -17,6 +17,7 @@ from model import (
     Transfer,
     ValueType,
     datatype,
+    handle,
     index,
     number,
     offset,
@@ -96,6 +97,16 @@ def transfers() -> Iterator[Function]:
         ending = (f"_{kind.suffix}" if kind else "") + ("_all" if is_collective else "")
         name = f"ncmpix_{verb}_{form}{ending}"
         yield Function(name, NCID, *parameters, transfer=it, fortran=not it.is_multiple)
+
+
+def decomposed(form: str, *selection: Parameter) -> Iterator[Function]:
+    """The four transfers of a decomposition, which other headers declare."""
+    for name in [f"put_{form}_all", f"get_{form}_all", f"iput_{form}", f"iget_{form}"]:
+        place = NCID, VARID, handle("decomp", "PINC_Decomp"), *selection
+        buffer = out(values("buf")) if "get" in name else values("buf")
+        layout = offset("bufcount"), datatype("buftype")
+        request = [out(number("request"))] if name.startswith("i") else []
+        yield Function(f"pinc_{name}", *place, buffer, *layout, *request)
 
 
 def attributes() -> Iterator[Function]:

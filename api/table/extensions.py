@@ -22,29 +22,14 @@ from model import (
     number,
     offset,
     out,
-    per_axis,
     values,
 )
+
+from table.data import FORMS, decomposed
 
 PACKING = handle("packing", "PINC_Packing")
 MASK = values("mask", "unsigned char")
 PLACED = [out(index("first", "PINC_Offset")), out(offset("len"))]
-
-
-def among(name: str) -> Function:
-    return Function(
-        f"pinc_{name}",
-        NCID,
-        VARID,
-        handle("decomp", "PINC_Decomp"),
-        per_axis(index("start", "PINC_Offset")),
-        per_axis(offset("count")),
-        per_axis(offset("stride")),
-        out(values("buf")) if "get" in name else values("buf"),
-        offset("bufcount"),
-        datatype("buftype"),
-        *[out(number("request"))] * name.startswith("i"),
-    )
 
 
 def packing(name: str, *parameters: Parameter) -> Function:
@@ -99,10 +84,7 @@ ITEMS: list[Item] = [
 /* Transfers a decomposition among other dimensions, such as the cells of (time, level, cell). `count` is
  * PINC_DECOMPOSED for each of its own, and the others are selected as by ncmpix_put_vars. In the buffer,
  * its values are one axis of a row-major array. */""",
-    *map(
-        among,
-        ["put_decomp_vars_all", "get_decomp_vars_all", "iput_decomp_vars", "iget_decomp_vars"],
-    ),
+    *decomposed("decomp_vars", *FORMS["vars"]),
     "",
     """\
 /* How a variable's attributes mask its values and, if `scales` is nonzero, scale them. These are the

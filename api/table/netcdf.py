@@ -26,6 +26,8 @@ from model import (
     values,
 )
 
+REQUESTS = [number("count"), inout(array(number("requests"))), out(array(number("statuses")))]
+
 ITEMS: list[Item] = [
     """\
 /* PnetCDF's C interface with no MPI: ncmpi_ is spelled ncmpix_ here, and MPI_ is spelled PINC_.
@@ -179,27 +181,9 @@ ITEMS: list[Item] = [
     """\
 /* Queued requests. A count may also be NC_REQ_ALL, NC_PUT_REQ_ALL or NC_GET_REQ_ALL. The buffer of
  * an iput or iget belongs to the request until it is waited for or cancelled. */""",
-    Function(
-        "ncmpix_wait",
-        NCID,
-        number("count"),
-        inout(array(number("requests"))),
-        out(array(number("statuses"))),
-    ),
-    Function(
-        "ncmpix_wait_all",
-        NCID,
-        number("count"),
-        inout(array(number("requests"))),
-        out(array(number("statuses"))),
-    ),
-    Function(
-        "ncmpix_cancel",
-        NCID,
-        number("count"),
-        inout(array(number("requests"))),
-        out(array(number("statuses"))),
-    ),
+    Function("ncmpix_wait", NCID, *REQUESTS),
+    Function("ncmpix_wait_all", NCID, *REQUESTS),
+    Function("ncmpix_cancel", NCID, *REQUESTS),
     Function("ncmpix_inq_nreqs", NCID, out(number("nreqs"))),
     Function("ncmpix_buffer_attach", NCID, offset("size")),
     Function("ncmpix_buffer_detach", NCID),

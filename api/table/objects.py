@@ -7,7 +7,6 @@ from model import (
     BEGIN_C,
     END_C,
     NCID,
-    VARID,
     Constant,
     Function,
     Header,
@@ -30,8 +29,13 @@ from model import (
     values,
 )
 
+from table.data import decomposed
+
 _MANIFEST = (Path(__file__).parents[2] / "Cargo.toml").read_text()
 VERSION: str = re.findall(r'^version = "(.*)"', _MANIFEST, re.MULTILINE)[0]
+
+BUFFERS = [values("sendbuf"), inout(values("recvbuf")), offset("count"), datatype("type")]
+OPERATION = number("op", "PINC_CommuxReduceOp")
 
 ITEMS: list[Item] = [
     """\
@@ -113,34 +117,11 @@ ITEMS: list[Item] = [
         comm(),
     ),
     "/* A null sendbuf, or one equal to recvbuf, reduces in place. */",
-    Function(
-        "pinc_comm_allreduce",
-        values("sendbuf"),
-        inout(values("recvbuf")),
-        offset("count"),
-        datatype("type"),
-        number("op", "PINC_CommuxReduceOp"),
-        comm(),
-    ),
+    Function("pinc_comm_allreduce", *BUFFERS, OPERATION, comm()),
     "/* The same over the ranks before this one. Rank 0 gets 0, or the type's greatest or least value. */",
-    Function(
-        "pinc_comm_exscan",
-        values("sendbuf"),
-        inout(values("recvbuf")),
-        offset("count"),
-        datatype("type"),
-        number("op", "PINC_CommuxReduceOp"),
-        comm(),
-    ),
+    Function("pinc_comm_exscan", *BUFFERS, OPERATION, comm()),
     "/* recvbuf gets the `count` values of each rank, in rank order. */",
-    Function(
-        "pinc_comm_allgather",
-        values("sendbuf"),
-        inout(values("recvbuf")),
-        offset("count"),
-        datatype("type"),
-        comm(),
-    ),
+    Function("pinc_comm_allgather", *BUFFERS, comm()),
     "/* Ranks of one color form a group, ordered by key. PINC_UNDEFINED gives PINC_COMM_NONE. */",
     Function("pinc_comm_split", comm(), number("color"), number("key"), out(comm("newcomm"))),
     Function("pinc_comm_dup", comm(), out(comm("newcomm"))),
@@ -319,48 +300,7 @@ ITEMS: list[Item] = [
     """\
 /* Transfers such a share. With a record, the variable has one more dimension in front; otherwise
  * give PINC_NO_RECORD. The buffer and the request are as in ncmpix_iput_vara. */""",
-    Function(
-        "pinc_put_decomp_all",
-        NCID,
-        VARID,
-        handle("decomp", "PINC_Decomp"),
-        index("record", "PINC_Offset"),
-        values("buf"),
-        offset("bufcount"),
-        datatype("buftype"),
-    ),
-    Function(
-        "pinc_get_decomp_all",
-        NCID,
-        VARID,
-        handle("decomp", "PINC_Decomp"),
-        index("record", "PINC_Offset"),
-        out(values("buf")),
-        offset("bufcount"),
-        datatype("buftype"),
-    ),
-    Function(
-        "pinc_iput_decomp",
-        NCID,
-        VARID,
-        handle("decomp", "PINC_Decomp"),
-        index("record", "PINC_Offset"),
-        values("buf"),
-        offset("bufcount"),
-        datatype("buftype"),
-        out(number("request")),
-    ),
-    Function(
-        "pinc_iget_decomp",
-        NCID,
-        VARID,
-        handle("decomp", "PINC_Decomp"),
-        index("record", "PINC_Offset"),
-        out(values("buf")),
-        offset("bufcount"),
-        datatype("buftype"),
-        out(number("request")),
-    ),
+    *decomposed("decomp", index("record", "PINC_Offset")),
     "",
     END_C,
     "#endif",

@@ -15,7 +15,7 @@ typedef struct {
 } Buffer;
 
 #ifdef WITH_MPI
-/* PnetCDF takes an array for the start of a row of any length, and some of its programs do too. */
+/* PnetCDF uses only an array's address, and some of its programs access values past its end. */
 #define IS_BOUNDED false
 #else
 #define IS_BOUNDED true
@@ -31,7 +31,7 @@ static Offset extent(const Section *values, int axis) {
     return axis < values->rank ? values->extents[axis] : 1;
 }
 
-/* What the program says of its values, as if they lay in a row. */
+/* The buffer that the arguments describe, if the array is contiguous. */
 static Buffer stated(const Section *values, const int64_t *bufcount, const int *buftype) {
     if (!buftype) return (Buffer){values->first, -1, (PINC_Datatype)(uintptr_t)values->type, 0, 0};
     PINC_Offset count = bufcount ? *bufcount : -1;
@@ -92,8 +92,8 @@ static int conclude(Verb verb, int ncid, Buffer buffer, int status) {
     return is_collective(verb) ? end_transfer(ncid, status) : status;
 }
 
-/* The variable's rank. Bytes do not pass for text unless a datatype says so: with wider numbers in
- * their place, the call is refused as it should be. */
+/* Returns the variable's rank. One-byte integers must not pass for text unless a datatype is given.
+ * So for a text variable, `values` becomes an NC_INT, which libpinc refuses. */
 static int inspect(int ncid, int varid, Section *values) {
     nc_type stored;
     int axes;

@@ -36,7 +36,7 @@ LIST_TYPES = {
 
 @dataclass(frozen=True)
 class Specific:
-    #: None if it is only there for programs that are built already.
+    #: None if no generic has it, and only programs that were built with PnetCDF link to it.
     generic: str | None
     name: str
     #: The declaration of each argument.

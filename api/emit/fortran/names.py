@@ -58,7 +58,7 @@ class Flavor:
         def is_offered(it: Function) -> bool:
             if self.has_mpi:
                 return it.pnetcdf
-            return it.name.startswith(("ncmpix_", "pinc_")) and "_commux_" not in it.name
+            return not it.name.startswith("pinc_commux_")
 
         offered = [it for it in FUNCTIONS if it.fortran and is_offered(it)]
         return [it for it in offered if kind_of(it) or not suffix_of(it)]
