@@ -28,12 +28,12 @@ class Contents:
         self.variables: list[Variable] = []
         # By path, with a slash at the end; that of the root is empty.
         self.groups = {"": Members()}
-        self.take_in_new()
+        self.refresh()
 
-    def take_in_new(self) -> None:
-        """Adds what the file has and this lacks."""
+    def refresh(self) -> None:
+        """Adds the groups, dimensions and variables that are new in the file."""
         file = self._file
-        file.take_in_groups()
+        file.refresh_groups()
         for path in itertools.islice(file.groups, len(self.groups) - 1, None):
             self.groups[path] = Members()
         if new := range(len(self.dimensions), file.ask("int", lib.ncmpix_inq_ndims)):

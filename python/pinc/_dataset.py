@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 _Named = TypeVar("_Named", Dimension, Variable)
 
-# The flag that creates each, and its number.
+# For each format: its flag for creating, and its NC_FORMAT_ number.
 _FORMATS = {
     "NETCDF3_CLASSIC": (lib.NC_CLASSIC_MODEL, lib.NC_FORMAT_CLASSIC),
     "NETCDF3_64BIT_OFFSET": (lib.NC_64BIT_OFFSET, lib.NC_FORMAT_64BIT_OFFSET),
@@ -75,13 +75,13 @@ def _find(items: Mapping[str, _Named], name: str, kind: type[Exception], what: s
 
 
 @contextlib.contextmanager
-def _followed_by(take_in: Callable[[], None]) -> Iterator[None]:
-    """Takes in what the block has changed in libpinc, even if Ctrl-C cuts one of the two short."""
+def _refreshing(refresh: Callable[[], None]) -> Iterator[None]:
+    """Calls `refresh` after the block, even if Ctrl-C interrupts the block or the first call."""
     try:
         yield
-        take_in()
+        refresh()
     except BaseException:
-        take_in()
+        refresh()
         raise
 
 
@@ -134,7 +134,7 @@ class Dataset(Attributes):
     ) -> None:
         group = Group(comm) if comm is not None else world() if parallel else None
         handle = group._handle if group else SELF
-        is_fleeting = diskless and not persist and mode not in ("r", "rs")
+        is_diskless = diskless and not persist and mode not in ("r", "rs")
         access = _UNBUFFERED.get(mode, mode) if isinstance(mode, str) else mode
         try:
             path = os.fsdecode(filename)
@@ -146,7 +146,7 @@ class Dataset(Attributes):
                 raise ValueError(f"atomic is for the modes 'w' and 'x', not {mode!r}")
             if memory is not None and (access != "r" or group):
                 raise ValueError("memory is for the mode 'r', in one process")
-            if is_fleeting and (access not in ("w", "x") or group):
+            if is_diskless and (access not in ("w", "x") or group):
                 raise ValueError("diskless is for a new file, in one process")
             named = {
                 "atomic": bool(atomic),
@@ -163,7 +163,7 @@ class Dataset(Attributes):
         access = "x" if access == "w" and not clobber else access
         if memory is not None:
             file = File(path, texts, memory=Memory(memory))
-        elif is_fleeting:
+        elif is_diskless:
             file = File(path, texts, flags=flags, create=True, memory=Memory())
         else:
             file = _open(handle, path, access, flags, texts)
@@ -180,17 +180,14 @@ class Dataset(Attributes):
         group._adopt(self._file, self._contents, home)
         return group
 
-    def _take_in_new(self) -> None:
-        self._contents.take_in_new()
-
     def _path_to(self, name: str) -> bytes:
-        """For libpinc. In netCDF-4, a slash at the start means the root."""
+        """The path of `name`, for libpinc. In netCDF-4, a leading slash means the root."""
         path = encode(name)
         is_absolute = self._file.has_groups and path.startswith(b"/")
         return path.lstrip(b"/") if is_absolute else encode(self._home) + path
 
-    def _around(self, home: str) -> Iterator[Members]:
-        """The group at `home`, if it is there yet, and then those that it is in."""
+    def _ancestry(self, home: str) -> Iterator[Members]:
+        """The group at `home`, if it exists, and then its ancestors."""
         ends = [end for end in range(len(home), -1, -1) if not end or home[end - 1] == "/"]
         return filter(None, (self._contents.groups.get(home[:end]) for end in ends))
 
@@ -198,7 +195,7 @@ class Dataset(Attributes):
         if isinstance(dimension, Dimension) and dimension._file is self._file:
             return dimension._dimid
         name = dimension.name if isinstance(dimension, Dimension) else dimension
-        for members in self._around(home):
+        for members in self._ancestry(home):
             with contextlib.suppress(KeyError):
                 return _find(members.dimensions, name, KeyError, "dimension")._dimid
         raise ValueError(f"there is no dimension {name!r}")
@@ -270,7 +267,7 @@ class Dataset(Attributes):
             path = self._path_to(groupname).rstrip(b"/")
             home = normal(path.decode()) + "/"
             if home not in self._contents.groups:
-                with _followed_by(self._take_in_new):
+                with _refreshing(self._contents.refresh):
                     self._file.call(lib.ncmpix_def_group, path)
         return self._view(home)
 
@@ -279,7 +276,7 @@ class Dataset(Attributes):
         file = self._file
         with file.definition():
             length = 0 if size is None else operator.index(size)
-            with _followed_by(self._take_in_new):
+            with _refreshing(self._contents.refresh):
                 dimid: int = file.ask("int", lib.ncmpix_def_dim, self._path_to(dimname), length)
         return self._contents.dimensions[dimid]
 
@@ -322,7 +319,7 @@ class Dataset(Attributes):
             fill = None if fill_value is False else fill_value
             if fill is not None and not is_string:
                 fill = as_fill_value(fill, DTYPES[number])
-            with _followed_by(self._take_in_new):
+            with _refreshing(self._contents.refresh):
                 varid: int = file.ask("int", lib.ncmpix_def_var, path, number, len(dimids), dimids)
             variable = self._contents.variables[varid]
             chosen.apply(file, varid, bool(dimids) and not is_string)
@@ -356,11 +353,11 @@ class Dataset(Attributes):
     ) -> None:
         (rename, kind), old = functions, item.name
 
-        def take_in() -> None:
+        def refresh() -> None:
             item._name = self._file.path_of(kind, number)[len(self._home) :]
             items.note_rename(item, old)
 
-        with _followed_by(take_in):
+        with _refreshing(refresh):
             self._file.call(rename, number, self._path_to(name))
 
     def get_variables_by_attributes(self, **attributes: Any) -> list[Variable]:
@@ -458,7 +455,7 @@ class Dataset(Attributes):
         with self._file.lock:
             self._file.check_no_batch("sync")
             self._file.end_definitions()
-            with _followed_by(self._take_in_new):
+            with _refreshing(self._contents.refresh):
                 # A reader may get other attributes.
                 self._file.packings.clear()
                 self._file.pinned_lengths.clear()

@@ -34,9 +34,9 @@ class Queued:
     kept: list[object] = field(default_factory=list)
     # By dimension: the length that they will give it.
     lengths: dict[int, int] = field(default_factory=dict)
-    # For those that were packed in define mode: whether the attributes still say the same.
+    # By variable that was packed in define mode: a check that its attributes have not changed.
     checks: dict[int, Callable[[], None]] = field(default_factory=dict)
-    # That values did not fit when they were packed.
+    # The errors for values that did not fit when they were packed.
     misfits: list[Exception] = field(default_factory=list)
 
 
@@ -83,7 +83,7 @@ class File:
         # Their paths in order, each with a slash at the end.
         self.groups: dict[str, None] = {}
         self._opened = Version.of(self._ncid)
-        # To turn fill on is a definition, which must not touch a file that is only looked at.
+        # Turning fill on is a definition, so it waits for the first change to the file.
         self._awaits_fill = self.writable
         _OPEN.add(self)
 
@@ -141,7 +141,7 @@ class File:
         return str(ffi.string(path).decode())
 
     def length_of(self, dimid: int) -> int:
-        """That of an unlimited dimension, with what this rank's open batch adds."""
+        """The length of an unlimited dimension, including what this rank's open batch adds."""
         with self.lock:
             length: int = self.ask("PINC_Offset", lib.ncmpix_inq_dimlen, dimid)
             queued = self.batch.lengths.get(dimid, 0) if self.batch else 0
@@ -155,7 +155,7 @@ class File:
             self.call(lib.ncmpix_inq_unlimdims, count, dimids)
         return list(dimids)
 
-    def take_in_groups(self) -> None:
+    def refresh_groups(self) -> None:
         count = self.ask("int", lib.ncmpix_inq_ngroups) if self.has_groups else 0
         for index in range(len(self.groups), count):
             self.groups[self.path_of(lib.NC_LIST_GROUPS, index) + "/"] = None
@@ -191,7 +191,7 @@ class File:
         return self._defining is not False
 
     def begin_writes(self, at_once: bool = False) -> None:
-        """Before all ranks write, or any may. What they write `at_once` need not be filled."""
+        """Turns fill on and leaves define mode. With `at_once`, fill skips what the next put writes."""
         if self._awaits_fill:
             with self.definition():
                 pass
@@ -204,7 +204,7 @@ class File:
             enddef = lib.pinc_enddef_before_put if before_put else lib.ncmpix_enddef
             self.call(enddef, accept=lib.NC_ENOTINDEFINE)
             self.may_pack_differently = False
-            # Rank 0's attributes count.
+            # Rank 0's attributes have replaced this rank's.
             self.packings.clear()
             self.call(lib.ncmpix_end_indep_data if self.collective else lib.ncmpix_begin_indep_data)
             self._defining = False
@@ -282,7 +282,7 @@ def _restore_memory(path: str, hints: Mapping[str, str], memory: Memory) -> File
 
 
 def _after_fork() -> None:
-    """A child goes on with an id only if it is for reading alone, and no thread was using it."""
+    """A child keeps a file's id only if the file is read-only, has one rank, and was not in use."""
     for file in _OPEN:
         if file._ncid is not None and (file.writable or file.shared or file._busy):
             file._ncid, file._inherited = None, True

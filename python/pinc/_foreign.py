@@ -27,7 +27,10 @@ class _Export:
 
 
 class _Writable:
-    """NumPy takes a capsule with no version for read-only. But such an array refuses to give one."""
+    """Marks an array writable. NumPy imports any unversioned DLPack capsule as read-only.
+
+    This is safe because a read-only array refuses to export such a capsule.
+    """
 
     def __init__(self, array: Array) -> None:
         self._array = array

@@ -16,16 +16,16 @@ class Names(Mapping[str, Item]):
     """In the file's order. A dict could keep that over a rename only by being built anew."""
 
     def __init__(self) -> None:
-        self.by_id: list[Item] = []
+        self._by_id: list[Item] = []
         self._by_name: dict[str, Item] = {}
-        # The same in order; None from a rename until someone goes through them.
+        # The same in the file's order. A rename resets it, and the next iteration builds it.
         self._in_order: dict[str, Item] | None = None
 
     def add(self, item: Item) -> None:
         self._by_name[item.name] = item
         if self._in_order is not None:
             self._in_order[item.name] = item
-        self.by_id.append(item)
+        self._by_id.append(item)
 
     def note_rename(self, item: Item, old: str) -> None:
         self._by_name.pop(old, None)
@@ -33,7 +33,7 @@ class Names(Mapping[str, Item]):
 
     def _ordered(self) -> dict[str, Item]:
         if self._in_order is None:
-            self._in_order = {item.name: item for item in self.by_id}
+            self._in_order = {item.name: item for item in self._by_id}
             # Other writers may have used a name twice.
             self._by_name = self._in_order.copy()
         return self._in_order

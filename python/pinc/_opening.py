@@ -28,7 +28,7 @@ class Version(NamedTuple):
 
 
 def open_id(function: Function, comm: Any, path: str, flags: int, hints: Mapping[str, str]) -> int:
-    """`function` creates or opens."""
+    """Calls ncmpix_create or ncmpix_open as `function`, and returns the file's id."""
     info, ncid = ffi.new("PINC_Info *"), ffi.new("int *", -1)
     call(lib.pinc_info_create, info)
     try:
@@ -58,7 +58,7 @@ def refuse(function: Function, comm: Any) -> None:
 
 
 def is_atomic(ncid: int) -> bool:
-    """Whichever hint has asked for it."""
+    """Asks libpinc, since several hints and PINC_HINTS can make a file atomic."""
     info = ffi.new("PINC_Info *", ask("PINC_Info", lib.ncmpix_inq_file_info, ncid))
     try:
         value = ffi.new("char[8]")

@@ -92,7 +92,7 @@ class Packing:
         self._unwarned = self._rules[True].ignored
 
     def _use(self, masks: bool, scales: bool) -> _Rules:
-        """Only who needs an attribute hears that it is ignored, and only once."""
+        """The rules to apply. Warns once of each ignored attribute that this access would use."""
         for name in [it for it in self._unwarned if (masks if it in MASKING else scales)]:
             self._unwarned = [it for it in self._unwarned if it != name]
             message = f"the {name} of {self._name!r} does not suit its type, and is ignored"

@@ -35,6 +35,7 @@ def _records_of(variable: Variable, dimension: Dimension, given: Any) -> Array:
     dimensions, values = variable.get_dims(), _foreign.source(given)
     if not dimensions or dimensions[0]._dimid != dimension._dimid:
         raise ValueError(f"the first dimension of {variable.name!r} is not {dimension.name!r}")
+    # This raises for a variable that holds no numbers or characters.
     variable._packing()
     values = _arrays.usable(values, variable._dtype)
     if (values.dtype == _arrays.CHAR) != (variable._dtype == _arrays.CHAR):
@@ -59,7 +60,7 @@ def append(
     columns: Mapping[str, Any],
     variable: Callable[[str], Variable],
 ) -> range:
-    """A rank gets its place only once its values are known to be good, so no place stays empty."""
+    """Checks a rank's values before it reserves records, so that no record stays unwritten."""
     with file.lock, _transfer.noting_failure(file):
         file.check_no_batch("append")
         file.begin_writes()

@@ -130,15 +130,19 @@ def _positions(indices: Array, dimension: Dimension, grows: bool) -> Axis:
     return range(first, first + step * len(indices), step) if is_even else indices
 
 
-def _long(shape: Sequence[int | None]) -> list[int | None]:
+def _squeezed(shape: Sequence[int | None]) -> list[int | None]:
     return [length for length in shape if length != 1]
 
 
 def _count(written: Shape, shape: list[int | None], place: int) -> int | None:
-    """How many the values have along an axis with no end; None if they lack it."""
+    """The length of the values along an open-ended axis; None if they lack that axis."""
     if len(written) != len(shape) and shape.count(None) == 1:
         # Axes of length 1 may be spare, or left out.
-        given, before, after = _long(written), _long(shape[:place]), _long(shape[place + 1 :])
+        given, before, after = (
+            _squeezed(written),
+            _squeezed(shape[:place]),
+            _squeezed(shape[place + 1 :]),
+        )
         if (
             len(given) > len(before)
             and given[: len(before)] + given[len(before) + 1 :] == before + after
@@ -168,7 +172,7 @@ def _open_records(item: slice, dimension: Dimension, count: int | None) -> range
 
 
 def _slice(item: slice, dimension: Dimension, grows: bool) -> range | None:
-    """None if it depends on the values."""
+    """The positions of a slice; None for an open-ended write, whose values decide them."""
     start, step = _start_and_step(item)
     if grows and step > 0 and item.stop is None:
         return None
@@ -230,7 +234,7 @@ def fit(values: Array, shape: Shape) -> Array:
     """Broadcasts. Values that are flat, or differ only in axes of length 1, are reshaped too."""
     if values.shape == shape:
         return values
-    if _long(values.shape) == _long(shape) or values.shape == (np.prod(shape),):
+    if _squeezed(values.shape) == _squeezed(shape) or values.shape == (np.prod(shape),):
         return values.reshape(shape)
     given = values.shape
     while values.ndim > len(shape) and len(values) == 1:

@@ -51,7 +51,7 @@ def take_part(file: File, varid: int, ndim: int, writes: bool) -> None:
 
 
 def reader(varid: int, selection: Selection | Share, encoding: str) -> Callable[[File], Any]:
-    """What reads the box around the selection, and picks from that."""
+    """A function that reads the selection's bounding box, and picks the selected strings."""
     axes = [np.asarray(axis, np.int64) for axis in _axes(selection)]
     start = [int(axis.min()) if axis.size else 0 for axis in axes]
     count = [int(axis.max() - axis.min()) + 1 if axis.size else 0 for axis in axes]
@@ -69,7 +69,7 @@ def reader(varid: int, selection: Selection | Share, encoding: str) -> Callable[
 def writer(
     varid: int, selection: Selection | Share, values: Array, encoding: str
 ) -> Callable[[File], None]:
-    """What writes the values, which are checked now."""
+    """Checks the values, and returns a function that writes them."""
     axes = _axes(selection)
     strings = for_c(fit(np.ma.filled(values, ""), selection.shape).flat, encoding)
     rows = [axis for axis in axes if isinstance(axis, range) and axis.step == 1]

@@ -44,7 +44,7 @@ def _is_within_reach(tensor: Any) -> bool:
 
 
 def destination(tensor: Any) -> Array:
-    """Its memory, or a stand-in."""
+    """The tensor's memory, or a temporary array that `deliver` copies to it."""
     torch = sys.modules["torch"]
     if tensor.is_meta or tensor.layout != torch.strided or tensor.is_complex():
         raise TypeError("cannot read into a tensor that is sparse, complex, or has no memory")

@@ -294,7 +294,7 @@ def writing(file: File) -> Generator[list[Request], None, None]:
 
 
 def report_misfit(file: File, error: Exception) -> None:
-    """As libpinc does with a value out of range: once the write is done."""
+    """Raises a range error after the write, as libpinc does. In a batch, that is at its end."""
     with file.lock, noting_failure(file):
         if file.batch is None:
             raise error

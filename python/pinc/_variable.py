@@ -23,7 +23,7 @@ from ._selection import Selection, Shape, Share, fit, select
 
 @dataclass
 class Settings:
-    """What is done to values on their way."""
+    """The conversions that reads and writes apply."""
 
     masks: bool = True
     scales: bool = True
@@ -260,7 +260,7 @@ class Variable(Attributes):
         return _tensors.shard(values, is_written)
 
     def _note_in_batch(self, selection: Selection | Share, packing: Packing) -> None:
-        """Later writes of the batch count with its records."""
+        """Records the lengths that this write gives its dimensions, for the batch's later writes."""
         if (batch := self._file.batch) is None:
             return
         for dimid, length in _transfer.reach(self._dimensions, selection).items():
@@ -357,7 +357,7 @@ def _narrowed(selection: Selection | Share, tensor: Any, shard: _tensors.Shard) 
 
 
 def _restore(file: File, path: str, settings: Settings) -> Variable:
-    file.take_in_groups()
+    file.refresh_groups()
     unlimited, count = file.unlimited_ids(), file.ask("int", lib.ncmpix_inq_ndims)
     dimensions = [Dimension(file, dimid, dimid in unlimited) for dimid in range(count)]
     variable = Variable(file, file.ask("int", lib.ncmpix_inq_varid, encode(path)), dimensions)

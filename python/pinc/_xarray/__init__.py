@@ -50,4 +50,4 @@ def to_netcdf(
     from .write import Request, write
 
     request = Request(mode, format, compute, append_dim, dict(region or {}), dict(hints or {}))
-    return write(dataset, path, request, (group, encoding, unlimited_dims), (parallel, comm))
+    return write(dataset, path, request, group, encoding, unlimited_dims, parallel, comm)

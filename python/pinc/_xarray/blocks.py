@@ -33,7 +33,7 @@ def is_in_this_process(arrays: Sequence[Any]) -> bool:
 
 
 def chunks_within(block: Sequence[int], itemsize: int) -> list[int]:
-    """A shape of chunks of which such blocks have a whole number."""
+    """A chunk shape that divides a block of this shape evenly."""
     chunk = [max(length, 1) for length in block]
     for axis, length in enumerate(chunk):
         most = _CHUNK_BYTES * length // (math.prod(chunk) * itemsize)
@@ -45,7 +45,7 @@ def chunks_within(block: Sequence[int], itemsize: int) -> list[int]:
 
 
 def aligned(array: Any, variable: Variable, start: Sequence[int]) -> Any:
-    """With blocks that share no chunk of the file."""
+    """Rechunks a dask array so that no two blocks share a chunk of the file."""
     chunk = variable.chunking()
     if not isinstance(chunk, list) or array.size == 0:
         return array
@@ -63,7 +63,7 @@ def shifted(key: Key, start: Sequence[int]) -> Key:
 
 
 @dataclass
-class Here:
+class LocalTarget:
     """A variable that threads write. Each call uses the spare cores."""
 
     variable: Variable
@@ -77,7 +77,7 @@ class Here:
 
 
 @dataclass
-class Elsewhere:
+class RemoteTarget:
     """A variable whose file each task opens for itself."""
 
     path: str
@@ -86,8 +86,9 @@ class Elsewhere:
     name: str
     start: Sequence[int]
     quantum: float | None
-    # For a variable of chunks: what `createVariable` needs for one like it, and where the file's ends.
-    twin: dict[str, Any] | None
+    # For a chunked variable: the arguments of `createVariable` for one with the same encoding.
+    template: dict[str, Any] | None
+    # The variable's shape once all blocks are written.
     end: Sequence[int]
 
     @classmethod
@@ -97,21 +98,25 @@ class Elsewhere:
         start: Sequence[int],
         shape: Sequence[int],
         hints: Mapping[str, object],
-    ) -> Elsewhere:
-        file, chunk, twin = variable._file, variable.chunking(), None
+    ) -> RemoteTarget:
+        file, chunk, template = variable._file, variable.chunking(), None
         if isinstance(chunk, list) and variable.dtype is not str:
             filters, rounding = variable.filters() or {}, variable.quantization()
-            twin = {key: filters[key] for key in ("complevel", "shuffle", "fletcher32")}
-            twin["compression"] = next((it for it in ("zlib", "zstd") if filters[it]), None)
-            twin |= {"datatype": variable.dtype, "chunksizes": chunk, "endian": variable.endian()}
-            twin |= zip(("significant_digits", "quantize_mode"), rounding or ())
-            twin["fill_value"] = variable.__dict__.get("_FillValue")
+            template = {key: filters[key] for key in ("complevel", "shuffle", "fletcher32")}
+            template["compression"] = next((it for it in ("zlib", "zstd") if filters[it]), None)
+            template |= {
+                "datatype": variable.dtype,
+                "chunksizes": chunk,
+                "endian": variable.endian(),
+            }
+            template |= zip(("significant_digits", "quantize_mode"), rounding or ())
+            template["fill_value"] = variable.__dict__.get("_FillValue")
         end = [
             max(old, at + new) for old, at, new in zip(variable.shape, start, shape, strict=True)
         ]
         name, path = variable._home + variable.name, os.path.abspath(file.path)
         quantum = variable._settings.quantum
-        return cls(path, Version.of(file.ncid), hints, name, start, quantum, twin, end)
+        return cls(path, Version.of(file.ncid), hints, name, start, quantum, template, end)
 
     def _take_turn(self, write: Callable[[Variable], None]) -> None:
         """Any number of tasks write a classic file at once, but only one a netCDF-4 file."""
@@ -128,7 +133,7 @@ class Elsewhere:
         with dataset:
             if not Version.of(dataset._file.ncid).is_same_file(self.version):
                 raise OSError(errno.ESTALE, "another file has taken its place", self.path)
-            # To turn fill on is a definition, which would get in the way of the other tasks.
+            # Turning fill on is a definition, which would get in the way of the other tasks.
             dataset._file._awaits_fill = False
             write(dataset[self.name])
 
@@ -137,36 +142,36 @@ class Elsewhere:
         variable._settings.quantum = self.quantum
         variable[key] = values
 
-    def _compressed(self, values: Any, twin: dict[str, Any]) -> Memory:
+    def _compressed(self, values: Any, template: dict[str, Any]) -> Memory:
         memory = Memory()
         with Dataset(memory.path, "w", format="NETCDF4") as part:
             # Only an unlimited dimension may be shorter than a chunk.
-            axes = enumerate(zip(values.shape, twin["chunksizes"], strict=True))
+            axes = enumerate(zip(values.shape, template["chunksizes"], strict=True))
             dimensions = [
                 part.createDimension(f"d{i}", n if n >= unit else None) for i, (n, unit) in axes
             ]
             key = tuple(slice(0, length) for length in values.shape)
-            self._put(part.createVariable("v", dimensions=dimensions, **twin), key, values)
+            self._put(part.createVariable("v", dimensions=dimensions, **template), key, values)
         return memory
 
     def __setitem__(self, key: Key, values: Any) -> None:
-        key, twin = shifted(key, self.start), self.twin
-        axes = zip(key, twin["chunksizes"], self.end, strict=True) if twin else ()
+        key, template = shifted(key, self.start), self.template
+        axes = zip(key, template["chunksizes"], self.end, strict=True) if template else ()
         is_whole = all(
             it.start % n == 0 and (it.stop % n == 0 or it.stop == end) for it, n, end in axes
         )
-        if not (twin and is_whole and values.size):
+        if not (template and is_whole and values.size):
             self._take_turn(lambda variable: self._put(variable, key, values))
             return
         # The block is compressed before the turn, which then only copies chunks.
-        memory, start = self._compressed(values, twin), [it.start for it in key]
+        memory, start = self._compressed(values, template), [it.start for it in key]
         with Dataset(memory.path) as part:
             self._take_turn(
                 lambda to: part._file.call(lib.pinc_copy_chunks, 0, to._file.ncid, to._varid, start)
             )
 
 
-def store(arrays: Sequence[Any], targets: Sequence[Here | Elsewhere]) -> Any:
+def store(arrays: Sequence[Any], targets: Sequence[LocalTarget | RemoteTarget]) -> Any:
     """A `dask.delayed` that writes all blocks."""
     import dask
     import dask.array

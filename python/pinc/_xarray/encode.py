@@ -63,7 +63,7 @@ def _fix_time_units(variable: xarray.Variable, file: Dataset) -> None:
 
 
 def _take_encoding(variable: xarray.Variable, stored: Variable) -> None:
-    """The values are to mean in the file what those mean that it has."""
+    """Gives `variable` the encoding of `stored`, so that appended values mean the same."""
     attributes, is_time = stored.__dict__, _is_time(variable)
     coded = [it for it in _CODED if is_time or it not in ("units", "calendar")]
     variable.attrs = {key: value for key, value in variable.attrs.items() if key not in coded}

@@ -1,4 +1,4 @@
-"""`to_netcdf`: defines what the datasets need, and sees their values into the file."""
+"""`to_netcdf`: defines what the datasets need, and writes their values."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Node(NamedTuple):
     unlimited: set[Hashable]
 
 
-class Job(NamedTuple):
+class Assignment(NamedTuple):
     """The values for one variable, and where they start."""
 
     variable: Variable
@@ -198,7 +198,7 @@ class _Definer:
         variable.setncatts(attributes)
         return variable
 
-    def define(self) -> list[Job]:
+    def define(self) -> list[Assignment]:
         node, open_ended = self._node, {*self._starts, self._append_dim}
         encoded = encode(node.dataset, self._home, node.encoding, open_ended, self._is_appended)
         variables = encoded.variables
@@ -214,32 +214,33 @@ class _Definer:
         for name, value in encoded.attributes.items():
             if not (self._is_appended and name in self._home.ncattrs()):
                 self._home.setncattr(str(name), value)
-        jobs = []
+        assignments = []
         for name, it in variables.items():
             variable = self._define(name, it)
             variable.set_auto_maskandscale(False)
             is_own = not self._ranks or self._ranks.rank == 0 or self._divided.intersection(it.dims)
             start = [self._starts.get(dim, 0) for dim in it.dims]
-            jobs.append(Job(variable, it.data if is_own else None, start))
-        return jobs
+            assignments.append(Assignment(variable, it.data if is_own else None, start))
+        return assignments
 
 
-def _put(job: Job) -> None:
-    values = np.asarray(job.values)
-    job.variable[blocks.shifted(tuple(slice(0, it) for it in values.shape), job.start)] = values
+def _put(assignment: Assignment) -> None:
+    values = np.asarray(assignment.values)
+    key = tuple(slice(0, it) for it in values.shape)
+    assignment.variable[blocks.shifted(key, assignment.start)] = values
 
 
-def _write_together(file: Dataset, jobs: list[Job]) -> None:
+def _write_together(file: Dataset, assignments: list[Assignment]) -> None:
     """Each rank computes its region of one variable at a time."""
-    for job in jobs:
-        if job.variable.dtype is not str:
+    for assignment in assignments:
+        if assignment.variable.dtype is not str:
             with file.batch():
-                if job.values is not None:
-                    _put(job)
-        elif job.values is not None:
-            _put(job)
+                if assignment.values is not None:
+                    _put(assignment)
+        elif assignment.values is not None:
+            _put(assignment)
         else:
-            job.variable._skip_strings()
+            assignment.variable._skip_strings()
 
 
 def _is_lazy(values: Any) -> bool:
@@ -247,7 +248,7 @@ def _is_lazy(values: Any) -> bool:
 
 
 def _open(path: str, request: Request, ranks: Group | None, is_whole: bool) -> Dataset:
-    """A file that is written `is_whole` by this call appears only at the end."""
+    """A new file is atomic if `is_whole`, which means that this call writes all its values."""
     mode: Any = "a" if request.append_dim is not None and request.mode == "w" else request.mode
     if mode not in ("w", "x", "a"):
         raise ValueError(f"the mode is 'w', 'x' or 'a', not {mode!r}")
@@ -262,13 +263,18 @@ def _open(path: str, request: Request, ranks: Group | None, is_whole: bool) -> D
 
 
 def write(
-    given: Any, path: Any, request: Request, per_group: tuple[Any, ...], who: tuple[bool, object]
+    given: Any,
+    path: Any,
+    request: Request,
+    group: str | None,
+    encoding: Any,
+    unlimited_dims: Any,
+    parallel: bool,
+    comm: object,
 ) -> Any:
-    """`per_group` are `group`, `encoding` and `unlimited_dims`, and `who` is `parallel` and `comm`."""
-    parallel, comm = who
     ranks = Group(comm) if comm is not None else world() if parallel else None
     ranks = ranks if ranks and ranks.size > 1 else None
-    nodes = _nodes(given, *per_group)
+    nodes = _nodes(given, group, encoding, unlimited_dims)
     if unknown := request.region.keys() - {dim for it in nodes for dim in it.dataset.dims}:
         raise ValueError(
             f"the region names {unknown.pop()!r}, which is no dimension of the dataset"
@@ -281,30 +287,30 @@ def write(
         )
     memory = Memory() if path is None else None
     arrays = [it.data for node in nodes for it in node.dataset.variables.values() if it.chunks]
-    is_here = request.compute and bool(
+    is_local = request.compute and bool(
         ranks or memory or not arrays or blocks.is_in_this_process(arrays)
     )
     path = memory.path if memory else os.path.expanduser(path)
 
-    with _open(path, request, ranks, is_here and not memory) as file:
-        jobs = [job for it in nodes for job in _Definer(file, it, request, ranks).define()]
-        lazy = [] if ranks else [it for it in jobs if _is_lazy(it.values)]
+    with _open(path, request, ranks, is_local and not memory) as file:
+        assignments = [it for node in nodes for it in _Definer(file, node, request, ranks).define()]
+        lazy = [] if ranks else [it for it in assignments if _is_lazy(it.values)]
         if ranks:
-            _write_together(file, jobs)
-        for job in [] if ranks else jobs:
-            if not _is_lazy(job.values):
-                _put(job)
+            _write_together(file, assignments)
+        for assignment in [] if ranks else assignments:
+            if not _is_lazy(assignment.values):
+                _put(assignment)
         arrays = [blocks.aligned(it.values, it.variable, it.start) for it in lazy]
-        if is_here and lazy:
-            targets = [blocks.Here(it.variable, it.start) for it in lazy]
+        if is_local and lazy:
+            targets = [blocks.LocalTarget(it.variable, it.start) for it in lazy]
             with _locally(bool(memory)):
                 blocks.store(arrays, targets).compute()
-        elif not is_here:
+        elif not is_local:
             places = [
-                blocks.Elsewhere.of(it.variable, it.start, it.values.shape, request.hints)
+                blocks.RemoteTarget.of(it.variable, it.start, it.values.shape, request.hints)
                 for it in lazy
             ]
-    if is_here:
+    if is_local:
         return memoryview(memory.read()) if memory else None
     delayed = blocks.store(arrays, places)
     return delayed.compute() if request.compute else delayed
