@@ -1,15 +1,27 @@
 """The public names, against their record. With PINC_WRITE_SURFACE set, new ones are added."""
 
 import enum
+import importlib.metadata
 import inspect
 import os
 import pkgutil
 
 import pinc
+from pinc._encoding import Encoding
 from support import ROOT
 
 RECORD = ROOT / "tests/surface/python.txt"
-UNPROMISED = {"__annotate_func__", "__reduce__", "__repr__"}
+# The special methods whose use the manual or a docstring shows.
+SPECIAL = {
+    "__enter__",
+    "__exit__",
+    "__getattr__",
+    "__getitem__",
+    "__init__",
+    "__len__",
+    "__setattr__",
+    "__setitem__",
+}
 
 
 def describe(name, thing):
@@ -27,11 +39,10 @@ def describe(name, thing):
 def members(kind):
     """The public ones, and operators. A Dimension or a Variable is made only by its Dataset."""
     for base in kind.__mro__[:-1]:
-        for name, member in vars(base).items():
+        for name in vars(base):
             if name == "__init__" and kind in (pinc.Dimension, pinc.Variable):
                 continue
-            is_special = name.startswith("__") and inspect.isfunction(member)
-            if (is_special and name not in UNPROMISED) or not name.startswith("_"):
+            if name in SPECIAL or not name.startswith("_"):
                 yield name, inspect.getattr_static(kind, name)
 
 
@@ -46,6 +57,12 @@ def surface():
                 is_operator = inner.startswith("__") and inner != "__init__"
                 yield from describe(f"{name}.{inner}", None if is_operator else member)
     yield from (it.name for it in pkgutil.iter_modules(pinc.__path__) if it.name[0] != "_")
+    # `createVariable` takes these through `**encoding`.
+    for name, default in Encoding._field_defaults.items():
+        if f"`{name}" in pinc.Dataset.createVariable.__doc__:
+            yield f"Dataset.createVariable({name}={default!r})"
+    for it in importlib.metadata.distribution("pinc").entry_points:
+        yield f"{it.group}: {it.name}"
 
 
 def test_the_surface_is_recorded():

@@ -35,8 +35,8 @@ fn files_below(folder: &Path) -> Vec<PathBuf> {
     paths.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
 }
 
-/// All symbols, the types of pinc's own functions, and the values of macros. The types of
-/// `ncmpix_*` are PnetCDF's, which the differential test holds them to.
+/// All symbols, types and enumerators, the prototypes of pinc's own functions, and the values of
+/// macros. The prototypes of `ncmpix_*` are PnetCDF's, which the differential test checks.
 #[test]
 fn of_c() {
     let mut nm = Command::new("nm");
@@ -54,16 +54,43 @@ fn of_c() {
     succeed(gcc().args(words("-fsyntax-only -aux-info")).arg(&*prototypes));
     let prototypes = fs::read_to_string(&prototypes).unwrap();
     let macros = succeed(gcc().args(["-E", "-dM"]));
+    let code = succeed(gcc().args(["-E", "-P"]));
     let prototypes = between(&prototypes, "extern ", ";").filter(|it| it.contains("pinc_"));
 
-    let is_ours = |it: &&str| ["NC_", "PINC_"].iter().any(|start| it.starts_with(start));
-    let is_lasting = |it: &&str| !it.ends_with("_H ") && !it.starts_with("PINC_VERSION");
-    let macros = between(&macros, "#define ", "\n").filter(is_ours).filter(is_lasting);
+    let is_ours = |it: &&str| ["NC_", "PINC_", "PNETCDF_"].iter().any(|own| it.starts_with(own));
+    let macros = between(&macros, "#define ", "\n").filter(is_ours);
+    // Include guards are left out, and so are the values of versions.
+    let macros = macros.filter(|it| !it.ends_with("_H "));
+    let macros =
+        macros.map(|it| if it.contains("_VERSION") { it.split(' ').next().unwrap() } else { it });
+    let types = code.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let types = types.filter(|it| is_ours(it) || *it == "nc_type");
     // Those of pinc/wire.h serve only the drop-in and the Python package.
     let symbols = symbols.lines().filter(|it| !it.starts_with("pinc_wire_"));
-    let found = symbols.chain(prototypes).chain(macros).map(String::from).collect();
+    let found = symbols.chain(prototypes).chain(macros).chain(types).map(String::from).collect();
     assert_recorded("c", found);
 }
+
+/// The procedures and constants of the module `pnetcdf_comm`. The manual does not show its
+/// Fortran 77 names, `nfmpix_*` and `nf_*`.
+#[test]
+fn of_fortran() {
+    let folder = scratch();
+    succeed(Command::new(repository("api/generate")).arg("fortran").arg(&*folder).arg("plain"));
+    let module = fs::read_to_string(folder.join("module.F90")).unwrap().to_lowercase();
+    let names = between(&module, "public :: ", "\n").flat_map(|line| line.split([',', ' ']));
+    let names = names.filter(|it| it.starts_with("nf90") || it.starts_with("pinc_"));
+    let undocumented = words(
+        "pinc_await_background pinc_drop_file pinc_no_tag pinc_rank_lost pinc_ranks_mismatch \
+         pinc_timed_out",
+    );
+    let names = names.map(String::from).filter(|it| !undocumented.contains(it));
+    assert_recorded("fortran", names.collect());
+}
+
+/// `make semver` checks the auto traits. No program names the other two.
+const UNRECORDED_TRAITS: [&str; 6] =
+    ["Send", "Sync", "UnwindSafe", "RefUnwindSafe", "Drop", "StructuralPartialEq"];
 
 /// An item's own members, and the traits that it implements, from its page of rustdoc.
 fn members(item: &str, html: &str) -> Vec<String> {
@@ -71,7 +98,7 @@ fn members(item: &str, html: &str) -> Vec<String> {
     let declared = ["synthetic", "foreign", "implementors", "aliased"].iter().fold(html, before);
     let traits = between(declared, "<section id=\"impl-", "-for-").filter(|it| !it.contains('"'));
     let traits = traits.map(|it| it.split('%').next().unwrap());
-    let traits = traits.filter(|it| !["Drop", "StructuralPartialEq"].contains(it));
+    let traits = traits.filter(|it| !UNRECORDED_TRAITS.contains(it));
     let mut found = Vec::from_iter(traits.map(|it| format!("{item}: {it}")));
     let own = ["deref-methods", "trait-implementations"].iter().fold(declared, before);
     for kind in ["method", "tymethod", "variant", "structfield", "associatedconstant"] {
@@ -89,6 +116,8 @@ fn of_rust() {
     for name in ["pinc_comm", "pinc_core"] {
         let docs = built("pinc").parent().unwrap().with_file_name("doc").join(name);
         let all = fs::read_to_string(docs.join("all.html")).unwrap();
+        let index = fs::read_to_string(docs.join("index.html")).unwrap();
+        found.extend(between(&index, "id=\"reexport.", "\"").map(|it| format!("{name}::{it}")));
         // Each is such as `conformance/fn.run.html`.
         for page in between(&all, "<li><a href=\"", "\"").filter(|it| it.ends_with(".html")) {
             let mut path = Vec::from_iter([name].into_iter().chain(page.split('/')));
@@ -110,17 +139,23 @@ const _: () = {
     sent::<Background>();
 };
 
+/// The options in the `help` of a `command`.
+fn flags(command: &str, help: &str) -> Vec<String> {
+    let flags = |line| words(line).into_iter().take_while(|word| word.starts_with('-'));
+    help.lines()
+        .flat_map(flags)
+        .map(|it| format!("{command} {}", it.trim_end_matches(',')))
+        .collect()
+}
+
 #[test]
 fn of_the_command() {
     let help = |words: &[&str]| succeed(Command::new(built("pinc")).args(words).arg("-h"));
-    let (overview, mut found) = (help(&[]), BTreeSet::new());
+    let overview = help(&[]);
+    let mut found = BTreeSet::from_iter(flags("pinc", &overview));
     let commands = between(&overview, "Commands:\n", "\n\n").next().unwrap().lines();
     for command in commands.map(|line| words(line).remove(0)).filter(|it| it != "help") {
-        for line in help(&[command.as_str()]).lines() {
-            let flags = words(line).into_iter().take_while(|word| word.starts_with('-'));
-            found
-                .extend(flags.map(|flag| format!("pinc {command} {}", flag.trim_end_matches(','))));
-        }
+        found.extend(flags(&format!("pinc {command}"), &help(&[command.as_str()])));
     }
     assert_recorded("command", found);
 }
@@ -131,12 +166,16 @@ fn of_the_command() {
 fn of_hints_and_variables() {
     let read = |path: &PathBuf| String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
     let hints = read(&repository("docs/hints.md"));
-    let mut found = BTreeSet::from_iter(between(&hints, "\n| `", "`").map(String::from));
+    let keys = between(&hints, "\n| `", "` |").flat_map(|cell| cell.split("`, `"));
+    let mut found = BTreeSet::from_iter(keys.map(String::from));
     found.iter().for_each(|key| assert!(Raw::knows_hint(key), "{key}"));
+    // Only libpinc takes this one, so it is in no table.
+    assert!(hints.contains("`pnetcdf_rules`"));
+    found.insert("pnetcdf_rules".into());
 
     let manual = String::from_iter(files_below(&repository("docs")).iter().map(read));
-    for source in ["pinc-comm/src", "pinc-core/src"].map(|it| files_below(&repository(it))).concat()
-    {
+    let crates = ["pinc-comm/src", "pinc-core/src"].map(|it| files_below(&repository(it)));
+    for source in crates.concat().into_iter().chain([repository("python/hatch_build.py")]) {
         let code = read(&source);
         let names = between(&code, "\"PINC_", "\"").map(|it| format!("PINC_{it}"));
         for name in names
