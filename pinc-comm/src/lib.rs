@@ -57,7 +57,7 @@ pub mod internal {
     pub use crate::launch::{Backend, Launch, MeetingPoint, nodes};
     pub use crate::log::{Level, log, log_enabled, own_log_level};
     pub use crate::os::{random, reserve_standard_descriptors, unbound, without_signals};
-    pub use crate::stopwatch::{Clock, Meetings, Stopwatch, first_start};
+    pub use crate::stopwatch::{Clock, CommTimes, Stopwatch, first_start};
     pub use crate::text::{Escaped, drives_terminals};
     pub use crate::varint::{Reader, Writer};
     pub use crate::wire::callbacks::Functions;

@@ -77,7 +77,7 @@ impl Stopwatch {
 
 /// The time that a rank has spent with others.
 #[derive(Debug, Default)]
-pub struct Meetings {
+pub struct CommTimes {
     /// In small collectives, which mostly wait for the last rank.
     pub waiting: Stopwatch,
     /// Sending and receiving data.

@@ -18,9 +18,9 @@ impl RefUnwindSafe for ThreadComm {}
 impl ThreadComm {
     /// The `size` ranks of a new job, in order.
     pub fn job(size: usize) -> Vec<Self> {
-        let seat =
+        let rank_of =
             |(rank, wire)| Self(Endpoint::new("threads", (rank, size), Progress::Threads, wire));
-        Threads::job(size).enumerate().map(seat).collect()
+        Threads::job(size).enumerate().map(rank_of).collect()
     }
 }
 

@@ -35,6 +35,9 @@ def open_id(function: Function, comm: Any, path: str, flags: int, hints: Mapping
         try:
             for key, value in hints.items():
                 call(lib.pinc_info_set, info[0], encode(key), encode(value))
+            # These rules reuse ids, so a stale one could reach another file.
+            if "pnetcdf_rules" in hints:
+                raise ValueError("the hint pnetcdf_rules is only for C and Fortran")
             if "\0" in path:
                 raise ValueError(f"{path!r} holds a NUL")
         except Exception:

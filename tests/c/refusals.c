@@ -1,7 +1,7 @@
 /* A put that libpinc refuses on one rank keeps an atomic file from taking the old one's place. */
 #include "expect.h"
 
-enum { NONE, START, TYPE, MODE, IPUT, BPUT, LIST, UNWAITED, FILL, NOTED, WAYS };
+enum { NONE, START, TYPE, MODE, IPUT, BPUT, LIST, UNWAITED, FILL, STRING, NOTED, WAYS };
 static int rank, ranks;
 
 static int checkpoint(int value, int way, const char *background) {
@@ -26,6 +26,10 @@ static int checkpoint(int value, int way, const char *background) {
     if (way == BPUT && is_last) FAILS(ncmpix_bput_var1_int(nc, 0, own, &value, NULL), NC_ENULLABUF);
     if (way == UNWAITED && is_last) OK(ncmpix_iput_var1_int(nc, 0, own, &value, NULL));
     if (way == FILL) FAILS(ncmpix_fill_var_rec(nc, 0, 0), NC_ENOTRECVAR);
+    if (way == STRING) {
+        OK(ncmpix_begin_indep_data(nc));
+        if (is_last) CHECK(ncmpix_put_vara_string(nc, 0, own, AT(1), (const char *[]){"a"}));
+    }
     if (way == NOTED && is_last) OK(pinc_note_failed_write(nc, "the solver has diverged"));
     if (way == NONE) {
         /* Neither a put that is cancelled nor a bad read is a refusal. */

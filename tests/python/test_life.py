@@ -183,3 +183,9 @@ def test_the_log_can_go_to_the_logging_module(tmp_path, monkeypatch, caplog, cap
     assert (name, level) == ("pinc", logging.WARNING) and "colour%s" in line
     printed = capfd.readouterr().err
     assert "shade" in printed and "colour" not in printed
+
+
+def test_the_rules_of_pnetcdf_are_refused(path):
+    with pytest.raises(ValueError, match="only for C"):
+        pinc.Dataset(path, "w", hints={"pnetcdf_rules": True})
+    assert not os.path.exists(path)

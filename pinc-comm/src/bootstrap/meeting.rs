@@ -32,12 +32,12 @@ impl Meeting {
         let listener = match &launch.meeting_point {
             None => Listener::open((LOOPBACK, 0).into())?,
             Some(MeetingPoint::File(path)) => {
-                let (venue, text) = Self::anywhere(launch, chosen)?;
-                return Ok(Self { _file: Some(MeetingFile::post(path, &text)?), ..venue });
+                let (meeting, text) = Self::anywhere(launch, chosen)?;
+                return Ok(Self { _file: Some(MeetingFile::post(path, &text)?), ..meeting });
             }
             Some(MeetingPoint::Local(name)) => {
-                let (venue, text) = Self::anywhere(launch, chosen)?;
-                return Ok(Self { local: Some(LocalServer::open(name, text)?), ..venue });
+                let (meeting, text) = Self::anywhere(launch, chosen)?;
+                return Ok(Self { local: Some(LocalServer::open(name, text)?), ..meeting });
             }
             Some(MeetingPoint::Address { hosts, ports }) => {
                 // Among several hosts, rank 0 does not know its own by name. A pod's name may not

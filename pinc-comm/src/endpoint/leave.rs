@@ -32,7 +32,7 @@ pub(super) fn leave(shared: &Shared) {
 
     let close = |state: &mut State| {
         state.wires.clear();
-        state.has_chores = true;
+        state.needs_service = true;
     };
     let (mut waiting_for, mut since) = (Vec::new(), started);
     let is_done = || {

@@ -7,9 +7,10 @@ use std::time::Duration;
 use super::leave::{self, HASTE, wait_until};
 use super::shared::Shared;
 use super::state::{BASE, Progress};
+use crate::stopwatch::Clock;
 
-/// A thread that makes calls shows that to other ranks this often, in milliseconds.
-const SIGN_INTERVAL: i64 = 50;
+/// A thread that makes calls shows that to other ranks this often, in nanoseconds.
+const SIGN_INTERVAL: u64 = 50_000_000;
 
 /// Ranks mostly free a group at about the same time, and then leave nothing behind.
 const LINGER: Duration = Duration::from_millis(100);
@@ -74,11 +75,8 @@ extern "C" fn at_exit() {
 /// of the process, then see that it is not stuck.
 #[inline]
 pub(super) fn keep_alive(own: &Shared) {
-    thread_local!(static DUE: Cell<i64> = const { Cell::new(0) });
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is valid for the call.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut now) };
-    let now = now.tv_sec * 1000 + now.tv_nsec / 1_000_000;
+    thread_local!(static DUE: Cell<u64> = const { Cell::new(0) });
+    let now = Clock::Coarse.now();
     if now >= DUE.get() {
         DUE.set(now + SIGN_INTERVAL);
         if own.progress == Progress::Threads

@@ -28,7 +28,7 @@ pub(super) fn run(shared: &Shared, waker: &Waker) {
             let has_ended = events.intersects(PollFlags::RDHUP | PollFlags::HUP | PollFlags::ERR);
             state.read(rank, BASE, if has_ended { Reading::All } else { Reading::WithinBudget });
             state.wires[BASE].flush(rank);
-            state.is_stirred |= events.contains(PollFlags::OUT);
+            state.has_news |= events.contains(PollFlags::OUT);
         }
         state.drain();
 
@@ -36,10 +36,10 @@ pub(super) fn run(shared: &Shared, waker: &Waker) {
         let (is_tick, limit) = (now >= next_tick, next_tick.saturating_duration_since(now));
         next_tick = if is_tick { now + TICK } else { next_tick };
         // What is queued from here on wakes this thread again.
-        state.has_chores = false;
-        state.wires[BASE].take_chores();
+        state.needs_service = false;
+        state.wires[BASE].take_service_request();
         let has_new_links = state.wires[BASE].serve(is_tick, &mut interests);
-        state.is_stirred |= has_new_links;
+        state.has_news |= has_new_links;
         state.drive(BASE);
         state.spread_news();
         if let Some(goodbye) = state.goodbye.clone() {

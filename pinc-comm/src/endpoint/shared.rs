@@ -107,8 +107,8 @@ impl Drop for Guard<'_> {
         }
         state.wake_sleepers();
         if let Some(service) = &shared.service
-            && std::mem::take(&mut state.has_chores)
-                | state.wires.get_mut(BASE).is_some_and(|it| it.take_chores())
+            && std::mem::take(&mut state.needs_service)
+                | state.wires.get_mut(BASE).is_some_and(|it| it.take_service_request())
         {
             service.wake();
         }

@@ -135,7 +135,7 @@ impl Launcher {
 
 /// A rank's place, as one launcher tells it.
 #[derive(Debug)]
-pub(super) struct Seat {
+pub(super) struct Assignment {
     pub(super) launcher: &'static Launcher,
     pub(super) rank: usize,
     pub(super) size: usize,
@@ -144,7 +144,7 @@ pub(super) struct Seat {
     pub(super) identity: String,
 }
 
-impl Seat {
+impl Assignment {
     pub(super) fn find(variables: &Variables<'_>) -> Result<Self> {
         let mut incomplete = None;
         for launcher in LAUNCHERS.into_iter().filter(|it| it.is_present(variables)) {
@@ -178,7 +178,7 @@ impl Seat {
         })
     }
 
-    /// For a job of one rank, a variable which says that this process has company.
+    /// For a job of one rank, a variable which says that this process is one of several.
     pub(super) fn doubt(&self, variables: &Variables<'_>) -> Option<&'static str> {
         let says = |name, least| variables.index(name).is_ok_and(|it| it >= Some(least));
         let mut sizes = [OPEN_MPI.size, PMI.size].into_iter();
@@ -187,7 +187,7 @@ impl Seat {
         company.filter(|_| self.size == 1 && *self.launcher != OWN)
     }
 
-    /// Whether the seat is that of a process which has started this one.
+    /// Whether the assignment is that of a process which has started this one.
     pub(super) fn is_inherited(&self) -> bool {
         let Launcher { rank, size, identity, .. } = *self.launcher;
         // `pinc run` gives each job a port of its own, also within another.

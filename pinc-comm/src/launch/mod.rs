@@ -19,7 +19,7 @@ use sha2::{Digest, Sha256};
 
 pub use self::backend::Backend;
 pub(crate) use self::key::KEY_FILE;
-use self::launchers::Seat;
+use self::launchers::Assignment;
 pub use self::node_list::nodes;
 pub(crate) use self::variables::Variables;
 use crate::log::{Level, log};
@@ -132,7 +132,8 @@ impl Launch {
 
     /// The same for a command. If a rank has started it, and not the launcher, it is a job of one.
     pub fn of_command() -> Result<Self> {
-        let is_child = Seat::find(&Variables::PROCESS).is_ok_and(|seat| seat.is_inherited());
+        let is_child =
+            Assignment::find(&Variables::PROCESS).is_ok_and(|assignment| assignment.is_inherited());
         let alone = [("PINC_RANK", "0".into()), ("PINC_SIZE", "1".into())];
         Self::from_env(if is_child { &alone } else { &[] })
     }
@@ -161,8 +162,8 @@ impl Launch {
     }
 
     fn read(variables: &Variables<'_>) -> Result<Self> {
-        let seat = Seat::find(variables)?;
-        if let Some(name) = seat.doubt(variables) {
+        let assignment = Assignment::find(variables)?;
+        if let Some(name) = assignment.doubt(variables) {
             let advice = "PINC_RANK and PINC_SIZE settle that";
             log(
                 Level::Warn,
@@ -171,17 +172,19 @@ impl Launch {
             );
         }
         Ok(Self {
-            launcher: seat.launcher.name,
-            rank: seat.rank,
-            size: seat.size,
-            local_rank: seat.local_rank,
-            one_host: seat.one_host,
-            meeting_point: (seat.size > 1).then(|| meeting_point(variables, &seat)).transpose()?,
-            store: seat.store(variables),
+            launcher: assignment.launcher.name,
+            rank: assignment.rank,
+            size: assignment.size,
+            local_rank: assignment.local_rank,
+            one_host: assignment.one_host,
+            meeting_point: (assignment.size > 1)
+                .then(|| meeting_point(variables, &assignment))
+                .transpose()?,
+            store: assignment.store(variables),
             interface: variables.text("PINC_INTERFACE"),
             backend: variables.parsed("PINC_BACKEND")?.unwrap_or_default(),
             secret: variables.text("PINC_JOB_TOKEN"),
-            identity: seat.identity.clone(),
+            identity: assignment.identity.clone(),
             timeout: variables.timeout()?.unwrap_or(TIMEOUT),
         })
     }
@@ -192,32 +195,34 @@ pub(crate) fn timeout() -> Result<Duration> {
     Ok(Variables::PROCESS.timeout()?.unwrap_or(TIMEOUT))
 }
 
-fn meeting_point(variables: &Variables<'_>, seat: &Seat) -> Result<MeetingPoint> {
+fn meeting_point(variables: &Variables<'_>, assignment: &Assignment) -> Result<MeetingPoint> {
     if let Some(point) = variables.parsed("PINC_MEETING_POINT")? {
         return Ok(point);
     }
     let exact =
         variables.number("PINC_COMMUX_MASTER_PORT", "a port from 1 to 65535", |port| *port > 0)?;
     // torchrun may pick any port for itself, and the one that lies above it need not be free.
-    if seat.one_host && exact.is_none() && seat.launcher.knows_its_jobs() {
-        return Ok(MeetingPoint::Local(local_name(variables, seat)));
+    if assignment.one_host && exact.is_none() && assignment.launcher.knows_its_jobs() {
+        return Ok(MeetingPoint::Local(local_name(variables, assignment)));
     }
     let base = variables.number("MASTER_PORT", "a port", |_: &u16| true)?;
     let master = variables.text("MASTER_ADDR");
-    let mut hosts = master.map_or_else(|| seat.first_hosts(variables), |host| Ok(vec![host]))?;
+    let mut hosts =
+        master.map_or_else(|| assignment.first_hosts(variables), |host| Ok(vec![host]))?;
     // Whatever its host is called, a job on one needs no port on the network.
-    if seat.one_host && hosts.iter().any(|host| !is_loopback(host)) {
+    if assignment.one_host && hosts.iter().any(|host| !is_loopback(host)) {
         hosts = vec!["127.0.0.1".into()];
     }
-    let derived = || (base.is_some() || seat.is_slurm()).then(|| derive_ports(seat, base));
+    let derived =
+        || (base.is_some() || assignment.is_slurm()).then(|| derive_ports(assignment, base));
     let ports = exact.map(|port| vec![port]).or_else(derived);
     match ports {
         Some(ports) if !hosts.is_empty() => Ok(MeetingPoint::Address { hosts, ports }),
         _ => Err(Error::invalid(format!(
             "{} is {}, but {} is not set. Set MASTER_ADDR and MASTER_PORT, or else \
              PINC_MEETING_POINT to tcp://HOST:PORT or to file:///PATH on a shared file system",
-            seat.launcher.size,
-            seat.size,
+            assignment.launcher.size,
+            assignment.size,
             if hosts.is_empty() { "MASTER_ADDR" } else { "MASTER_PORT" }
         ))),
     }
@@ -228,8 +233,8 @@ fn is_loopback(host: &str) -> bool {
 }
 
 /// The one above `base` comes first, if there is one.
-fn derive_ports(seat: &Seat, base: Option<u16>) -> Vec<u16> {
-    let digest = Sha256::digest(format!("{}:{base:?}", seat.identity));
+fn derive_ports(assignment: &Assignment, base: Option<u16>) -> Vec<u16> {
+    let digest = Sha256::digest(format!("{}:{base:?}", assignment.identity));
     let port = |bytes: &[u8; 2]| {
         DERIVED_PORTS.start + u16::from_le_bytes(*bytes) % DERIVED_PORTS.len() as u16
     };
@@ -238,8 +243,8 @@ fn derive_ports(seat: &Seat, base: Option<u16>) -> Vec<u16> {
 }
 
 /// A name that all ranks of a job on this host derive, and no other job does.
-fn local_name(variables: &Variables<'_>, seat: &Seat) -> String {
-    let job = (&seat.identity, seat.local_identity(variables));
+fn local_name(variables: &Variables<'_>, assignment: &Assignment) -> String {
+    let job = (&assignment.identity, assignment.local_identity(variables));
     let digest = Sha256::digest(format!("{job:?}"));
     let name: String = digest[..12].iter().map(|byte| format!("{byte:02x}")).collect();
     format!("pinc-{}-{name}", rustix::process::geteuid().as_raw())

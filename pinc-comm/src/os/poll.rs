@@ -1,4 +1,4 @@
-//! Sleeping until a descriptor stirs.
+//! Sleeping until a descriptor is ready.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};

@@ -22,7 +22,7 @@ pub(crate) type Admit<'a> = &'a dyn Fn(&Head) -> bool;
 
 /// The bytes ever queued for a peer, and those of them that no longer hold the sender back.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Tally {
+pub(crate) struct SendCounts {
     pub(crate) queued: u64,
     pub(crate) sent: u64,
 }
@@ -55,10 +55,10 @@ pub(crate) trait Wire: Debug + Send {
     }
 
     /// Queues a frame, and sends what can be sent now.
-    fn send(&mut self, peer: usize, frame: Frame) -> Tally;
+    fn send(&mut self, peer: usize, frame: Frame) -> SendCounts;
 
     /// Sends what can be sent now.
-    fn flush(&mut self, peer: usize) -> Tally;
+    fn flush(&mut self, peer: usize) -> SendCounts;
 
     /// Moves what needs no word about a peer, and tells whether anything has happened.
     fn progress(&mut self) -> bool;
@@ -74,7 +74,7 @@ pub(crate) trait Wire: Debug + Send {
         false
     }
 
-    /// Adds what stirs when there is news of `peers`. `false` if it cannot promise that now.
+    /// Adds the descriptors that become ready when there is news of `peers`. `false` if it cannot promise that now.
     fn arm(&mut self, peers: &[usize], interests: &mut Vec<Interest>) -> bool;
 
     /// Makes sure that a loss of `peer` will show.
@@ -111,7 +111,7 @@ pub(crate) trait Wire: Debug + Send {
     }
 
     /// Whether it has new work for the service thread.
-    fn take_chores(&mut self) -> bool {
+    fn take_service_request(&mut self) -> bool {
         false
     }
 

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ffi::c_void;
 use std::fmt::Debug;
 
-use super::{Admit, Frame, Head, Loss, Tally, Wire};
+use super::{Admit, Frame, Head, Loss, SendCounts, Wire};
 use crate::comm::EAGER_BYTES;
 use crate::os::Interest;
 use crate::{Buffer, Error, ErrorKind, Result};
@@ -73,7 +73,7 @@ pub(crate) trait Tagging: Debug + Send {
     /// See [`Wire::spin`].
     fn spin(&mut self) -> bool;
 
-    /// What stirs at the next event. `None` if nothing will, or there is work to do first.
+    /// What becomes ready at the next event. `None` if nothing will, or there is work to do first.
     fn arm(&mut self) -> Option<Interest>;
 
     /// Whether the library has given up on `peer`.
@@ -90,10 +90,10 @@ pub(crate) trait Tagging: Debug + Send {
 
 /// The traffic with one peer.
 #[derive(Debug, Default)]
-struct Traffic {
-    /// Each with the value of `tally.sent` that it brings.
+struct PeerState {
+    /// Each with the value of `counts.sent` that it brings.
     sending: VecDeque<(Request, u64)>,
-    tally: Tally,
+    counts: SendCounts,
     /// The bytes of heads that were queued and not yet credited, and the reverse.
     debt: u64,
     due: u64,
@@ -103,10 +103,10 @@ struct Traffic {
     failure: Option<Error>,
 }
 
-impl Traffic {
-    fn tally(&self) -> Tally {
+impl PeerState {
+    fn counts(&self) -> SendCounts {
         let overdraft = self.debt.saturating_sub(2 * CREDIT_BYTES);
-        Tally { sent: self.tally.sent.saturating_sub(overdraft), ..self.tally }
+        SendCounts { sent: self.counts.sent.saturating_sub(overdraft), ..self.counts }
     }
 
     /// Forgets the sends that are done, and tells whether any is still under way.
@@ -115,7 +115,7 @@ impl Traffic {
             if !library.test(request)? {
                 return Ok(true);
             }
-            self.tally.sent = *sent;
+            self.counts.sent = *sent;
             self.sending.pop_front();
         }
         Ok(false)
@@ -166,7 +166,7 @@ impl Traffic {
 pub(crate) struct Tagged<L: Tagging> {
     library: L,
     ranks: usize,
-    peers: BTreeMap<usize, Traffic>,
+    peers: BTreeMap<usize, PeerState>,
     /// Peers with unfinished sends, and those with frames or a failure to be read.
     sending: BTreeSet<usize>,
     arriving: BTreeSet<usize>,
@@ -178,23 +178,23 @@ impl<L: Tagging> Tagged<L> {
         Self { library, ranks, peers, sending, arriving }
     }
 
-    fn post(&mut self, rank: usize, tag: Tag, data: Buffer) -> Tally {
+    fn post(&mut self, rank: usize, tag: Tag, data: Buffer) -> SendCounts {
         let peer = self.peers.entry(rank).or_default();
-        peer.tally.queued += data.len() as u64;
+        peer.counts.queued += data.len() as u64;
         peer.debt += if matches!(tag, Tag::Head) { data.len() as u64 } else { 0 };
         let request = self.library.send(rank, tag, data);
         if peer.sending.is_empty() && request.handle.is_null() && request.status == 0 {
-            peer.tally.sent = peer.tally.queued;
+            peer.counts.sent = peer.counts.queued;
         } else {
-            peer.sending.push_back((request, peer.tally.queued));
+            peer.sending.push_back((request, peer.counts.queued));
             self.sending.insert(rank);
         }
-        peer.tally()
+        peer.counts()
     }
 }
 
 impl<L: Tagging> Wire for Tagged<L> {
-    fn send(&mut self, rank: usize, frame: Frame) -> Tally {
+    fn send(&mut self, rank: usize, frame: Frame) -> SendCounts {
         let is_large = frame.payload.len() > EAGER_BYTES;
         let inline = if is_large { &[] } else { frame.trimmed() };
         let mut first = Buffer::new(Head::SIZE + inline.len());
@@ -202,16 +202,16 @@ impl<L: Tagging> Wire for Tagged<L> {
         first[Head::SIZE..].copy_from_slice(inline);
         // The payload goes first, so that no head is ever without it.
         if is_large {
-            let tally = self.post(rank, Tag::Payload, frame.payload);
+            let counts = self.post(rank, Tag::Payload, frame.payload);
             if self.peers[&rank].sending.back().is_some_and(|(last, _)| last.status != 0) {
-                return tally;
+                return counts;
             }
         }
         self.post(rank, Tag::Head, first)
     }
 
-    fn flush(&mut self, rank: usize) -> Tally {
-        self.peers.get(&rank).map(Traffic::tally).unwrap_or_default()
+    fn flush(&mut self, rank: usize) -> SendCounts {
+        self.peers.get(&rank).map(PeerState::counts).unwrap_or_default()
     }
 
     fn progress(&mut self) -> bool {
@@ -225,8 +225,8 @@ impl<L: Tagging> Wire for Tagged<L> {
         }
         sending.retain(|&rank| {
             let peer = peers.entry(rank).or_default();
-            let (before, is_sending) = (peer.tally.sent, peer.retire(library));
-            moved |= peer.tally.sent != before;
+            let (before, is_sending) = (peer.counts.sent, peer.retire(library));
+            moved |= peer.counts.sent != before;
             is_sending.unwrap_or_else(|error| {
                 peer.failure = Some(error);
                 arriving.insert(rank);
@@ -315,7 +315,9 @@ impl<L: Tagging> Drop for Tagged<L> {
     fn drop(&mut self) {
         for (rank, peer) in std::mem::take(&mut self.peers) {
             // Sends wait for the end of their connection's set-up.
-            if peer.tally.sent == 0 && !peer.sending.is_empty() && self.library.health(rank).is_ok()
+            if peer.counts.sent == 0
+                && !peer.sending.is_empty()
+                && self.library.health(rank).is_ok()
             {
                 self.library.leak();
             }

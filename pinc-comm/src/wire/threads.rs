@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::{Admit, Frame, Loss, Tally, Wire};
+use super::{Admit, Frame, Loss, SendCounts, Wire};
 use crate::comm::EAGER_BYTES;
 use crate::os::{Interest, Waker};
 
@@ -56,7 +56,7 @@ impl Threads {
 }
 
 impl Wire for Threads {
-    fn send(&mut self, peer: usize, frame: Frame) -> Tally {
+    fn send(&mut self, peer: usize, frame: Frame) -> SendCounts {
         *self.queued.entry(peer).or_default() += frame.size();
         let mut mailbox = self.mailbox(peer);
         *mailbox.untaken.entry(self.rank).or_default() += weight(&frame);
@@ -66,9 +66,12 @@ impl Wire for Threads {
         self.flush(peer)
     }
 
-    fn flush(&mut self, peer: usize) -> Tally {
+    fn flush(&mut self, peer: usize) -> SendCounts {
         let queued = self.queued.get(&peer).copied().unwrap_or(0);
-        Tally { queued, sent: queued - self.mailbox(peer).untaken.get(&self.rank).unwrap_or(&0) }
+        SendCounts {
+            queued,
+            sent: queued - self.mailbox(peer).untaken.get(&self.rank).unwrap_or(&0),
+        }
     }
 
     fn progress(&mut self) -> bool {

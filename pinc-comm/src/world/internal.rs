@@ -11,7 +11,7 @@ use super::World;
 use super::job::Placement;
 use super::session::Session;
 use crate::buffer::SharedMemory;
-use crate::stopwatch::Meetings;
+use crate::stopwatch::CommTimes;
 use crate::{Comm, Error, ErrorKind, Number, Reduce, Result, host, number};
 
 #[doc(hidden)]
@@ -122,8 +122,8 @@ impl World {
     }
 
     /// The time spent with other ranks: on this file, or else in all groups of the job.
-    pub fn meetings(&self) -> &Arc<Meetings> {
-        &self.meetings
+    pub fn comm_times(&self) -> &Arc<CommTimes> {
+        &self.comm_times
     }
 
     /// See [`Comm::is_concurrent`].

@@ -14,7 +14,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use self::job::{Job, Placement};
 pub use self::session::Session;
 use crate::comm::START_UP;
-use crate::stopwatch::{Meetings, first_start};
+use crate::stopwatch::{CommTimes, first_start};
 use crate::text::Escaped;
 use crate::{Channel, Comm, Error, Number, Reduce, Result, ThreadComm, host, launch};
 
@@ -37,7 +37,7 @@ pub struct World {
     pub(crate) timeout: Duration,
     pub(crate) failure: OnceLock<Error>,
     /// A file has its own. All groups of a job share theirs.
-    pub(crate) meetings: Arc<Meetings>,
+    pub(crate) comm_times: Arc<CommTimes>,
     calls: AtomicU64,
     _listed: Arc<Channel>,
 }
@@ -110,7 +110,7 @@ impl World {
         let job = Arc::new(Job::new(comm));
         first_start();
         Self {
-            meetings: Arc::default(),
+            comm_times: Arc::default(),
             members: (0..job.comm.size()).collect(),
             rank: job.comm.rank(),
             _listed: job.open(channel),
@@ -226,7 +226,7 @@ impl World {
         Self {
             _listed: self.job.open(channel),
             job: self.job.clone(),
-            meetings: if subject.is_empty() { self.meetings.clone() } else { Arc::default() },
+            comm_times: if subject.is_empty() { self.comm_times.clone() } else { Arc::default() },
             members: self.members.clone(),
             rank: self.rank,
             channel,

@@ -76,7 +76,7 @@ impl<'a> Session<'a> {
     }
 
     fn run_exchange<T>(&self, step: impl FnOnce(&dyn Comm) -> Result<T>) -> Result<T> {
-        self.world.meetings.exchange.time(|| self.run(step))
+        self.world.comm_times.exchange.time(|| self.run(step))
     }
 
     /// A step that a group of one can leave out.
@@ -85,7 +85,7 @@ impl<'a> Session<'a> {
             self.world.keep_alive();
             return self.world.failure.get().cloned().map_or(Ok(()), Err);
         }
-        self.world.meetings.waiting.time(|| self.run(step))
+        self.world.comm_times.waiting.time(|| self.run(step))
     }
 
     /// See [`Comm::exchange`], and [`Call::is_lockstep`] for `lockstep`.

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 
 use pinc_comm::World;
-use pinc_comm::internal::Meetings;
+use pinc_comm::internal::CommTimes;
 
 use super::{Block, Container, Dataset, Facts, Model, Strings};
 use crate::convert::Conversion;
@@ -27,7 +27,7 @@ struct Profiled<C> {
 struct Meters {
     recorder: Arc<Recorder>,
     stats: Arc<Stats>,
-    meetings: Arc<Meetings>,
+    comm_times: Arc<CommTimes>,
 }
 
 /// A call that is under way, and what the meters showed before it.
@@ -41,7 +41,7 @@ pub(crate) struct Opener<'a> {
 }
 
 fn met(world: &World) -> [u64; 2] {
-    [&world.meetings().waiting, &world.meetings().exchange].map(|it| it.nanoseconds())
+    [&world.comm_times().waiting, &world.comm_times().exchange].map(|it| it.nanoseconds())
 }
 
 impl<'a> Opener<'a> {
@@ -56,8 +56,8 @@ impl<'a> Opener<'a> {
         let recorder =
             Recorder::new(self.world, &inner.path.to_string_lossy(), waited.iter().sum());
         let Some(recorder) = recorder.map(Arc::new) else { return Box::new(inner) };
-        let (stats, meetings) = (inner.stats().clone(), inner.world.meetings().clone());
-        let meters = Meters { recorder, stats, meetings };
+        let (stats, comm_times) = (inner.stats().clone(), inner.world.comm_times().clone());
+        let meters = Meters { recorder, stats, comm_times };
         let mut measured = meters.read();
         measured.times[..2].copy_from_slice(&waited);
         meters.recorder.end(started, Kind::of(call), &measured);
@@ -68,7 +68,7 @@ impl<'a> Opener<'a> {
 impl Meters {
     #[inline]
     fn read(&self) -> Measured {
-        let (Meetings { waiting, exchange }, stats) = (&*self.meetings, &*self.stats);
+        let (CommTimes { waiting, exchange }, stats) = (&*self.comm_times, &*self.stats);
         let all = [waiting, exchange, &stats.conversion, &stats.compression, &stats.storage];
         let mut measured = Measured { stored: stats.bytes().into(), ..Measured::default() };
         measured.times[..all.len()].copy_from_slice(&all.map(|it| it.nanoseconds()));

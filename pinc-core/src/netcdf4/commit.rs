@@ -218,7 +218,7 @@ impl Netcdf4 {
         let result = result.and_then(|()| Draft::conclude(&mut self.draft, &session, durable));
         // A failure has reached all ranks, or has closed the channel already.
         self.closed = true;
-        self.log(Level::Info, self.io.stats.line(self.world.meetings()));
+        self.log(Level::Info, self.io.stats.line(self.world.comm_times()));
         result.map_err(self.context("closing"))
     }
 

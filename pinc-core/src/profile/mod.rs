@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use pinc_comm::World;
-use pinc_comm::internal::{Clock, Level, Meetings, first_start, log};
+use pinc_comm::internal::{Clock, CommTimes, Level, first_start, log};
 
 pub(crate) use self::record::Kind;
 use self::record::{Record, coarsen};
@@ -42,7 +42,7 @@ struct Member {
     files: BTreeMap<String, Arc<Shared>>,
     /// The time that the rank's groups spent communicating, and the part of it that went to opening
     /// files.
-    meetings: Option<Arc<Meetings>>,
+    comm_times: Option<Arc<CommTimes>>,
     opening: u64,
 }
 
@@ -87,8 +87,8 @@ fn write(is_terminated: bool) {
     let (id, elapsed) = ((host, std::process::id()), now - start);
     let mut part =
         Process { id, start: since_1970(date), elapsed, is_terminated, ..Process::default() };
-    for (&rank, Member { files, meetings, opening }) in ranks.iter() {
-        let met = meetings.iter().map(|it| it.waiting.nanoseconds() + it.exchange.nanoseconds());
+    for (&rank, Member { files, comm_times, opening }) in ranks.iter() {
+        let met = comm_times.iter().map(|it| it.waiting.nanoseconds() + it.exchange.nanoseconds());
         part.groups.push((rank, met.sum::<u64>().saturating_sub(*opening)));
         part.files.extend(files.iter().map(|(path, shared)| {
             let began = Some(shared.began.load(Relaxed)).filter(|&it| it > 0);
@@ -158,7 +158,7 @@ impl Recorder {
         let profile = PROFILE.get()?.as_ref()?;
         let mut ranks = lock(&profile.ranks);
         let member = ranks.entry((world.job_rank(), world.job_size())).or_default();
-        member.meetings.get_or_insert_with(|| world.meetings().clone());
+        member.comm_times.get_or_insert_with(|| world.comm_times().clone());
         member.opening += opening;
         let has_room = member.files.len() < MOST_FILES || member.files.contains_key(path);
         let shared = member.files.entry(if has_room { path } else { "(other files)" }.into());

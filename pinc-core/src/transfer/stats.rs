@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use pinc_comm::internal::{Meetings, Stopwatch};
+use pinc_comm::internal::{CommTimes, Stopwatch};
 
 use crate::hints::Strategy;
 
@@ -27,7 +27,7 @@ impl Stats {
     }
 
     /// For the log.
-    pub(crate) fn line(&self, Meetings { waiting, exchange }: &Meetings) -> String {
+    pub(crate) fn line(&self, CommTimes { waiting, exchange }: &CommTimes) -> String {
         let (written, read) = self.bytes();
         let mut line = format!("wrote {written} and read {read} bytes");
         for (strategy, calls) in Strategy::ALL.iter().zip(&self.calls) {

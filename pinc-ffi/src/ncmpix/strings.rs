@@ -107,7 +107,10 @@ fn put(ncid: i32, varid: i32, all: bool, place: Place, strings: Given) -> Result
         file.check_writable()?;
         file.note_refusal(file.check_data_mode(all))?;
         let is_allowed = all || file.raw.ranks() == 1;
-        ensure!(is_allowed, NC_EINDEP, "several ranks write strings only collectively");
+        if !is_allowed {
+            let fault = fault!(NC_EINDEP, "several ranks write strings only collectively");
+            return file.note_refusal(Err(fault));
+        }
         let target = file.select_strings(varid, place, true).and_then(|(var, part)| {
             // SAFETY: there are as many strings as are selected.
             Ok((unsafe { given(strings, part.count()) }?, var, part))

@@ -1,7 +1,8 @@
 """A wire for a group of torch.distributed: a Gloo group of the same ranks, whatever its backend.
 
-A wait of Gloo can be neither polled nor interrupted, so threads do the waiting: one for the heads
-of all peers, and three for each peer that this rank has had to do with.
+A wait of Gloo can be neither polled nor interrupted, so threads do the waiting: three for each
+peer that this rank has had to do with, and one for the greetings of new peers. Each peer's heads
+are received apart, as a rank that freezes within a send would hold up a receive from any source.
 """
 
 import contextlib
@@ -9,7 +10,6 @@ import os
 import pathlib
 import queue
 import threading
-import time
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -25,8 +25,8 @@ from .._comm import Comm
 from .._library import lib
 from .wire import LostError, Request, Wire, connect
 
-# Nothing is ever sent with this tag, so a receive of it ends only with the connection.
-_UNUSED_TAG = 2
+# Tags beside those of pinc/wire.h. Nothing is ever sent with the second.
+_GREETING, _UNUSED_TAG = 2, 3
 # Gloo does not tell how long a message is, so a head follows its length.
 _LENGTH, _LONGEST_HEAD = 4, 65576
 # Deadlines are libpinc's. Gloo's would end a link that is only idle.
@@ -53,8 +53,10 @@ class _Wire(Wire):
         self._queues: dict[int, tuple[_Queue, _Queue]] = {}
         self._threads: list[threading.Thread] = []
         self._is_closed = False
+        # Guards those three.
+        self._lock = threading.RLock()
         store = dist.PrefixStore("pinc", dist.distributed_c10d._get_process_group_store(group))
-        self._start(lambda: self._read(store))
+        self._start(lambda: self._await_greetings(store))
 
     def _start(self, work: Callable[[], None]) -> None:
         def run() -> None:
@@ -66,30 +68,39 @@ class _Wire(Wire):
         self._threads.append(threading.Thread(target=run, daemon=True))
         self._threads[-1].start()
 
-    def _read(self, store: Any) -> None:
+    def _await_greetings(self, store: Any) -> None:
         try:
             self._gloo = dist.ProcessGroupGloo(store, self.rank, self.size, store.timeout)
-            room = np.empty(_LENGTH + _LONGEST_HEAD, np.uint8)
-            while self.size > 1:
-                work = self._gloo.recv_anysource([torch.from_numpy(room)], lib.PINC_WIRE_HEAD)
+            while self.size > 1 and not self._is_closed:
+                work = self._gloo.recv_anysource([torch.empty(4, dtype=torch.uint8)], _GREETING)
                 work.wait(_FOREVER)
-                if self._is_closed:
-                    return
-                length = int.from_bytes(room[:_LENGTH].tobytes(), "little")
-                self._arrive(work._source_rank(), room[_LENGTH:][:length].copy())
+                self._link(work._source_rank())
         except RuntimeError as error:
             self._failure = error
+
+    def _link(self, peer: int) -> bool:
+        """Starts the threads of a peer, and tells whether it is new."""
+        with self._lock:
+            if peer in self._queues or self._is_closed:
+                return False
+            sends, payloads = self._queues[peer] = _Queue(), _Queue()
+            self._start(lambda: self._await_each(sends))
+            self._start(lambda: self._await_each(payloads))
+            self._start(lambda: self._await_heads(peer))
+            return True
+
+    def _await_heads(self, peer: int) -> None:
+        room = np.empty(_LENGTH + _LONGEST_HEAD, np.uint8)
+        with contextlib.suppress(RuntimeError):
+            while not self._is_closed:
+                self._gloo.recv([torch.from_numpy(room)], peer, lib.PINC_WIRE_HEAD).wait(_FOREVER)
+                length = int.from_bytes(room[:_LENGTH].tobytes(), "little")
+                self._arrive(peer, room[_LENGTH:][:length].copy())
+        self._arrive(peer, None)
 
     def _arrive(self, peer: int, head: Array | None) -> None:
         self._heads.append((peer, head))
         os.eventfd_write(self.event, 1)
-
-    def _await_loss(self, peer: int) -> None:
-        with contextlib.suppress(RuntimeError):
-            self._gloo.recv([torch.empty(1)], peer, _UNUSED_TAG).wait(_FOREVER)
-        # Its last head may be in the other thread's hands.
-        time.sleep(0.05)
-        self._arrive(peer, None)
 
     def _await_each(self, requests: _Queue) -> None:
         while request := requests.get():
@@ -102,11 +113,8 @@ class _Wire(Wire):
             os.eventfd_write(self.event, 1)
 
     def _post(self, receives: bool, peer: int, tag: int, data: Array) -> Request:
-        if peer not in self._queues:
-            sends, payloads = self._queues[peer] = _Queue(), _Queue()
-            self._start(lambda: self._await_each(sends))
-            self._start(lambda: self._await_each(payloads))
-            self._start(lambda: self._await_loss(peer))
+        if self._link(peer):
+            self._post(False, peer, _GREETING, np.zeros(4, np.uint8))
         outcome: list[bool] = []
         try:
             start = self._gloo.recv if receives else self._gloo.send
@@ -149,7 +157,8 @@ class _Wire(Wire):
 
     def close(self) -> None:
         """A thread that is still in Gloo when Python ends would abort the process."""
-        self._is_closed = True
+        with self._lock:
+            self._is_closed = True
         for requests in self._queues.values():
             for direction in requests:
                 direction.put(None)
@@ -162,9 +171,7 @@ class _Wire(Wire):
         """A wait that times out ends all waits of the group."""
         for peer in self._queues:
             with contextlib.suppress(RuntimeError):
-                self._gloo.recv([torch.empty(1)], peer, _UNUSED_TAG + 1).wait(
-                    timedelta(milliseconds=1)
-                )
+                self._gloo.recv([torch.empty(1)], peer, _UNUSED_TAG).wait(timedelta(milliseconds=1))
 
 
 def comm_of(group: Any) -> Comm:

@@ -32,8 +32,8 @@ class Wire(ABC):
     is_concurrent = True
     event = -1
 
-    def is_connected(self) -> bool:
-        return True
+    @abstractmethod
+    def is_connected(self) -> bool: ...
 
     def is_alive(self) -> bool:
         """Whether the library can still be called."""

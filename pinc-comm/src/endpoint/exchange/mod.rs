@@ -37,7 +37,7 @@ struct Exchange<'a> {
     /// The wires that it uses, as bits.
     wires: u8,
     /// Whether a wire had frames at the last look. Some hand over only a few at a time.
-    is_stirred: bool,
+    has_news: bool,
     /// Since when this rank has asked other hosts, to learn whether it is cut off itself.
     doubting: Option<Instant>,
 }
@@ -55,9 +55,9 @@ pub(super) fn run(
     }
     let mut state = shared.lock();
     let watch = Watch::start(&mut state.waits, call);
-    let (unsent, wires, is_stirred, doubting) = Default::default();
+    let (unsent, wires, has_news, doubting) = Default::default();
     let mut exchange =
-        Exchange { call, watch, receives, arrived, unsent, wires, is_stirred, doubting };
+        Exchange { call, watch, receives, arrived, unsent, wires, has_news, doubting };
     let mut done = exchange.post(&mut state, sends).and_then(|()| exchange.advance(&mut state));
     while let Ok(false) = done {
         let paused;
@@ -70,7 +70,7 @@ pub(super) fn run(
         state.answers.retain(|(wait, _), _| *wait != id);
     }
     exchange.watch.stop(&mut state.waits);
-    state.has_chores |= state.is_sending();
+    state.needs_service |= state.is_sending();
     if let Err(error) = &done {
         state.failure = state.failure.or((call.name != START_UP).then_some(error.kind()));
         state.failed_call = call.tag.is_none().then_some((call.channel, call.number));
@@ -109,12 +109,12 @@ impl Exchange<'_> {
             let is_socket = wire == BASE && state.has_service();
             let may_lag = data.len() <= EAGER_BYTES && (is_socket || self.call.tag.is_some());
             match state.post(peer, wire, Frame::data(self.call, data)) {
-                Some(tally) if tally.sent >= tally.queued || self.call.is_granted => {}
-                Some(tally) => {
+                Some(counts) if counts.sent >= counts.queued || self.call.is_granted => {}
+                Some(counts) => {
                     let slack = if may_lag { EAGER_BACKLOG } else { 0 };
-                    self.unsent.push(Unsent { peer, wire, goal: tally.queued, slack });
+                    self.unsent.push(Unsent { peer, wire, goal: counts.queued, slack });
                     self.wires |= 1 << wire;
-                    state.has_chores |= may_lag && is_socket;
+                    state.needs_service |= may_lag && is_socket;
                 }
                 None => lost.push(Unsent { peer, wire, goal: u64::MAX, slack: 0 }),
             }
@@ -167,14 +167,14 @@ impl Exchange<'_> {
         if self.unsent.is_empty() && self.collect(state)? {
             return Ok(true);
         }
-        self.is_stirred = self.used_wires().fold(false, |moved, wire| state.drive(wire) | moved);
+        self.has_news = self.used_wires().fold(false, |moved, wire| state.drive(wire) | moved);
         if !self.unsent.is_empty() {
             let may_lag = state.has_service() || self.watch.elapsed() >= PATIENCE;
             self.unsent.retain(|&Unsent { peer, wire, goal, slack }| {
                 let is_done = |state: &mut State| {
                     state.wires[wire].flush(peer).sent + if may_lag { slack } else { 0 } >= goal
                 };
-                state.is_stirred |= wire == BASE;
+                state.has_news |= wire == BASE;
                 // The peer may be stuck sending to this rank, just as this rank is to it.
                 !is_done(state) && {
                     state.read(peer, wire, Reading::All);

@@ -1,4 +1,4 @@
-//! How an exchange waits: it spins, then yields, and then sleeps until a wire stirs.
+//! How an exchange waits: it spins, then yields, and then sleeps until a wire has news.
 
 use std::thread;
 use std::time::Duration;
@@ -36,12 +36,12 @@ impl Exchange<'_> {
             return (state, reviewed);
         }
         let has_own_core = state.shared_yields == 0 && !self.call.crowded;
-        if (self.is_stirred && waited < YIELDING)
+        if (self.has_news && waited < YIELDING)
             || (waited < SPINNING && has_own_core && self.spin(&mut state))
         {
             return (state, Ok(()));
         }
-        if self.is_stirred {
+        if self.has_news {
             drop(state);
             let wanted = self.check_interrupt();
             return (shared.lock(), wanted);

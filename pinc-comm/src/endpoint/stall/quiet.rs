@@ -8,9 +8,9 @@ use std::thread::{self, ThreadId};
 /// The program's living threads that have communicated.
 static CALLERS: AtomicUsize = AtomicUsize::new(0);
 
-struct Caller;
+struct CallingThread;
 
-impl Drop for Caller {
+impl Drop for CallingThread {
     fn drop(&mut self) {
         CALLERS.fetch_sub(1, Relaxed);
     }
@@ -19,13 +19,13 @@ impl Drop for Caller {
 /// Counts this thread among those that communicate, until it ends.
 pub(super) fn enlist() -> ThreadId {
     thread_local! {
-        static CALLER: Caller = {
+        static THIS_THREAD: CallingThread = {
             CALLERS.fetch_add(1, Relaxed);
-            Caller
+            CallingThread
         };
         static ID: ThreadId = {
             if !thread::current().name().is_some_and(|name| name.starts_with("pinc-")) {
-                let _ = CALLER.try_with(|_| ());
+                let _ = THIS_THREAD.try_with(|_| ());
             }
             thread::current().id()
         };
@@ -45,7 +45,9 @@ pub(super) fn is_last_caller() -> bool {
 /// Whether a thread can go on only if another wakes it, or is one that never makes a call.
 fn is_dormant(task: &Path, may_call: bool) -> Option<bool> {
     let name = fs::read_to_string(task.join("comm")).ok()?;
-    if name.starts_with("pinc-") && !name.starts_with("pinc-background") {
+    let is_helper = name.starts_with("pinc-") && !name.starts_with("pinc-background");
+    // Gloo's loop wakes every 10 ms, so on a busy host it is seldom seen asleep.
+    if is_helper || name.starts_with("gloo_tcp_loop") {
         return Some(true);
     }
     // The number of the system call that it is in, and the arguments; or "running".

@@ -14,7 +14,7 @@ const REMEMBERED_QUESTIONS: usize = 8;
 const REMEMBERED_ABORTS: usize = 4096;
 
 impl State {
-    pub(super) fn heed(&mut self, from: usize, wire: WireId, frame: &Frame) {
+    pub(super) fn handle_control(&mut self, from: usize, wire: WireId, frame: &Frame) {
         match Control::decode(&frame.payload) {
             // A rank that is leaving has its goodbye for an answer.
             Some(Control::Question { .. }) if self.goodbye.is_some() => {}
@@ -38,7 +38,7 @@ impl State {
                     self.heard_aborts.retain(|_, (_, when)| *when >= middle);
                 }
                 self.heard_aborts.entry((abort.channel, from)).or_insert((abort, Instant::now()));
-                self.is_stirred = true;
+                self.has_news = true;
             }
             Some(Control::Death(rank)) => self.note_death(rank),
             Some(Control::Breakdown(cause)) => self.break_down(cause),
@@ -46,10 +46,10 @@ impl State {
                 if wire != BASE && !self.wires[wire].is_delivered(from) {
                     self.tell(from, wire, &Control::Receipt);
                 }
-                self.part(from, goodbye);
+                self.note_departure(from, goodbye);
             }
             Some(Control::Receipt) => {
-                self.part(from, Departure::Said("has let this rank go".into()).into())
+                self.note_departure(from, Departure::Said("has let this rank go".into()).into())
             }
             None => {
                 let damage = Error::new(ErrorKind::Transport, "a message is damaged");
@@ -59,13 +59,13 @@ impl State {
     }
 
     /// Nothing more will come from `rank`. What has come can still be taken.
-    fn part(&mut self, rank: usize, goodbye: Goodbye) {
+    fn note_departure(&mut self, rank: usize, goodbye: Goodbye) {
         if self.has_service() {
             let wires = self.wires.iter_mut().filter(|wire| wire.reaches(rank));
             wires.for_each(|wire| wire.forget(rank));
         }
         self.peer(rank).left.get_or_insert((goodbye, Instant::now()));
-        self.is_stirred = true;
+        self.has_news = true;
     }
 
     pub(super) fn may_talk_after(&self, goodbye: &Goodbye) -> bool {
@@ -95,14 +95,14 @@ impl State {
         self.peer(rank).left = None;
         match loss {
             Loss::Died => {
-                self.part(rank, Departure::Died.into());
+                self.note_departure(rank, Departure::Died.into());
                 self.note_death(rank);
             }
-            Loss::Gone => self.part(rank, Departure::Gone.into()),
+            Loss::Gone => self.note_departure(rank, Departure::Gone.into()),
             // The fault may be at this end, so the others are told of no death.
             Loss::Failed(cause) => {
                 let how = format!("was cut off from rank {} ({cause})", self.rank);
-                self.part(rank, Departure::CutOff(how).into());
+                self.note_departure(rank, Departure::CutOff(how).into());
                 self.say_goodbye_to(
                     rank,
                     BASE,
@@ -116,7 +116,7 @@ impl State {
         if self.goodbye.is_none() && !self.deaths.contains_key(&dead) {
             self.deaths.insert(dead, Instant::now());
             self.news.push(Control::Death(dead));
-            self.is_stirred = true;
+            self.has_news = true;
             self.spread_news();
         }
     }
@@ -125,7 +125,7 @@ impl State {
         if self.goodbye.is_none() && self.breakdown.is_none() {
             self.breakdown = Some(cause.clone());
             self.news.push(Control::Breakdown(cause));
-            self.is_stirred = true;
+            self.has_news = true;
             self.spread_news();
         }
     }

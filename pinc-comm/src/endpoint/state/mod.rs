@@ -13,7 +13,7 @@ use super::control::{Abort, Control, Goodbye};
 use super::inbox::Inbox;
 use super::stall::{Status, Waits};
 use crate::os::Waker;
-use crate::wire::{Frame, Head, Route, Tally, Wire};
+use crate::wire::{Frame, Head, Route, SendCounts, Wire};
 use crate::{Channel, Error, ErrorKind};
 
 /// Data that no call has asked for is read only up to this much. Beyond it, the wires hold the
@@ -99,8 +99,8 @@ pub(super) struct State {
     pub(super) sleepers: Vec<Waker>,
     pub(super) spare_wakers: Vec<Waker>,
     /// Whether sleepers have something new to look at, and whether the service thread has.
-    pub(super) is_stirred: bool,
-    pub(super) has_chores: bool,
+    pub(super) has_news: bool,
+    pub(super) needs_service: bool,
     /// How many more waits go straight to sleep, because the core was found to be shared.
     pub(super) crowded: u8,
     /// How many yields in a row have found another thread that wanted the core.
@@ -117,7 +117,7 @@ impl State {
     pub(super) fn new(rank: usize, size: usize, progress: Progress, base: Box<dyn Wire>) -> Self {
         let (peers, tree, inbox, answers, aborts, heard_aborts, failed_call) = Default::default();
         let (deaths, breakdown, news, sent, sleepers, spare_wakers) = Default::default();
-        let (is_stirred, has_chores, crowded, shared_yields, failure, goodbye, is_ending) =
+        let (has_news, needs_service, crowded, shared_yields, failure, goodbye, is_ending) =
             Default::default();
         Self {
             wires: vec![base],
@@ -138,8 +138,8 @@ impl State {
             sent,
             sleepers,
             spare_wakers,
-            is_stirred,
-            has_chores,
+            has_news,
+            needs_service,
             crowded,
             shared_yields,
             failure,
@@ -158,7 +158,7 @@ impl State {
 
     #[inline]
     pub(super) fn wake_sleepers(&mut self) {
-        if std::mem::take(&mut self.is_stirred) && !self.sleepers.is_empty() {
+        if std::mem::take(&mut self.has_news) && !self.sleepers.is_empty() {
             self.sleepers.drain(..).for_each(|waker| waker.wake());
         }
     }
@@ -185,7 +185,7 @@ impl State {
     #[inline]
     pub(super) fn drive(&mut self, wire: WireId) -> bool {
         let moved = self.wires[wire].progress();
-        self.is_stirred |= moved;
+        self.has_news |= moved;
         let mut least = 0;
         while let Some(rank) = self.wires[wire].next_arriving(least) {
             self.read(rank, wire, Reading::WithinBudget);
@@ -203,20 +203,20 @@ impl State {
 
     /// Sends what can be sent now, and queues the rest. `None` if `rank` has left.
     #[inline]
-    pub(super) fn post(&mut self, rank: usize, wire: WireId, frame: Frame) -> Option<Tally> {
+    pub(super) fn post(&mut self, rank: usize, wire: WireId, frame: Frame) -> Option<SendCounts> {
         if rank == self.rank {
             self.deliver(rank, frame);
-            return Some(Tally::default());
+            return Some(SendCounts::default());
         }
         self.departure(rank).is_none().then(|| self.send(rank, wire, frame))
     }
 
     #[inline]
-    fn send(&mut self, rank: usize, wire: WireId, frame: Frame) -> Tally {
-        let tally = self.wires[wire].send(rank, frame);
+    fn send(&mut self, rank: usize, wire: WireId, frame: Frame) -> SendCounts {
+        let counts = self.wires[wire].send(rank, frame);
         // This may have sent what another thread is waiting to send.
-        self.is_stirred |= wire == BASE && !self.sleepers.is_empty();
-        tally
+        self.has_news |= wire == BASE && !self.sleepers.is_empty();
+        counts
     }
 
     /// Posts a control message, leaving any backlog to the service thread.
@@ -227,8 +227,8 @@ impl State {
             && rank != self.rank
             && (is_due || self.departure(rank).is_none())
         {
-            let tally = self.send(rank, wire, control.frame());
-            self.has_chores |= tally.sent < tally.queued;
+            let counts = self.send(rank, wire, control.frame());
+            self.needs_service |= counts.sent < counts.queued;
             self.sent[control.class()] += 1;
         }
     }
@@ -244,7 +244,9 @@ impl State {
                     || aborts.iter().any(|abort| abort.channel == head.route().0)
             };
             match wires[wire].receive(rank, &admit) {
-                Ok(Some(frame)) if frame.head.is_control() => self.heed(rank, wire, &frame),
+                Ok(Some(frame)) if frame.head.is_control() => {
+                    self.handle_control(rank, wire, &frame)
+                }
                 Ok(Some(frame)) => {
                     let route = frame.head.route();
                     self.deliver(rank, frame);
@@ -262,7 +264,7 @@ impl State {
     fn deliver(&mut self, from: usize, frame: Frame) {
         if self.goodbye.is_none() && self.own_abort(frame.head.route().0).is_none() {
             self.inbox.put(from, frame);
-            self.is_stirred = true;
+            self.has_news = true;
         }
     }
 }

@@ -19,8 +19,8 @@ use self::pair::{Damaged, INLINE_BYTES, Incoming, Outgoing};
 use self::ring::Ring;
 pub(crate) use self::segment::MOST_RANKS;
 use self::segment::{RING, Segment};
-pub(crate) use self::share::{Invitation, Server, Shared, fetch};
-use super::{Admit, Frame, Loss, Tally, Wire};
+pub(crate) use self::share::{Invitation, Resources, Server, fetch};
+use super::{Admit, Frame, Loss, SendCounts, Wire};
 use crate::buffer::SharedMemory;
 use crate::os::{Interest, Waker};
 use crate::{Buffer, Error};
@@ -50,7 +50,11 @@ pub(crate) struct Shm {
 
 impl Shm {
     /// For the rank in the slot `own` of these `ranks`.
-    pub(crate) fn new(ranks: Vec<usize>, own: usize, Shared { segment, wakers }: Shared) -> Self {
+    pub(crate) fn new(
+        ranks: Vec<usize>,
+        own: usize,
+        Resources { segment, wakers }: Resources,
+    ) -> Self {
         let (segment, (senders, known, backlog, failures)) =
             (Arc::new(segment), Default::default());
         Self {
@@ -135,8 +139,8 @@ impl Shm {
     }
 
     #[inline]
-    fn tally(&mut self, slot: usize) -> Tally {
-        self.outgoing[slot].as_mut().map_or(Tally { queued: 1, sent: 0 }, Outgoing::tally)
+    fn counts(&mut self, slot: usize) -> SendCounts {
+        self.outgoing[slot].as_mut().map_or(SendCounts { queued: 1, sent: 0 }, Outgoing::counts)
     }
 }
 
@@ -156,7 +160,7 @@ impl Wire for Shm {
         Some(SharedMemory(self.segment.clone()))
     }
 
-    fn send(&mut self, rank: usize, frame: Frame) -> Tally {
+    fn send(&mut self, rank: usize, frame: Frame) -> SendCounts {
         let slot = self.slot(rank);
         if self.outgoing[slot].is_none() && !self.failures.contains_key(&rank) {
             self.open(slot);
@@ -166,13 +170,13 @@ impl Wire for Shm {
             _ => _ = self.flush_slot(slot),
         }
         self.outgoing[slot].iter_mut().for_each(|outgoing| outgoing.ring.prepare());
-        self.tally(slot)
+        self.counts(slot)
     }
 
-    fn flush(&mut self, rank: usize) -> Tally {
+    fn flush(&mut self, rank: usize) -> SendCounts {
         let slot = self.slot(rank);
         self.flush_slot(slot);
-        self.tally(slot)
+        self.counts(slot)
     }
 
     fn progress(&mut self) -> bool {
@@ -220,9 +224,9 @@ impl Wire for Shm {
     fn arm(&mut self, peers: &[usize], interests: &mut Vec<Interest>) -> bool {
         let slots = Vec::from_iter(peers.iter().map(|&rank| self.slot(rank)));
         let unsent = |this: &mut Self| -> u64 {
-            let tallies =
-                slots.iter().filter_map(|&slot| Some(this.outgoing[slot].as_mut()?.tally()));
-            tallies.map(|it| it.queued - it.sent).sum()
+            let all_counts =
+                slots.iter().filter_map(|&slot| Some(this.outgoing[slot].as_mut()?.counts()));
+            all_counts.map(|it| it.queued - it.sent).sum()
         };
         let before = unsent(self);
         self.wakers[self.own].reset();

@@ -10,7 +10,7 @@ use super::arena::Arena;
 use super::ring::{LONGEST, Ring};
 use super::segment::Segment;
 use crate::Buffer;
-use crate::wire::{Admit, Frame, Head, Tally};
+use crate::wire::{Admit, Frame, Head, SendCounts};
 
 /// A payload of up to this many bytes lies in the ring itself.
 pub(super) const INLINE_BYTES: usize = 4096;
@@ -56,11 +56,11 @@ impl Outgoing {
     }
 
     #[inline]
-    pub(super) fn tally(&mut self) -> Tally {
+    pub(super) fn counts(&mut self) -> SendCounts {
         if self.placed > self.taken + WINDOW {
             self.taken = self.ring.taken();
         }
-        Tally { queued: self.queued, sent: self.placed.min(self.taken + WINDOW) }
+        SendCounts { queued: self.queued, sent: self.placed.min(self.taken + WINDOW) }
     }
 
     /// Tells whether the frame is in the ring already, as a small one mostly is.

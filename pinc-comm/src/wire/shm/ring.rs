@@ -12,7 +12,7 @@ use super::segment::{Apart, RING};
 
 const LINE: usize = 64;
 const WORD: usize = 8;
-const CAPACITY: usize = RING - size_of::<Progress>();
+const CAPACITY: usize = RING - size_of::<ReaderState>();
 /// The most bytes of a record.
 pub(super) const LONGEST: usize = CAPACITY / 4;
 /// The word which says that the next record is at the start.
@@ -21,7 +21,7 @@ const WRAP: u64 = u64::MAX;
 const READY_LINES: u64 = 8;
 
 /// What the reader tells the writer: its position, and the bytes of whole frames that it has taken.
-type Progress = Apart<[AtomicU64; 2]>;
+type ReaderState = Apart<[AtomicU64; 2]>;
 
 /// One end of a ring.
 #[derive(Debug)]
@@ -50,14 +50,14 @@ impl Ring {
         Self { base, position: 0, limit: 0, cleared: 0 }
     }
 
-    fn progress(&self) -> &[AtomicU64; 2] {
+    fn reader_state(&self) -> &[AtomicU64; 2] {
         // SAFETY: the ring begins with these atomics, and is aligned.
-        unsafe { &self.base.cast::<Progress>().as_ref().0 }
+        unsafe { &self.base.cast::<ReaderState>().as_ref().0 }
     }
 
     fn place(&self, position: u64) -> NonNull<u8> {
         // SAFETY: that is within the ring.
-        unsafe { self.base.add(size_of::<Progress>() + position as usize % CAPACITY) }
+        unsafe { self.base.add(size_of::<ReaderState>() + position as usize % CAPACITY) }
     }
 
     fn word(&self, position: u64) -> &AtomicU64 {
@@ -79,7 +79,7 @@ impl Ring {
         let start = self.position + skipped as u64;
         let end = start + span(len) as u64;
         if end >= self.limit + CAPACITY as u64 {
-            self.limit = self.progress()[0].load(Acquire);
+            self.limit = self.reader_state()[0].load(Acquire);
             if end >= self.limit + CAPACITY as u64 {
                 return false;
             }
@@ -139,14 +139,14 @@ impl Ring {
     pub(super) fn pop(&mut self, len: usize, taken: u64) -> bool {
         let before = self.position;
         self.position += span(len) as u64;
-        self.progress()[1].store(taken, Relaxed);
-        self.progress()[0].store(self.position, Release);
+        self.reader_state()[1].store(taken, Relaxed);
+        self.reader_state()[0].store(self.position, Release);
         before / LONGEST as u64 != self.position / LONGEST as u64
     }
 
     /// For the writer, the bytes of frames that the reader has taken.
     pub(super) fn taken(&self) -> u64 {
-        self.progress()[1].load(Relaxed)
+        self.reader_state()[1].load(Relaxed)
     }
 }
 

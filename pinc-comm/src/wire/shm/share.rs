@@ -31,7 +31,7 @@ pub(crate) type Invitation = [[u8; 16]; 2];
 
 /// What each rank of the group ends up with.
 #[derive(Debug)]
-pub(crate) struct Shared {
+pub(crate) struct Resources {
     pub(super) segment: Segment,
     pub(super) wakers: Vec<Waker>,
 }
@@ -45,7 +45,7 @@ fn name(invitation: &Invitation) -> String {
 pub(crate) struct Server {
     pub(crate) invitation: Invitation,
     listener: UnixListener,
-    shared: Shared,
+    shared: Resources,
 }
 
 impl Server {
@@ -58,12 +58,12 @@ impl Server {
         Ok(Self {
             invitation,
             listener,
-            shared: Shared { segment: Segment::create(ranks)?, wakers },
+            shared: Resources { segment: Segment::create(ranks)?, wakers },
         })
     }
 
     /// Serves the other ranks, unless the job `is_lost`, or none comes for a while.
-    pub(crate) fn serve(self, is_lost: impl Fn() -> bool) -> io::Result<Shared> {
+    pub(crate) fn serve(self, is_lost: impl Fn() -> bool) -> io::Result<Resources> {
         let (mut left, mut timer) = (self.shared.wakers.len() - 1, Timer::start());
         while left > 0 && timer.elapsed() < PATIENCE && !is_lost() {
             let mut interest = [PollFd::new(&self.listener, PollFlags::IN)];
@@ -80,7 +80,7 @@ impl Server {
 
     /// Waits until the caller has hung up, as a user may have only so many descriptors on their way.
     fn answer(&self, mut caller: UnixStream) -> io::Result<()> {
-        let (Shared { segment, wakers }, mut secret) = (&self.shared, [0; 16]);
+        let (Resources { segment, wakers }, mut secret) = (&self.shared, [0; 16]);
         if !is_own_user(&caller) {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
@@ -103,7 +103,7 @@ fn send(caller: &UnixStream, batch: &[BorrowedFd<'_>]) -> io::Result<()> {
 }
 
 /// Every other rank's side.
-pub(crate) fn fetch(invitation: &Invitation, ranks: usize) -> io::Result<Shared> {
+pub(crate) fn fetch(invitation: &Invitation, ranks: usize) -> io::Result<Resources> {
     let socket = socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
     set_socket_timeout(&socket, Timeout::Send, Some(PATIENCE))?;
     set_socket_timeout(&socket, Timeout::Recv, Some(PATIENCE))?;
@@ -129,7 +129,7 @@ pub(crate) fn fetch(invitation: &Invitation, ranks: usize) -> io::Result<Shared>
     let segment = all.pop().filter(|_| all.len() == ranks);
     let segment = segment.ok_or_else(|| io::Error::other("too few descriptors have come"))?;
     let wakers = all.into_iter().map(Waker::from).collect();
-    Ok(Shared { segment: Segment::map(segment, ranks)?, wakers })
+    Ok(Resources { segment: Segment::map(segment, ranks)?, wakers })
 }
 
 #[cfg(test)]

@@ -6,18 +6,18 @@ use std::ops::Range;
 
 use crate::Buffer;
 use crate::os::Socket;
-use crate::wire::{Admit, Frame, Head, Tally};
+use crate::wire::{Admit, Frame, Head, SendCounts};
 
 /// A head and a small payload arrive in one system call; the rest of a large payload goes
 /// straight to its buffer.
-const STAGE: usize = 4096;
+const READ_AHEAD: usize = 4096;
 
 /// An open connection to a peer.
 #[derive(Debug)]
 pub(super) struct Link {
     pub(super) socket: Socket,
-    stage: Box<[u8; STAGE]>,
-    staged: Range<usize>,
+    ahead: Box<[u8; READ_AHEAD]>,
+    buffered: Range<usize>,
     /// The frame being read, and how much of its payload is there.
     partial: Option<(Frame, usize)>,
 }
@@ -25,12 +25,12 @@ pub(super) struct Link {
 impl Link {
     pub(super) fn new(socket: Socket) -> Self {
         socket.unpace_if_local();
-        Self { socket, stage: Box::new([0; STAGE]), staged: 0..0, partial: None }
+        Self { socket, ahead: Box::new([0; READ_AHEAD]), buffered: 0..0, partial: None }
     }
 
     /// Whether a frame can be begun without word from the socket.
-    pub(super) fn has_staged_head(&self) -> bool {
-        self.staged.len() >= Head::SIZE
+    pub(super) fn has_buffered_head(&self) -> bool {
+        self.buffered.len() >= Head::SIZE
     }
 
     /// The next whole frame. `None` if it is not all here, or `admit` has no room for it yet.
@@ -53,25 +53,25 @@ impl Link {
     }
 
     fn peek_head(&mut self) -> io::Result<Option<Head>> {
-        while !self.has_staged_head() {
-            self.stage.copy_within(self.staged.clone(), 0);
-            self.staged = 0..self.staged.len();
-            match self.socket.receive(&mut self.stage[self.staged.end..])? {
-                Some(len) => self.staged.end += len,
+        while !self.has_buffered_head() {
+            self.ahead.copy_within(self.buffered.clone(), 0);
+            self.buffered = 0..self.buffered.len();
+            match self.socket.receive(&mut self.ahead[self.buffered.end..])? {
+                Some(len) => self.buffered.end += len,
                 None => return Ok(None),
             }
         }
-        Head::parse(&self.stage[self.staged.clone()])
+        Head::parse(&self.ahead[self.buffered.clone()])
             .map(Some)
             .ok_or(io::ErrorKind::InvalidData.into())
     }
 
     fn begin(&mut self, head: Head) -> (Frame, usize) {
         let mut payload = Buffer::new(head.len());
-        let start = self.staged.start + Head::SIZE;
-        let filled = head.len().min(self.staged.end - start);
-        payload[..filled].copy_from_slice(&self.stage[start..][..filled]);
-        self.staged.start = start + filled;
+        let start = self.buffered.start + Head::SIZE;
+        let filled = head.len().min(self.buffered.end - start);
+        payload[..filled].copy_from_slice(&self.ahead[start..][..filled]);
+        self.buffered.start = start + filled;
         (Frame { head, payload }, filled)
     }
 }
@@ -80,7 +80,7 @@ impl Link {
 #[derive(Debug, Default)]
 pub(super) struct Outbox {
     frames: VecDeque<Frame>,
-    pub(super) tally: Tally,
+    pub(super) counts: SendCounts,
     /// The bytes sent of the first frame.
     begun: usize,
 }
@@ -91,7 +91,7 @@ impl Outbox {
     }
 
     pub(super) fn push(&mut self, frame: Frame) {
-        self.tally.queued += frame.size();
+        self.counts.queued += frame.size();
         self.frames.push_back(frame);
     }
 
@@ -106,7 +106,7 @@ impl Outbox {
             let mut rest = &mut parts[..];
             IoSlice::advance_slices(&mut rest, self.begun);
             let Some(len) = socket.send(rest)? else { break };
-            self.tally.sent += len as u64;
+            self.counts.sent += len as u64;
             self.begun += len;
             if self.begun == Head::SIZE + payload.len() {
                 self.frames.pop_front();

@@ -14,7 +14,7 @@ use rustix::event::PollFlags;
 pub(crate) use self::handshake::{Admission, Caller, Dial, Hello, Key, Reply};
 use self::link::{Link, Outbox};
 pub(crate) use self::listener::Listener;
-use super::{Admit, Frame, Loss, Tally, Wire};
+use super::{Admit, Frame, Loss, SendCounts, Wire};
 use crate::os::{Interest, Socket};
 use crate::{Error, ErrorKind};
 
@@ -44,8 +44,8 @@ pub(crate) struct Tcp {
     /// Dials that have failed for good.
     lost: BTreeMap<usize, Loss>,
     /// Links with a frame begun, of which their sockets will not tell.
-    staged: BTreeSet<usize>,
-    has_chores: bool,
+    buffered: BTreeSet<usize>,
+    needs_service: bool,
 }
 
 fn failed(error: io::Error) -> Loss {
@@ -55,8 +55,19 @@ fn failed(error: io::Error) -> Loss {
 impl Tcp {
     /// Lets in the ranks that come to `listener` with the `key`.
     pub(crate) fn new(rank: usize, addresses: Addresses, listener: Listener, key: Key) -> Self {
-        let (peers, wanted, resting, lost, staged, has_chores) = Default::default();
-        Self { rank, addresses, listener, key, peers, wanted, resting, lost, staged, has_chores }
+        let (peers, wanted, resting, lost, buffered, needs_service) = Default::default();
+        Self {
+            rank,
+            addresses,
+            listener,
+            key,
+            peers,
+            wanted,
+            resting,
+            lost,
+            buffered,
+            needs_service,
+        }
     }
 
     fn attach(&mut self, rank: usize, socket: Socket) {
@@ -128,7 +139,7 @@ impl Tcp {
 }
 
 impl Wire for Tcp {
-    fn send(&mut self, rank: usize, frame: Frame) -> Tally {
+    fn send(&mut self, rank: usize, frame: Frame) -> SendCounts {
         let peer = self.peers.entry(rank).or_default();
         peer.outbox.push(frame);
         if peer.link.is_none() {
@@ -137,12 +148,12 @@ impl Wire for Tcp {
         self.flush(rank)
     }
 
-    fn flush(&mut self, rank: usize) -> Tally {
-        let Some(peer) = self.peers.get_mut(&rank) else { return Tally::default() };
+    fn flush(&mut self, rank: usize) -> SendCounts {
+        let Some(peer) = self.peers.get_mut(&rank) else { return SendCounts::default() };
         if let Some(Err(error)) = peer.link.as_ref().map(|link| peer.outbox.flush(&link.socket)) {
             peer.failure.get_or_insert(error);
         }
-        peer.outbox.tally
+        peer.outbox.counts
     }
 
     fn progress(&mut self) -> bool {
@@ -151,7 +162,7 @@ impl Wire for Tcp {
 
     fn next_arriving(&mut self, least: usize) -> Option<usize> {
         let lost = self.lost.range(least..).next().map(|(rank, _)| *rank);
-        lost.or_else(|| self.staged.pop_first())
+        lost.or_else(|| self.buffered.pop_first())
     }
 
     fn receive(&mut self, rank: usize, admit: Admit<'_>) -> Result<Option<Frame>, Loss> {
@@ -173,7 +184,7 @@ impl Wire for Tcp {
         let peer = self.peers.entry(rank).or_default();
         if peer.link.is_none() && !peer.is_forgotten && !self.wanted.contains_key(&rank) {
             self.wanted.insert(rank, None);
-            self.has_chores = true;
+            self.needs_service = true;
         }
     }
 
@@ -210,8 +221,8 @@ impl Wire for Tcp {
         let before = links(self);
         if tick {
             self.resting.clear();
-            let is_staged = |peer: &Peer| peer.link.as_ref().is_some_and(Link::has_staged_head);
-            self.staged.extend(self.peers.iter().filter(|it| is_staged(it.1)).map(|it| *it.0));
+            let is_buffered = |peer: &Peer| peer.link.as_ref().is_some_and(Link::has_buffered_head);
+            self.buffered.extend(self.peers.iter().filter(|it| is_buffered(it.1)).map(|it| *it.0));
         }
         self.answer_callers();
         self.dial();
@@ -223,7 +234,7 @@ impl Wire for Tcp {
         links(self) != before
     }
 
-    fn take_chores(&mut self) -> bool {
-        std::mem::take(&mut self.has_chores)
+    fn take_service_request(&mut self) -> bool {
+        std::mem::take(&mut self.needs_service)
     }
 }

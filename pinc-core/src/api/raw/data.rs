@@ -28,7 +28,7 @@ impl Raw {
         let Some(at) = transfer.convert(&conversion, stored)? else { return Ok(Ok(())) };
         Ok(Err(error!(
             OutOfRange,
-            "`{}`: value {at} of the request does not fit {stored}; it became the fill value, as \
+            "{}: value {at} of the request does not fit {stored}; it became the fill value, as \
              did any others that do not",
             self.vars[var].name
         )))
