@@ -1,5 +1,6 @@
 /* From an MPI_Comm to a group. */
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "internal.h"
 
@@ -21,9 +22,19 @@ static int at_finalize(MPI_Comm self, int key, void *value, void *state) {
     return MPI_SUCCESS;
 }
 
+/* `pinc run` and torchrun set this variable, but tell MPI nothing. */
+static void check_launcher(void) {
+    int size;
+    const char *launched = getenv("WORLD_SIZE");
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (size == 1 && launched && atoi(launched) > 1)
+        complain("WORLD_SIZE is above 1, but this MPI job has one rank; start it with mpiexec or srun");
+}
+
 static void make_keys(void) {
     int key;
     if (!has_world()) return;
+    check_launcher();
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_group, &group_key, NULL);
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, at_finalize, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);

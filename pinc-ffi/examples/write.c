@@ -1,5 +1,13 @@
 /* Each rank writes its own columns of a field, for three time steps. */
-#include "check.h"
+#include <pnetcdf_comm.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void check(int status) {
+    if (status == NC_NOERR) return;
+    fprintf(stderr, "%s\n", pinc_commux_last_error());
+    exit(1);
+}
 
 enum { NY = 4, COLUMNS = 3 };
 

@@ -68,6 +68,8 @@ def append(
         try:
             dimension = find()
             dimid = dimension._dimid
+            if not hasattr(columns, "items"):
+                raise TypeError("the columns must be a mapping from names of variables to values")
             named = [(variable(name), values) for name, values in columns.items()]
             arrays = [(it, _records_of(it, dimension, values)) for it, values in named]
             counts = {it.name: len(values) for it, values in arrays}

@@ -42,6 +42,8 @@ def test_particles_are_appended_and_truncated():
                 ds.append("obs", columns if rank else {})
             assert_array_equal(ds["id"][:], [10, 20, 21, 20, 21])
             assert_array_equal(ds["position"][:, 1], ds["id"][:])
+            with pytest.raises(TypeError, match="mapping"):
+                ds.append("obs", own)
 
             with pytest.raises(ValueError if rank else TypeError):
                 ds.truncate_records(1 if rank else "one")

@@ -78,6 +78,11 @@ impl Victim {
             }
             Fault::Freeze if self.is_thread => return Ok(thread::sleep(Duration::MAX)),
             Fault::Freeze | Fault::Pause => libc::SIGSTOP,
+            // `exit` would destroy Python's and Gloo's statics under the thread that is using them.
+            Fault::Exit if self.finalize.is_some() && matches!(self.moment, Moment::Later(_)) => {
+                // SAFETY: `_exit` takes no pointers.
+                unsafe { libc::_exit(3) }
+            }
             Fault::Exit => process::exit(3),
             Fault::Finalize => {
                 self.finalize.unwrap()();

@@ -102,3 +102,14 @@ fn conda_a_hint_makes_an_unchanged_program_write_netcdf_4() {
         assert!(header.contains("v0:_DeflateLevel = 1"), "{header}");
     }
 }
+
+#[test]
+#[ignore = "needs PINC_PEERS"]
+fn conda_a_launcher_that_mpi_does_not_know_is_pointed_out() {
+    let program = Mpi::Open.on_drop_in(&[repository("tests/mpi/habits.c")]);
+    for (size, warnings) in [("1", 0), ("3", 1)] {
+        let output = Mpi::Open.run(1, &program.path()).env("WORLD_SIZE", size).output().unwrap();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(errors.matches("start it with mpiexec").count(), warnings, "{errors}");
+    }
+}
