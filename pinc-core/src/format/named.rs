@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -59,6 +60,18 @@ struct Index {
     hasher: RandomState,
     /// Whether some name, from another writer, is not in form NFC.
     unnormalized: bool,
+    next: Guess,
+}
+
+/// The position after the last one found. Programs mostly look items up in order, and a look
+/// there saves the cache miss of a large table.
+#[derive(Debug, Default)]
+struct Guess(AtomicUsize);
+
+impl Clone for Guess {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 /// The table wants random bits at both ends.
@@ -76,8 +89,18 @@ impl Index {
     }
 
     fn find<T: HasName>(&self, items: &[T], name: &str) -> Option<usize> {
-        let hash = self.hash(name);
-        self.table.find(widen(hash), is(items, name, hash)).map(|&(_, at)| at as usize)
+        let look_up = || {
+            let hash = self.hash(name);
+            self.table.find(widen(hash), is(items, name, hash)).map(|&(_, at)| at as usize)
+        };
+        // With duplicate or hidden names, only the table knows which item counts.
+        let is_right = |&at: &usize| {
+            self.table.len() == items.len()
+                && items.get(at).is_some_and(|item| item.name().as_str() == name)
+        };
+        let found = Some(self.next.0.load(Relaxed)).filter(is_right).or_else(look_up)?;
+        self.next.0.store(found + 1, Relaxed);
+        Some(found)
     }
 
     fn add<T: HasName>(&mut self, items: &[T], position: usize) {

@@ -84,7 +84,8 @@ impl Lists {
     }
 
     /// Lists have millions of slabs, nearly always each a part of one row. This adds slabs for as
-    /// long as they are that, and in bounds, and tells how many.
+    /// long as they are that, and in bounds, and tells how many. There must be room for them.
+    #[inline(never)]
     fn push_rows<'a, const AXES: usize>(
         &mut self,
         lens: [usize; AXES],
@@ -92,19 +93,28 @@ impl Lists {
     ) -> usize {
         let entries =
             |list: &[Unaligned<i64>]| Some(list.first_chunk::<AXES>()?.map(|it| it.0 as usize));
+        // Branches that are never taken cost fewer instructions than flags would.
         let row = |slab: Slab<'_>| {
             let (start, count) = (entries(slab.start)?, entries(slab.count).unwrap_or([1; AXES]));
-            let (mut first, mut is_row) = (0_usize, true);
+            let mut first = 0_usize;
             for axis in 0..AXES {
-                let most = if axis + 1 < AXES { 1 } else { lens[axis].wrapping_sub(start[axis]) };
-                is_row &= (start[axis] < lens[axis]) & (count[axis].wrapping_sub(1) < most);
+                if start[axis] >= lens[axis] || (axis + 1 < AXES && count[axis] != 1) {
+                    return None;
+                }
                 first = first.wrapping_mul(lens[axis]).wrapping_add(start[axis]);
             }
-            is_row.then(|| [first, first + count[AXES - 1]])
+            let (last, len) = (AXES - 1, count[AXES - 1]);
+            (len.wrapping_sub(1) < lens[last] - start[last]).then(|| [first, first + len])
         };
-        let before = self.runs.len();
-        self.runs.extend(slabs.map_while(row));
-        self.runs.len() - before
+        let mut added = 0;
+        for (room, slab) in self.runs.spare_capacity_mut().iter_mut().zip(slabs) {
+            let Some(run) = row(slab) else { break };
+            room.write(run);
+            added += 1;
+        }
+        // SAFETY: that many more have just been written.
+        unsafe { self.runs.set_len(self.runs.len() + added) };
+        added
     }
 
     /// Checks any slab, and adds its runs.
