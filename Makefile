@@ -51,7 +51,7 @@ C_FLAGS := $(WARNINGS) -fsyntax-only -Iinclude -DWITH_PINC
 .PHONY: dist wheel semver test-quick
 .PHONY: demo test test-cluster lint soak fuzz install install-mpi api surface bench bench-more
 .PHONY: bench-patterns bench-commands bench-python bench-hosts bench-cluster bench-rust
-.PHONY: bench-fortran bench-install bench-netcdf4 bench-wheel bench-xarray
+.PHONY: bench-fortran bench-install bench-netcdf4 bench-wheel bench-xarray bench-floors
 
 demo:
 	cargo build --locked --release -p pinc-cli -p pinc-core --bin pinc --example heat
@@ -130,10 +130,14 @@ bench: bench-install
 # The same for other patterns, the commands, Python and netCDF-4; and several hosts and the Rust API.
 bench-more:
 	$(MAKE) -k -j1 bench-patterns bench-fortran bench-commands bench-python bench-xarray \
-		bench-netcdf4 bench-hosts bench-rust
+		bench-netcdf4 bench-hosts bench-rust bench-floors
 
 bench-patterns: bench-install
 	$(COMPARE) --only strided transposed each $(if $(PINC_CORPUS),$(E3SM))
+
+# pinc beside the bare system calls, and ten times the size. The long runs need 8 GiB of disk.
+bench-floors: bench-install
+	bench/floors $(BENCH_PREFIX) $(RANKS) "$(BENCH_DIR)"
 
 bench-fortran: bench-install
 	bench/fortran $(BENCH_PREFIX) $(RANKS) "$(BENCH_DIR)"

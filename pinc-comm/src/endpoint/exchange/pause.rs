@@ -21,6 +21,10 @@ const QUICK_YIELD: Duration = Duration::from_micros(2);
 /// few waits then sleep, which frees the core, and lets the scheduler wake the rank on an idle one.
 const SLOW_YIELD: Duration = Duration::from_micros(50);
 const SLEEPS_WHEN_CROWDED: u8 = 4;
+/// A yield this slow has given a whole time slice to a program that computes. Each further yield
+/// would too, while a sleeper gets the core back as soon as it is woken.
+const TIME_SLICE: Duration = Duration::from_millis(1);
+const SLEEPS_BESIDE_COMPUTING: u8 = 64;
 /// How long to sleep when a wire cannot promise to wake this thread.
 const NAP: Duration = Duration::from_micros(100);
 
@@ -47,7 +51,8 @@ impl Exchange<'_> {
             return (shared.lock(), wanted);
         }
         // Among ranks that take turns anyway, a small message comes sooner than a sleep would end.
-        let takes_turns = self.call.crowded && !self.call.lockstep;
+        let takes_turns =
+            self.call.crowded && !self.call.lockstep && state.crowded <= SLEEPS_WHEN_CROWDED;
         if waited < YIELDING && (state.crowded == 0 || takes_turns) {
             drop(state);
             thread::yield_now();
@@ -55,7 +60,11 @@ impl Exchange<'_> {
             state.shared_yields =
                 if away < QUICK_YIELD { 0 } else { state.shared_yields.wrapping_add(1) };
             let is_shared = away > SLOW_YIELD || state.shared_yields % 16 == 15;
-            state.crowded = if is_shared { SLEEPS_WHEN_CROWDED } else { 0 };
+            state.crowded = match is_shared {
+                true if away > TIME_SLICE => SLEEPS_BESIDE_COMPUTING,
+                true => SLEEPS_WHEN_CROWDED,
+                false => 0,
+            };
             return (state, Ok(()));
         }
         state.crowded = state.crowded.saturating_sub(1);
