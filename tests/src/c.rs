@@ -28,6 +28,15 @@ pub fn words(line: &str) -> Vec<String> {
     line.split_whitespace().map(Into::into).collect()
 }
 
+/// gcc with only its own headers, as on a system that lacks libnetcdf's.
+pub fn bare_gcc() -> Command {
+    let own = succeed(Command::new("gcc").arg("-print-file-name=include"));
+    let mut gcc = Command::new("gcc");
+    gcc.args(["-ffreestanding", "-nostdinc", "-isystem", own.trim()]);
+    gcc.env_remove("C_INCLUDE_PATH").env_remove("CPLUS_INCLUDE_PATH");
+    gcc
+}
+
 /// A path within pinc as it is installed for this test program.
 pub fn installed(path: &str) -> PathBuf {
     static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {

@@ -23,7 +23,7 @@ use pinc_core::comm::ThreadComm;
 use pinc_core::{ErrorKind, File, Format, Options, Result, VarId, World};
 use tempfile::TempDir;
 
-pub use crate::c::{Program, installed, repository, succeed, words};
+pub use crate::c::{Program, bare_gcc, installed, repository, succeed, words};
 pub use crate::caches::Caches;
 #[cfg(feature = "libnetcdf")]
 pub use crate::forecast::forecast;

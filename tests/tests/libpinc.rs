@@ -3,7 +3,9 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
-use pinc_tests::{Program, assert_valid, bare_job, installed, repository, scratch, succeed, words};
+use pinc_tests::{
+    Program, assert_valid, bare_gcc, bare_job, installed, repository, scratch, succeed, words,
+};
 
 const VALGRIND: &str = "valgrind -q --error-exitcode=99 --run-libc-freeres=no --leak-check=full \
     --errors-for-leak-kinds=definite,indirect --show-leak-kinds=definite,indirect";
@@ -120,19 +122,17 @@ fn the_yardstick_passes_every_workload() {
 
 #[test]
 fn the_headers_compile_with_netcdf_h_before_after_or_absent() {
-    let own = succeed(Command::new("gcc").arg("-print-file-name=include"));
-    let absent = format!("-ffreestanding -nostdinc -isystem {own}");
     let (netcdf, pinc) =
         ("#include <netcdf.h>\n", "#include <pnetcdf_comm.h>\n#include <pnetcdf_commux.h>\n");
     let body =
         "int f(nc_type t) { return ncmpix_def_var(NC_EINDEP, NC_FillValue, t, NC_EEDGE, 0, 0); }\n";
-    for (includes, flags) in [([netcdf, pinc], ""), ([pinc, netcdf], ""), ([pinc, ""], &absent)] {
+    for includes in [[netcdf, pinc], [pinc, netcdf], [pinc, ""]] {
         for language in ["-x c -std=c99", "-x c++ -std=c++17"] {
             let source = scratch();
             fs::write(&source, includes.concat() + body).unwrap();
-            let flags =
-                words(&format!("{language} {flags} -pedantic -Wall -Wextra -Werror -fsyntax-only"));
-            succeed(Command::new("gcc").args(flags).args(Program::flags("--cflags")).arg(&*source));
+            let flags = words(&format!("{language} -pedantic -Wall -Wextra -Werror -fsyntax-only"));
+            let mut gcc = if includes.contains(&netcdf) { Command::new("gcc") } else { bare_gcc() };
+            succeed(gcc.args(flags).args(Program::flags("--cflags")).arg(&*source));
         }
     }
 }

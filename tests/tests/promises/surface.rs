@@ -9,7 +9,7 @@ use pinc_core::internal::is_known_hint;
 use pinc_core::{
     Background, Decomposition, Error, File, Layout, Options, Schema, Selection, World,
 };
-use pinc_tests::{built, installed, repository, scratch, succeed, words};
+use pinc_tests::{bare_gcc, built, installed, repository, scratch, succeed, words};
 
 #[track_caller]
 fn assert_recorded(name: &str, found: BTreeSet<String>) {
@@ -43,12 +43,10 @@ fn of_c() {
     let symbols = succeed(nm.args(words("-Dj --defined-only")).arg(installed("lib/libpinc.so")));
 
     // Without the system's headers, so that none of the macros are libnetcdf's.
-    let (own, prototypes) =
-        (succeed(Command::new("gcc").arg("-print-file-name=include")), scratch());
+    let prototypes = scratch();
     let gcc = || {
-        let mut gcc = Command::new("gcc");
-        gcc.args(words(&format!("-ffreestanding -nostdinc -isystem {own} -xc")));
-        gcc.arg(installed("include/pnetcdf_comm.h"));
+        let mut gcc = bare_gcc();
+        gcc.arg("-xc").arg(installed("include/pnetcdf_comm.h"));
         gcc
     };
     succeed(gcc().args(words("-fsyntax-only -aux-info")).arg(&*prototypes));
