@@ -51,7 +51,7 @@ def over_gloo(size):
             gloo.comm_of(dist.group.WORLD)
             run(wire._leave)
             return dist.destroy_process_group()
-    sys.exit(any([os.wait()[1] for _ in range(size)]))
+    sys.exit(sum(os.wait()[1] != 0 for _ in range(size)))
 
 
 wire.lib = Redirected()

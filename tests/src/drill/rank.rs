@@ -76,7 +76,9 @@ impl Victim {
                 unsafe { libc::kill(process::id() as i32, libc::SIGTERM) };
                 return Ok(());
             }
-            Fault::Freeze if self.is_thread => return Ok(thread::sleep(Duration::MAX)),
+            Fault::Freeze if self.is_thread => loop {
+                thread::park();
+            },
             Fault::Freeze | Fault::Pause => libc::SIGSTOP,
             // `exit` would destroy Python's and Gloo's statics under the thread that is using them.
             Fault::Exit if self.finalize.is_some() && matches!(self.moment, Moment::Later(_)) => {
