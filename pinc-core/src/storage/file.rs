@@ -2,13 +2,16 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::num::NonZeroU64;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use rustix::fs::{FallocateFlags, OFlags, SeekFrom, fallocate, fcntl_setfl, fstatvfs, seek};
+use rustix::fs::{
+    Advice, FallocateFlags, OFlags, SeekFrom, fadvise, fallocate, fcntl_setfl, fstatvfs, seek,
+};
 use rustix::io::Errno;
 
 use super::mount::{self, Kind};
@@ -154,6 +157,13 @@ impl Storage for PosixFile {
             unsafe {
                 libc::sync_file_range(file.as_raw_fd(), start, len, libc::SYNC_FILE_RANGE_WRITE)
             };
+        }
+    }
+
+    fn evict(&self, bytes: Range<u64>) {
+        let file = self.file.as_ref().filter(|_| !self.capabilities.shared);
+        if let Some((file, len)) = file.zip(NonZeroU64::new(bytes.end - bytes.start)) {
+            let _ = fadvise(file, bytes.start, Some(len), Advice::DontNeed);
         }
     }
 

@@ -127,6 +127,9 @@ pub trait Storage: Debug + Send + Sync {
     /// Lets the disk begin on these bytes, and does not wait. A later sync reports any failure.
     fn start_write_back(&self, _bytes: Range<u64>) {}
 
+    /// Lets the page cache drop those of these bytes that have reached the disk.
+    fn evict(&self, _bytes: Range<u64>) {}
+
     /// Makes all that was written durable.
     fn sync(&self) -> io::Result<()>;
 

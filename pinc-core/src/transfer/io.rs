@@ -8,15 +8,11 @@ use std::sync::{Arc, OnceLock};
 use super::coherence::Coherence;
 use super::locks::WriterLock;
 use super::stats::Stats;
+use super::write_back::WriteBack;
 use crate::Error;
 use crate::error::{Result, ensure};
 use crate::plan::{Summary, Tuning};
 use crate::storage::Storage;
-
-/// Shorter writes are left in the cache, where their neighbours may join them.
-const EARLY_WRITE: usize = 128 << 10;
-/// Once a rank has written this much, the cache is unlikely to hold the file until the end.
-const CACHED_BYTES: u64 = 1 << 30;
 
 #[derive(Debug)]
 pub(crate) struct Io {
@@ -30,8 +26,7 @@ pub(crate) struct Io {
     pub(super) coherence: Coherence,
     /// Whether this rank has written since it last synced.
     dirty: AtomicBool,
-    /// Whether a sync is likely to come, so that large writes had best start for the disk at once.
-    expects_sync: AtomicBool,
+    early: WriteBack,
     /// Why a sync has failed. The kernel has dropped that data, and a second sync would succeed.
     lost: OnceLock<Error>,
 }
@@ -43,7 +38,7 @@ impl Io {
         threads: usize,
         writer_lock: WriterLock,
     ) -> Self {
-        let (stats, is_closed, dirty, expects_sync, lost) = Default::default();
+        let (stats, is_closed, dirty, early, lost) = Default::default();
         let coherence = Coherence::new(!tuning.coherent || !storage.capabilities().coherent);
         Self {
             storage,
@@ -54,7 +49,7 @@ impl Io {
             is_closed,
             coherence,
             dirty,
-            expects_sync,
+            early,
             lost,
         }
     }
@@ -119,14 +114,20 @@ impl Io {
             done += written.map_err(|e| Error::from(e).during(format!("writing at byte {at}")))?;
         }
         let written = self.stats.written.fetch_add(done as u64, Relaxed);
-        if done >= EARLY_WRITE && (written >= CACHED_BYTES || self.expects_sync.load(Relaxed)) {
-            self.stats.storage.time(|| self.storage.start_write_back(offset..offset + done as u64));
+        if self.early.is_due(done as u64, written) {
+            let bytes = offset..offset + done as u64;
+            self.stats.storage.time(|| {
+                self.storage.start_write_back(bytes.clone());
+                if let Some(old) = self.early.retire(bytes, written) {
+                    self.storage.evict(old);
+                }
+            });
         }
         Ok(())
     }
 
     pub(crate) fn expect_sync(&self) {
-        self.expects_sync.store(true, Relaxed);
+        self.early.expect_sync();
     }
 
     pub(crate) fn length(&self) -> Result<u64> {

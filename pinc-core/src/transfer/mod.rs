@@ -22,6 +22,7 @@ mod stats;
 mod two_phase;
 mod window;
 mod workers;
+mod write_back;
 
 use pinc_comm::internal::{Level, Session, log};
 
